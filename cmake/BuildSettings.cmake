@@ -1,0 +1,31 @@
+# Flags and helpers that all of the project's targets share.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Checked CACHE STRING "" FORCE)
+endif()
+# Optimised, with assertions. A distribution's MLIR has none, so those in its
+# headers are all that stands between misuse and silent corruption.
+set(CMAKE_CXX_FLAGS_CHECKED -O2)
+
+add_compile_options(-Wall -Wextra -Wno-unused-parameter
+                    -Wno-missing-field-initializers)
+if(PDEV_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # Without a timestamp, ccache can reuse what was built on the shared header.
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=lld PDEV_HAVE_LLD_LINKER)
+  if(PDEV_HAVE_LLD_LINKER)
+    add_link_options(-fuse-ld=lld)
+  endif()
+endif()
+
+find_program(PDEV_CCACHE ccache)
+if(PDEV_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      ${PDEV_CCACHE})
+endif()

@@ -1,0 +1,113 @@
+//===- Pdx.h - The executable file format ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// docs/pdx-format.md gives the bytes.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_SUPPORT_PDX_H
+#define PARALLELDEVICE_SUPPORT_PDX_H
+
+#include "ParallelDevice/Support/DeviceName.h"
+#include "ParallelDevice/Support/Result.h"
+#include "ParallelDevice/Support/TensorSpec.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pd::pdx {
+
+inline constexpr uint32_t formatVersion = 1;
+
+/// The numbers of this file's enumerators are stored.
+enum class CodeKind : uint8_t {
+  /// An ELF shared object whose entry points follow ProgramABI.h.
+  HostLibrary = 0,
+};
+
+struct Code {
+  CodeKind kind = CodeKind::HostLibrary;
+  /// The first part of an LLVM triple: `x86_64` or `aarch64`.
+  std::string architecture;
+  /// The lowest CPU level that runs the code: `x86-64`, `x86-64-v2`,
+  /// `x86-64-v3`, `x86-64-v4`, or `generic` on other architectures.
+  std::string level;
+  /// PDEV_PROGRAM_ABI_VERSION of the compiler.
+  uint32_t abiVersion = 0;
+  std::string bytes;
+};
+
+/// One native function, which one or several devices run.
+struct Program {
+  /// An index into `File::code`.
+  uint32_t code = 0;
+  std::string symbol;
+  /// The size of the memory that holds its statically planned buffers.
+  uint64_t arenaBytes = 0;
+};
+
+struct Device {
+  /// A complete name. It may repeat; every entry still runs concurrently.
+  DeviceName name;
+  /// An index into `File::programs`, unless the device has nothing to do.
+  std::optional<uint32_t> program;
+};
+
+/// The part of an argument or result that one device holds. A program's buffers
+/// are the components on its device, in the order of the signature.
+struct Component {
+  /// An index into `File::devices`.
+  uint32_t device = 0;
+  TensorSpec type;
+  /// Where it starts in the whole tensor. Empty unless the value is `Global`.
+  std::vector<int64_t> offsets;
+};
+
+enum class Distribution : uint8_t {
+  /// One component.
+  Single = 0,
+  /// Unrelated components, in the order of their mesh.
+  PerDevice = 1,
+  /// The components are copies or pieces of one tensor, and cover it.
+  Global = 2,
+};
+
+/// An argument or a result.
+struct Parameter {
+  Distribution distribution = Distribution::Single;
+  /// An argument that the call may update in place. Its shape is static.
+  bool isVariable = false;
+  /// Set if and only if the value is `Global`. Where it has a dynamic
+  /// dimension, every component spans that dimension.
+  std::optional<TensorSpec> globalType;
+  std::vector<Component> components;
+  /// `file:line:column`, or empty.
+  std::string location;
+};
+
+struct File {
+  std::string functionName;
+  std::vector<Device> devices;
+  std::vector<Parameter> arguments;
+  std::vector<Parameter> results;
+  std::vector<Program> programs;
+  std::vector<Code> code;
+};
+
+/// Whether `bytes` start as a `.pdx` file does.
+bool hasMagic(std::string_view bytes);
+
+std::string write(const File &file);
+
+/// Checks the version, the checksum, and that every index is in range.
+Result<File> read(std::string_view bytes);
+
+} // namespace pd::pdx
+
+#endif // PARALLELDEVICE_SUPPORT_PDX_H

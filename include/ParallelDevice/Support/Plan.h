@@ -1,0 +1,42 @@
+//===- Plan.h - How a program is spread over devices ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_SUPPORT_PLAN_H
+#define PARALLELDEVICE_SUPPORT_PLAN_H
+
+#include "ParallelDevice/Support/CommandLine.h"
+#include "ParallelDevice/Support/DeviceName.h"
+
+#include <string>
+#include <vector>
+
+namespace pd {
+
+/// The options that pd-compile and pd-run share.
+struct Plan {
+  /// Empty for the only public function.
+  std::string function;
+  /// Complete names. Empty for as many CPUs as the program needs.
+  std::vector<DeviceName> devices;
+  bool replicate = false;
+  bool strict = false;
+  /// Empty for the host.
+  std::string targetCpu;
+
+  /// Declares `--function`, `--devices`, `--replicate`, `--strict` and
+  /// `--target-cpu`.
+  static void addOptions(CommandLine &commandLine);
+
+  /// Fails for a malformed device name, which is bad input and not bad usage.
+  static Result<Plan> fromCommandLine(const CommandLine &commandLine);
+
+  /// The flags that give this plan.
+  std::vector<std::string> toArguments() const;
+};
+
+} // namespace pd
+
+#endif // PARALLELDEVICE_SUPPORT_PLAN_H

@@ -1,0 +1,71 @@
+//===- TensorSpec.h - Element types and shapes ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_SUPPORT_TENSORSPEC_H
+#define PARALLELDEVICE_SUPPORT_TENSORSPEC_H
+
+#include "ParallelDevice/Support/Result.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pd {
+
+/// The numbers are stored in `.pdx` files and in generated code.
+enum class ElementType : uint8_t {
+  /// One byte, 0 or 1.
+  Bool = 0,
+  I8 = 1,
+  I16 = 2,
+  I32 = 3,
+  I64 = 4,
+  U8 = 5,
+  U16 = 6,
+  U32 = 7,
+  U64 = 8,
+  F16 = 9,
+  BF16 = 10,
+  F32 = 11,
+  F64 = 12,
+};
+
+size_t getByteWidth(ElementType type);
+
+/// MLIR's spelling: `i1`, `ui8`, `f32`.
+std::string_view getName(ElementType type);
+
+/// A dimension that is only known at run time.
+inline constexpr int64_t dynamicSize = -1;
+inline constexpr size_t maxRank = 32;
+inline constexpr int64_t maxTensorBytes = int64_t{1} << 46;
+
+struct TensorSpec {
+  ElementType elementType = ElementType::F32;
+  std::vector<int64_t> shape;
+
+  /// Reads `8x4xf32`, `?x4xf32` or `f32`, with or without `tensor<>` around it.
+  static Result<TensorSpec> parse(std::string_view text);
+
+  /// `8x4xf32`.
+  std::string str() const;
+
+  bool isStatic() const;
+
+  /// Fails for a dynamic shape, and beyond `maxRank` or `maxTensorBytes`.
+  Result<size_t> getByteSize() const;
+
+  /// Whether a tensor of type `actual` is one of those that this describes.
+  bool accepts(const TensorSpec &actual) const;
+
+  bool operator==(const TensorSpec &) const = default;
+};
+
+} // namespace pd
+
+#endif // PARALLELDEVICE_SUPPORT_TENSORSPEC_H

@@ -1,0 +1,10 @@
+add_subdirectory(Support)
+add_subdirectory(Runtime)
+
+if(PDEV_BUILD_COMPILER)
+  add_subdirectory(Dialect)
+  add_subdirectory(Import)
+  add_subdirectory(Transforms)
+  add_subdirectory(Codegen)
+  add_subdirectory(Compiler)
+endif()
