@@ -60,6 +60,8 @@ public:
   int report(const Error &error) const;
 
 private:
+  std::string getHelp() const;
+
   std::string tool, usage, overview, example;
   std::vector<Option> options;
   std::string file;

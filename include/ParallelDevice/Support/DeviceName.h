@@ -41,7 +41,8 @@ struct DeviceName {
 
   bool isComplete() const;
 
-  /// Takes the unset fields from `/job:localhost/replica:0/task:0/device:CPU:0`.
+  /// Takes the unset fields from those of the first local device,
+  /// `/job:localhost/replica:0/task:0/device:CPU:0`.
   DeviceName completed() const;
 
   /// Whether `device` has every field that is set here.
@@ -53,6 +54,9 @@ struct DeviceName {
   /// The order of ranks in a keyed collective.
   auto operator<=>(const DeviceName &) const = default;
 };
+
+/// Fails, and says what exists, unless programs can run on `name`.
+Status checkDeviceExists(const DeviceName &name);
 
 } // namespace pd
 

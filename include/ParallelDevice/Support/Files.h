@@ -11,6 +11,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace pd {
 
@@ -20,6 +21,51 @@ Result<std::string> readFile(const std::string &path);
 /// Leaves either the old file or the whole new one. `-` is standard output, and
 /// a device or a pipe is written directly.
 Status writeFile(const std::string &path, std::string_view bytes);
+
+/// Bytes that wait in a temporary file beside their destination, so that
+/// several files can be written before any is replaced. Without `commit`, the
+/// temporary is removed.
+class PendingFile {
+public:
+  static Result<PendingFile> create(const std::string &path,
+                                    std::string_view bytes);
+
+  PendingFile(PendingFile &&other) noexcept;
+  PendingFile &operator=(PendingFile &&) = delete;
+  ~PendingFile();
+
+  Status commit();
+
+private:
+  PendingFile(std::string path, std::string temporary);
+
+  std::string path, temporary;
+};
+
+/// Owns a file descriptor, or a negative number for none.
+class FileDescriptor {
+public:
+  explicit FileDescriptor(int descriptor = -1) : descriptor(descriptor) {}
+  FileDescriptor(FileDescriptor &&other) noexcept
+      : descriptor(other.release()) {}
+  FileDescriptor &operator=(FileDescriptor &&) = delete;
+  ~FileDescriptor();
+
+  explicit operator bool() const { return descriptor >= 0; }
+  int get() const { return descriptor; }
+  int release() { return std::exchange(descriptor, -1); }
+
+private:
+  int descriptor;
+};
+
+/// Reads until the end, or until it has `limit` bytes. Errors quote `name`.
+Result<std::string> readAll(int descriptor, std::string_view name,
+                            size_t limit = std::string::npos);
+Status writeAll(int descriptor, std::string_view name, std::string_view bytes);
+
+/// `cannot ACTION 'NAME': ` and the text of `errno`.
+Error systemError(std::string_view action, std::string_view name);
 
 } // namespace pd
 

@@ -7,15 +7,29 @@
 #ifndef PARALLELDEVICE_SUPPORT_NPY_H
 #define PARALLELDEVICE_SUPPORT_NPY_H
 
+#include "ParallelDevice/Support/HostTensor.h"
 #include "ParallelDevice/Support/Result.h"
 #include "ParallelDevice/Support/TensorSpec.h"
 
 #include <string>
+#include <string_view>
 
 namespace pd {
 
 /// Reads the header alone. Errors name the file.
 Result<TensorSpec> readNpyType(const std::string &path);
+
+/// Converts to row-major order and the host's byte order. NumPy has no `bf16`,
+/// so a 2-byte void stands for it, as in ml_dtypes.
+Result<HostTensor> decodeNpy(std::string_view bytes);
+
+/// As `decodeNpy`. Errors name the file.
+Result<HostTensor> readNpy(const std::string &path);
+
+std::string encodeNpy(const HostTensor &tensor);
+
+/// `float32`, `bool`.
+std::string_view getNumPyName(ElementType type);
 
 } // namespace pd
 

@@ -105,7 +105,11 @@ bool hasMagic(std::string_view bytes);
 
 std::string write(const File &file);
 
-/// Checks the version, the checksum, and that every index is in range.
+/// Checks what the comments above promise, that every index is in range, and
+/// that only devices with a program hold components.
+Status verify(const File &file);
+
+/// Checks the version and the checksum, and verifies the contents.
 Result<File> read(std::string_view bytes);
 
 } // namespace pd::pdx

@@ -124,7 +124,7 @@ struct pdev_call_t {
   const pdev_services_t *services;
   /// pd::pdx::Program::arenaBytes of scratch memory, with any contents.
   void *arena;
-  /// Read atomically in loops. Once it is non-zero the program returns non-zero.
+  /// Read atomically in loops. Once it is set, the program returns non-zero.
   const int32_t *cancelled;
   /// This device's index in pd::pdx::File::devices.
   int64_t device_index;

@@ -35,6 +35,8 @@ enum class ElementType : uint8_t {
   F64 = 12,
 };
 
+inline constexpr int elementTypeCount = 13;
+
 size_t getByteWidth(ElementType type);
 
 /// MLIR's spelling: `i1`, `ui8`, `f32`.
@@ -56,6 +58,9 @@ struct TensorSpec {
   std::string str() const;
 
   bool isStatic() const;
+
+  /// Fails beyond `maxRank`, or if the known sizes exceed `maxTensorBytes`.
+  Status checkLimits() const;
 
   /// Fails for a dynamic shape, and beyond `maxRank` or `maxTensorBytes`.
   Result<size_t> getByteSize() const;

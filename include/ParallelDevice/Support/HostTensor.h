@@ -1,0 +1,39 @@
+//===- HostTensor.h - A tensor in ordinary memory -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_SUPPORT_HOSTTENSOR_H
+#define PARALLELDEVICE_SUPPORT_HOSTTENSOR_H
+
+#include "ParallelDevice/Support/TensorSpec.h"
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace pd {
+
+struct HostTensor {
+  /// Static.
+  TensorSpec type;
+  /// The elements in row-major order.
+  std::string bytes;
+
+  /// `type` must have a byte size.
+  static HostTensor zeros(TensorSpec type);
+
+  /// The box of `shape` that starts at `offsets`, which must lie inside.
+  HostTensor extract(std::span<const int64_t> offsets,
+                     std::span<const int64_t> shape) const;
+
+  /// Overwrites the box that starts at `offsets`, which must lie inside.
+  void insert(std::span<const int64_t> offsets, const HostTensor &piece);
+
+  bool operator==(const HostTensor &) const = default;
+};
+
+} // namespace pd
+
+#endif // PARALLELDEVICE_SUPPORT_HOSTTENSOR_H

@@ -1,0 +1,17 @@
+find_path(PDEV_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+add_library(PDSupport STATIC
+  CommandLine.cpp
+  DeviceName.cpp
+  Files.cpp
+  Hash.cpp
+  HostTensor.cpp
+  Npy.cpp
+  Pdx.cpp
+  PdxVerifier.cpp
+  Plan.cpp
+  Strings.cpp
+  TensorSpec.cpp)
+target_include_directories(PDSupport SYSTEM PRIVATE ${PDEV_XXHASH_INCLUDE_DIR})
+set_source_files_properties(CommandLine.cpp PROPERTIES
+  COMPILE_DEFINITIONS PDEV_VERSION="${PROJECT_VERSION}")

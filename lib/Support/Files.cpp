@@ -1,0 +1,158 @@
+//===- Files.cpp - Reading and writing whole files ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Support/Files.h"
+
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <fcntl.h>
+#include <filesystem>
+#include <sys/stat.h>
+#include <system_error>
+#include <unistd.h>
+
+using namespace pd;
+
+Error pd::systemError(std::string_view action, std::string_view name) {
+  int number = errno;
+  return {number == ENOENT ? ErrorCode::NotFound : ErrorCode::System,
+          strCat("cannot ", action, ' ', quote(name), ": ",
+                 std::generic_category().message(number))};
+}
+
+FileDescriptor::~FileDescriptor() {
+  if (descriptor >= 0)
+    close(descriptor);
+}
+
+Result<std::string> pd::readAll(int descriptor, std::string_view name,
+                                size_t limit) {
+  // One byte to spare lets a regular file end without the string growing.
+  size_t capacity = 1 << 16;
+  struct stat info;
+  if (fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode))
+    capacity = info.st_size + 1;
+
+  std::string bytes(std::min(capacity, limit), '\0');
+  size_t size = 0;
+  while (size < limit) {
+    if (size == bytes.size())
+      bytes.resize(std::min(2 * size, limit));
+    ssize_t count = read(descriptor, &bytes[size], bytes.size() - size);
+    if (count == 0)
+      break;
+    if (count > 0)
+      size += count;
+    else if (errno != EINTR)
+      return systemError("read", name);
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+Status pd::writeAll(int descriptor, std::string_view name,
+                    std::string_view bytes) {
+  while (!bytes.empty()) {
+    ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count >= 0)
+      bytes.remove_prefix(count);
+    else if (errno != EINTR)
+      return systemError("write", name);
+  }
+  return {};
+}
+
+Result<std::string> pd::readFile(const std::string &path) {
+  if (path == "-")
+    return readAll(STDIN_FILENO, "<stdin>");
+  FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file)
+    return systemError("read", path);
+  return readAll(file.get(), path);
+}
+
+Status pd::writeFile(const std::string &path, std::string_view bytes) {
+  if (path == "-")
+    return writeAll(STDOUT_FILENO, "<stdout>", bytes);
+
+  struct stat info;
+  if (stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
+    FileDescriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file)
+      return systemError("write", path);
+    return writeAll(file.get(), path, bytes);
+  }
+
+  Result<PendingFile> pending = PendingFile::create(path, bytes);
+  if (!pending)
+    return pending.error();
+  return pending->commit();
+}
+
+PendingFile::PendingFile(std::string path, std::string temporary)
+    : path(std::move(path)), temporary(std::move(temporary)) {}
+
+PendingFile::PendingFile(PendingFile &&other) noexcept
+    : path(std::move(other.path)),
+      temporary(std::exchange(other.temporary, {})) {}
+
+PendingFile::~PendingFile() {
+  if (!temporary.empty())
+    unlink(temporary.c_str());
+}
+
+Result<PendingFile> PendingFile::create(const std::string &path,
+                                        std::string_view bytes) {
+  namespace fs = std::filesystem;
+  fs::path destination = path;
+  struct stat old;
+  bool exists = stat(path.c_str(), &old) == 0;
+  if (exists) {
+    // Found only by `commit`, this would leave some files replaced.
+    if (S_ISDIR(old.st_mode)) {
+      errno = EISDIR;
+      return systemError("write", path);
+    }
+    // Replace what a link points to, and not the link.
+    std::error_code error;
+    if (fs::path target = fs::canonical(path, error);
+        !error && S_ISREG(old.st_mode))
+      destination = target;
+  }
+
+  // Unlike mkstemp, `open` gives the file the usual permissions.
+  static std::atomic<unsigned> serial;
+  while (true) {
+    std::string temporary =
+        destination.parent_path() /
+        strCat(".pdev-", getpid(), '-', serial.fetch_add(1), ".tmp");
+    FileDescriptor file(open(temporary.c_str(),
+                             O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                             exists ? old.st_mode & 0777 : 0666));
+    if (!file && errno == EEXIST)
+      continue;
+    if (!file)
+      return systemError("write", path);
+
+    PendingFile pending(destination, std::move(temporary));
+    if (Status status = writeAll(file.get(), path, bytes); !status)
+      return status.error();
+    if (close(file.release()) != 0)
+      return systemError("write", path);
+    return pending;
+  }
+}
+
+Status PendingFile::commit() {
+  if (std::rename(temporary.c_str(), path.c_str()) != 0)
+    return systemError("write", path);
+  temporary.clear();
+  return {};
+}

@@ -1,0 +1,27 @@
+//===- Strings.cpp - Building messages ------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Support/Strings.h"
+
+std::string pd::quote(std::string_view text) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string quoted = "'";
+  for (unsigned char c : text) {
+    if (c < 0x20 || c == 0x7f)
+      quoted += strCat("\\x", digits[c >> 4], digits[c & 15]);
+    else
+      quoted += static_cast<char>(c);
+  }
+  return quoted + "'";
+}
+
+std::string_view pd::trim(std::string_view text) {
+  constexpr std::string_view spaces = " \t\r\n";
+  size_t first = text.find_first_not_of(spaces);
+  if (first == std::string_view::npos)
+    return {};
+  return text.substr(first, text.find_last_not_of(spaces) - first + 1);
+}
