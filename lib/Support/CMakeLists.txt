@@ -1,6 +1,7 @@
 find_path(PDEV_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_library(PDSupport STATIC
+  BoxCopy.cpp
   CommandLine.cpp
   DeviceName.cpp
   Files.cpp

@@ -12,6 +12,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <fcntl.h>
 #include <filesystem>
 #include <sys/stat.h>
@@ -109,7 +110,8 @@ PendingFile::~PendingFile() {
 }
 
 Result<PendingFile> PendingFile::create(const std::string &path,
-                                        std::string_view bytes) {
+                                        std::string_view bytes,
+                                        unsigned permissions) {
   namespace fs = std::filesystem;
   fs::path destination = path;
   struct stat old;
@@ -135,7 +137,7 @@ Result<PendingFile> PendingFile::create(const std::string &path,
         strCat(".pdev-", getpid(), '-', serial.fetch_add(1), ".tmp");
     FileDescriptor file(open(temporary.c_str(),
                              O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                             exists ? old.st_mode & 0777 : 0666));
+                             exists ? old.st_mode & permissions : permissions));
     if (!file && errno == EEXIST)
       continue;
     if (!file)
@@ -155,4 +157,23 @@ Status PendingFile::commit() {
     return systemError("write", path);
   temporary.clear();
   return {};
+}
+
+bool PendingFile::isTemporaryName(std::string_view name) {
+  return name.starts_with(".pdev-") && name.ends_with(".tmp");
+}
+
+Result<TemporaryDirectory> TemporaryDirectory::create() {
+  const char *variable = std::getenv("TMPDIR");
+  std::string parent = variable && *variable ? variable : "/tmp";
+  std::string path = parent + "/pdev-XXXXXX";
+  if (!mkdtemp(path.data()))
+    return systemError("create a temporary folder in", parent);
+  return TemporaryDirectory(std::move(path));
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  if (!path.empty())
+    std::filesystem::remove_all(path, ignored);
 }

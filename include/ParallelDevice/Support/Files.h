@@ -28,7 +28,8 @@ Status writeFile(const std::string &path, std::string_view bytes);
 class PendingFile {
 public:
   static Result<PendingFile> create(const std::string &path,
-                                    std::string_view bytes);
+                                    std::string_view bytes,
+                                    unsigned permissions = 0666);
 
   PendingFile(PendingFile &&other) noexcept;
   PendingFile &operator=(PendingFile &&) = delete;
@@ -36,10 +37,31 @@ public:
 
   Status commit();
 
+  /// Whether a file of this name is a temporary, as a killed process leaves.
+  static bool isTemporaryName(std::string_view name);
+
 private:
   PendingFile(std::string path, std::string temporary);
 
   std::string path, temporary;
+};
+
+/// A private folder under `$TMPDIR` that is removed with all that it holds.
+class TemporaryDirectory {
+public:
+  static Result<TemporaryDirectory> create();
+
+  TemporaryDirectory(TemporaryDirectory &&other) noexcept
+      : path(std::exchange(other.path, {})) {}
+  TemporaryDirectory &operator=(TemporaryDirectory &&) = delete;
+  ~TemporaryDirectory();
+
+  const std::string &getPath() const { return path; }
+
+private:
+  explicit TemporaryDirectory(std::string path) : path(std::move(path)) {}
+
+  std::string path;
 };
 
 /// Owns a file descriptor, or a negative number for none.
