@@ -1,0 +1,71 @@
+//===- Device.h - A named device ------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_RUNTIME_DEVICE_H
+#define PARALLELDEVICE_RUNTIME_DEVICE_H
+
+#include "ParallelDevice/Runtime/DeviceABI.h"
+#include "ParallelDevice/Support/DeviceName.h"
+#include "ParallelDevice/Support/Pdx.h"
+#include "ParallelDevice/Support/Result.h"
+
+#include <memory>
+
+namespace pd::runtime {
+
+class Device;
+using DeviceRef = std::shared_ptr<Device>;
+
+/// Calls a device's table, and supplies the defaults of its optional entries.
+/// DeviceABI.h says what each does.
+class Device {
+public:
+  /// Owns `state`, and destroys it on failure too.
+  static Result<DeviceRef>
+  create(DeviceName name, const pdev_device_table_t &table, void *state);
+
+  Device(const Device &) = delete;
+  Device &operator=(const Device &) = delete;
+  ~Device();
+
+  const DeviceName &getName() const { return name; }
+  pdx::CodeKind getCodeKind() const {
+    return static_cast<pdx::CodeKind>(table.code_kind);
+  }
+
+  Result<void *> allocate(size_t bytes);
+  void deallocate(void *data, size_t bytes) {
+    table.deallocate(state, data, bytes);
+  }
+
+  Status copyIn(void *to, const void *from, size_t bytes);
+  Status copyOut(void *to, const void *from, size_t bytes);
+  Status pack(void *to, Device &source, const void *from, size_t bytes);
+
+  int32_t execute(pdev_entry_point_t entry, pdev_call_t &call,
+                  const pdev_buffer_t *arguments, pdev_buffer_t *results) {
+    return table.execute(state, entry, &call, arguments, results);
+  }
+  Status runCollective(const pdev_collective_t &collective);
+  void cancel(const pdev_call_t &call);
+
+  /// Waits for the work that this thread has given the device.
+  Status synchronize();
+
+private:
+  Device(DeviceName name, const pdev_device_table_t &table, void *state);
+
+  Status toStatus(pdev_device_error_t error) const;
+
+  DeviceName name;
+  /// At this release's size, whatever the size of the device's own.
+  pdev_device_table_t table = {};
+  void *state;
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_RUNTIME_DEVICE_H

@@ -1,0 +1,96 @@
+//===- DeviceABI.h - What a device implements -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The runtime reaches every kind of device through this table alone. This
+// header is C. New entries go at the end, and are optional.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_RUNTIME_DEVICEABI_H
+#define PARALLELDEVICE_RUNTIME_DEVICEABI_H
+
+#include "ParallelDevice/Support/ProgramABI.h"
+
+// NOLINTBEGIN(modernize-*, readability-identifier-naming)
+
+#include <stddef.h>
+
+/// NULL for success, else a message that stays valid until the same thread
+/// calls the device again.
+typedef const char *pdev_device_error_t;
+
+/// One rank's share of a collective. The runtime has gathered the group and
+/// checked every shape, and keeps all buffers alive until every rank is done.
+typedef struct pdev_collective_t {
+  const pdev_exchange_t *exchange;
+  int32_t rank;
+  int32_t size;
+  /// For a permute or a broadcast, the rank to copy from, or -1 for zeros.
+  int32_t source;
+  /// By rank. In a broadcast, only that of `source` is valid.
+  const pdev_buffer_t *const *inputs;
+  const pdev_buffer_t *output;
+  /// By rank, and only for an all-reduce, whose ranks may divide the work.
+  const pdev_buffer_t *const *outputs;
+} pdev_collective_t;
+
+typedef struct pdev_device_table_t pdev_device_table_t;
+
+/// Entries take the device's own state first, and any thread may call them.
+/// The work that one thread gives a device takes effect in order.
+struct pdev_device_table_t {
+  /// `sizeof(pdev_device_table_t)` as the device was compiled. Entries beyond
+  /// it count as NULL.
+  size_t size;
+  /// The pd::pdx::CodeKind that `execute` runs.
+  int32_t code_kind;
+
+  /// Called once, after the device's last tensor is gone.
+  void (*destroy)(void *device);
+
+  /// Returns memory aligned to PDEV_BUFFER_ALIGNMENT, or NULL if there is none.
+  /// `bytes` may be 0.
+  void *(*allocate)(void *device, size_t bytes);
+  void (*deallocate)(void *device, void *data, size_t bytes);
+
+  /// From the host and to the host. They return when the copy is done.
+  pdev_device_error_t (*copy_in)(void *device, void *to, const void *from,
+                                 size_t bytes);
+  pdev_device_error_t (*copy_out)(void *device, void *to, const void *from,
+                                  size_t bytes);
+
+  /// Runs a program, and returns its status.
+  int32_t (*execute)(void *device, pdev_entry_point_t entry, pdev_call_t *call,
+                     const pdev_buffer_t *arguments, pdev_buffer_t *results);
+
+  // The entries below are optional.
+
+  /// For a device whose `execute` or `collective` leaves work queued: marks the
+  /// work so far, and waits for a mark. Give both or neither. By default, work
+  /// is done on return.
+  uint64_t (*record_event)(void *device);
+  pdev_device_error_t (*wait_event)(void *device, uint64_t event);
+
+  /// Interrupts work that cannot poll `call->cancelled`, which is already set.
+  /// It must not block or use `call`'s services, and may come before or after
+  /// `execute`. By default, polling is all.
+  void (*cancel)(void *device, const pdev_call_t *call);
+
+  /// By default, a program that uses a collective fails.
+  pdev_device_error_t (*collective)(void *device,
+                                    const pdev_collective_t *collective);
+
+  /// Fills this device's component of a parallel tensor straight from the
+  /// memory of `source`, or returns 0 if it cannot reach that. Then, and by
+  /// default, the bytes go through the host.
+  int32_t (*pack)(void *device, void *to,
+                  const pdev_device_table_t *source_table, void *source,
+                  const void *from, size_t bytes);
+};
+
+// NOLINTEND(modernize-*, readability-identifier-naming)
+
+#endif // PARALLELDEVICE_RUNTIME_DEVICEABI_H

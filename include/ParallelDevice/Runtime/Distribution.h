@@ -1,0 +1,31 @@
+//===- Distribution.h - Host values to and from a call --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_RUNTIME_DISTRIBUTION_H
+#define PARALLELDEVICE_RUNTIME_DISTRIBUTION_H
+
+#include "ParallelDevice/Runtime/Executable.h"
+
+namespace pd::runtime {
+
+/// The type that a host value must have to become `component` of `parameter`.
+const TensorSpec &getHostType(const pdx::Parameter &parameter,
+                              size_t component);
+
+/// Puts an argument of `executable` on its devices. A `Global` value is cut
+/// into its pieces. A `PerDevice` argument takes a value for each component, or
+/// one for all.
+Result<ParallelTensor> distribute(const Executable &executable, size_t argument,
+                                  std::span<const HostTensor> values);
+
+/// The reverse, for an argument or a result: a value for each component if it
+/// is `PerDevice`, and else the one whole value.
+Result<std::vector<HostTensor>> collect(const pdx::Parameter &parameter,
+                                        const ParallelTensor &value);
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_RUNTIME_DISTRIBUTION_H

@@ -1,0 +1,101 @@
+//===- Executable.h - Loaded programs, and calls --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_RUNTIME_EXECUTABLE_H
+#define PARALLELDEVICE_RUNTIME_EXECUTABLE_H
+
+#include "ParallelDevice/Runtime/Context.h"
+#include "ParallelDevice/Runtime/Tensor.h"
+#include "ParallelDevice/Support/Pdx.h"
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace pd::runtime {
+
+struct ExecutableState;
+struct Frame;
+
+struct CallOptions {
+  /// Counts from the moment when the call gets its turn in the context.
+  std::optional<std::chrono::nanoseconds> timeout;
+};
+
+/// An executable with checked arguments and with memory for its results. With
+/// static shapes, running it again allocates nothing.
+class Call {
+public:
+  Call(Call &&) noexcept;
+  Call &operator=(Call &&) noexcept;
+  ~Call();
+
+  /// Returns when every device has. After a failure, the results and the
+  /// variables may be partly written, and everything can be used again.
+  Status run(const CallOptions &options = {});
+
+  /// Valid after a successful run. The next run overwrites those with static
+  /// shapes in place, and replaces the others.
+  const std::vector<ParallelTensor> &getResults() const { return results; }
+
+private:
+  friend class Executable;
+  Call(std::shared_ptr<ExecutableState> executable,
+       std::span<const ParallelTensor> arguments);
+
+  Status allocateResults();
+  Status adoptDynamicResults();
+
+  std::shared_ptr<ExecutableState> executable;
+  std::vector<ParallelTensor> arguments, results;
+  /// By device.
+  std::vector<Frame> frames;
+  bool hasDynamicResults = false;
+};
+
+/// A handle on a `.pdx` file whose code is loaded and whose devices are bound.
+class Executable {
+public:
+  /// `devices` replace the file's own by position, unless there are none.
+  static Result<Executable> load(const Context &context, pdx::File file,
+                                 std::span<const DeviceName> devices = {});
+  static Result<Executable> loadFile(const Context &context,
+                                     const std::string &path,
+                                     std::span<const DeviceName> devices = {});
+
+  /// As `load`, for programs that are part of this process: `entryPoints` go
+  /// with `file.programs`, and the bytes of `file.code` are not used.
+  static Result<Executable>
+  link(const Context &context, pdx::File file,
+       std::span<const pdev_entry_point_t> entryPoints,
+       std::span<const DeviceName> devices = {});
+
+  /// With the bound device names, and without the bytes of the code.
+  const pdx::File &getFile() const;
+
+  /// The device of each of `parameter`'s components.
+  std::vector<DeviceRef> getDevices(const pdx::Parameter &parameter) const;
+
+  /// Checks `arguments` against the signature. A variable is updated in place,
+  /// and must share its storage with no other argument.
+  Result<Call> prepare(std::span<const ParallelTensor> arguments) const;
+
+  /// Prepares a call and runs it once.
+  Result<std::vector<ParallelTensor>>
+  call(std::span<const ParallelTensor> arguments,
+       const CallOptions &options = {}) const;
+
+private:
+  explicit Executable(std::shared_ptr<ExecutableState> shared);
+
+  std::shared_ptr<ExecutableState> shared;
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_RUNTIME_EXECUTABLE_H

@@ -1,0 +1,76 @@
+//===- Tensor.h - Tensors on devices --------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_RUNTIME_TENSOR_H
+#define PARALLELDEVICE_RUNTIME_TENSOR_H
+
+#include "ParallelDevice/Runtime/Device.h"
+#include "ParallelDevice/Support/HostTensor.h"
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace pd::runtime {
+
+/// A handle on dense storage on one device. Copies share the storage, so all of
+/// them see what a call writes to a variable.
+class Tensor {
+public:
+  /// The contents are undefined.
+  static Result<Tensor> allocate(DeviceRef device, TensorSpec type);
+
+  /// Takes over `data`, which `device` allocated with a size of `capacity`.
+  static Tensor adopt(DeviceRef device, TensorSpec type, void *data,
+                      size_t capacity);
+
+  static Result<Tensor> fromHost(DeviceRef device, const HostTensor &value);
+  Result<HostTensor> toHost() const;
+
+  /// Gives new storage, also on the same device.
+  Result<Tensor> copyTo(DeviceRef device) const;
+
+  const DeviceRef &getDevice() const;
+  const TensorSpec &getType() const;
+  /// An address on the device.
+  void *getData() const;
+
+private:
+  struct Storage;
+  explicit Tensor(std::shared_ptr<Storage> storage);
+
+  std::shared_ptr<Storage> storage;
+};
+
+/// One tensor for each entry of a list of devices. They have one element type
+/// and any shapes, and a device may appear twice. Every argument and result of
+/// a call is one of these.
+class ParallelTensor {
+public:
+  /// A single component.
+  ParallelTensor(Tensor tensor) : components{std::move(tensor)} {}
+
+  /// Shares the storage of a tensor that is already on its device, and copies
+  /// the others there.
+  static Result<ParallelTensor> pack(std::span<const DeviceRef> devices,
+                                     std::span<const Tensor> tensors);
+
+  /// Every component gets storage of its own, so the result can be a variable.
+  static Result<ParallelTensor> broadcast(std::span<const DeviceRef> devices,
+                                          const Tensor &tensor);
+
+  const std::vector<Tensor> &unpack() const { return components; }
+
+private:
+  friend class Call;
+  ParallelTensor() = default;
+
+  std::vector<Tensor> components;
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_RUNTIME_TENSOR_H

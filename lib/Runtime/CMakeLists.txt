@@ -1,0 +1,32 @@
+find_package(Threads REQUIRED)
+
+add_library(PDRuntime STATIC
+  Allocations.cpp
+  Call.cpp
+  Channels.cpp
+  Collectives.cpp
+  Context.cpp
+  Device.cpp
+  Distribution.cpp
+  Exchange.cpp
+  Executable.cpp
+  Groups.cpp
+  Host.cpp
+  HostLibrary.cpp
+  Monitor.cpp
+  Runner.cpp
+  Tensor.cpp
+  ThreadTeam.cpp
+  Watchdog.cpp
+  CPU/Combine.cpp
+  CPU/CpuDevice.cpp
+  CPU/MemoryPool.cpp
+  CPU/SharedMemory.cpp)
+target_link_libraries(PDRuntime
+  PUBLIC PDSupport
+  PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# For `#pragma omp simd` alone: no OpenMP library is linked. Clang warns about
+# the loops that a sanitizer keeps it from vectorising.
+set_source_files_properties(CPU/Combine.cpp PROPERTIES COMPILE_OPTIONS
+  "-fopenmp-simd;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")

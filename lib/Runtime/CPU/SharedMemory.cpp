@@ -1,0 +1,156 @@
+//===- SharedMemory.cpp - Collectives between CPU devices -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "SharedMemory.h"
+
+#include "Combine.h"
+#include "ParallelDevice/Support/BoxCopy.h"
+#include "ParallelDevice/Support/SplitRule.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <functional>
+#include <numeric>
+
+using namespace pd;
+using namespace pd::runtime;
+
+/// Reductions go in steps of this many bytes, so that a partial result stays in
+/// the first-level cache while the inputs stream past.
+static constexpr int64_t chunkBytes = 8 << 10;
+
+/// Up to this many bytes of input in all, each rank of an all-reduce computes
+/// the whole result, and so has it in its own cache.
+static constexpr int64_t smallAllReduceBytes = 64 << 10;
+
+static std::span<const int64_t> getShape(const pdev_buffer_t &buffer) {
+  return {buffer.dims, static_cast<size_t>(buffer.rank)};
+}
+
+static int64_t getWidth(const pdev_buffer_t &buffer) {
+  return getByteWidth(static_cast<ElementType>(buffer.element_type));
+}
+
+/// The size of the dimensions from `firstDim` on.
+static int64_t getBytes(const pdev_buffer_t &buffer, int32_t firstDim = 0) {
+  return std::accumulate(buffer.dims + firstDim, buffer.dims + buffer.rank,
+                         getWidth(buffer), std::multiplies());
+}
+
+static char *getAddress(const pdev_buffer_t &buffer, int64_t offset) {
+  return static_cast<char *>(buffer.data) + offset;
+}
+
+namespace {
+class Reducer {
+public:
+  explicit Reducer(const pdev_collective_t &collective)
+      : inputs(collective.inputs, collective.size),
+        width(getWidth(*collective.output)),
+        combine(getCombiner(
+            static_cast<ElementType>(collective.output->element_type),
+            static_cast<pdev_reduction_t>(collective.exchange->reduction))) {}
+
+  /// Combines `bytes` of all inputs, in the order of their ranks.
+  void reduce(char *out, Piece bytes) const {
+    for (int64_t done = 0; done < bytes.size; done += chunkBytes) {
+      int64_t size = std::min(chunkBytes, bytes.size - done);
+      int64_t offset = bytes.offset + done;
+      const char *partial = getAddress(*inputs[0], offset);
+      if (inputs.size() == 1)
+        std::memcpy(out + done, partial, size);
+      for (const pdev_buffer_t *input : inputs.subspan(1)) {
+        combine(out + done, partial, getAddress(*input, offset), size / width);
+        partial = out + done;
+      }
+    }
+  }
+
+private:
+  std::span<const pdev_buffer_t *const> inputs;
+  int64_t width;
+  Combiner combine;
+};
+} // namespace
+
+static void allReduce(const pdev_collective_t &collective) {
+  const pdev_buffer_t &output = *collective.output;
+  Reducer reducer(collective);
+  int64_t bytes = getBytes(output);
+  if (bytes <= smallAllReduceBytes / collective.size)
+    return reducer.reduce(getAddress(output, 0), {0, bytes});
+
+  // Each rank reduces a piece, and hands it to the others while it is in cache.
+  constexpr int64_t line = PDEV_BUFFER_ALIGNMENT;
+  Piece piece = getPiece({0, (bytes + line - 1) / line * line}, collective.size,
+                         collective.rank, line);
+  int64_t end = std::min(piece.offset + piece.size, bytes);
+  for (int64_t offset = piece.offset; offset < end; offset += chunkBytes) {
+    int64_t size = std::min(chunkBytes, end - offset);
+    reducer.reduce(getAddress(output, offset), {offset, size});
+    for (int32_t peer = 0; peer < collective.size; ++peer)
+      if (peer != collective.rank)
+        std::memcpy(getAddress(*collective.outputs[peer], offset),
+                    getAddress(output, offset), size);
+  }
+}
+
+static void reduceScatter(const pdev_collective_t &collective) {
+  const pdev_buffer_t &input = *collective.inputs[collective.rank];
+  int32_t dim = collective.exchange->split_dim;
+  int64_t rowBytes = getBytes(input, dim), bytes = getBytes(input);
+  Piece piece = getPiece({0, rowBytes}, collective.size, collective.rank,
+                         getBytes(input, dim + 1));
+  Reducer reducer(collective);
+  char *out = getAddress(*collective.output, 0);
+  for (int64_t row = 0; row < bytes; row += rowBytes, out += piece.size)
+    reducer.reduce(out, {row + piece.offset, piece.size});
+}
+
+/// An all-gather joins whole inputs, and an all-to-all one piece of each.
+static void join(const pdev_collective_t &collective) {
+  const pdev_exchange_t &exchange = *collective.exchange;
+  const pdev_buffer_t &output = *collective.output;
+  size_t rank = output.rank;
+  std::array<int64_t, maxRank> shape, from = {}, to = {};
+  for (const pdev_buffer_t *input :
+       std::span(collective.inputs, collective.size)) {
+    std::ranges::copy(getShape(*input), shape.begin());
+    if (exchange.kind == PDEV_EXCHANGE_ALL_TO_ALL) {
+      Piece piece = getPiece({0, shape[exchange.split_dim]}, collective.size,
+                             collective.rank);
+      from[exchange.split_dim] = piece.offset;
+      shape[exchange.split_dim] = piece.size;
+    }
+    copyBox(output.data, {getShape(output), {to.data(), rank}}, input->data,
+            {getShape(*input), {from.data(), rank}}, {shape.data(), rank},
+            getWidth(output));
+    to[exchange.concat_dim] += shape[exchange.concat_dim];
+  }
+}
+
+void runtime::runInSharedMemory(const pdev_collective_t &collective) {
+  const pdev_buffer_t &output = *collective.output;
+  int64_t bytes = getBytes(output);
+  if (bytes == 0)
+    return;
+  switch (collective.exchange->kind) {
+  case PDEV_EXCHANGE_ALL_REDUCE:
+    return allReduce(collective);
+  case PDEV_EXCHANGE_REDUCE_SCATTER:
+    return reduceScatter(collective);
+  case PDEV_EXCHANGE_ALL_GATHER:
+  case PDEV_EXCHANGE_ALL_TO_ALL:
+    return join(collective);
+  default:
+    if (collective.source < 0)
+      std::memset(output.data, 0, bytes);
+    else
+      std::memcpy(output.data, collective.inputs[collective.source]->data,
+                  bytes);
+  }
+}

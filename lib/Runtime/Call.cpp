@@ -1,0 +1,107 @@
+//===- Call.cpp - The buffers of a call -----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ExecutableState.h"
+#include "OutOfMemory.h"
+#include "ParallelDevice/Runtime/Executable.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+
+using namespace pd;
+using namespace pd::runtime;
+
+Call::Call(Call &&) noexcept = default;
+Call &Call::operator=(Call &&) noexcept = default;
+Call::~Call() = default;
+
+static pdev_buffer_t describe(const Tensor &tensor, Frame &frame) {
+  const TensorSpec &type = tensor.getType();
+  return {tensor.getData(), frame.shapes.emplace_back(type.shape).data(),
+          static_cast<int32_t>(type.shape.size()),
+          static_cast<int32_t>(type.elementType)};
+}
+
+Call::Call(std::shared_ptr<ExecutableState> executable,
+           std::span<const ParallelTensor> arguments)
+    : executable(std::move(executable)),
+      arguments(arguments.begin(), arguments.end()) {
+  const pdx::File &file = this->executable->file;
+  frames.resize(file.devices.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    auto tensor = arguments[i].unpack().begin();
+    for (const pdx::Component &component : file.arguments[i].components) {
+      Frame &frame = frames[component.device];
+      frame.arguments.push_back(describe(*tensor++, frame));
+    }
+  }
+}
+
+Status Call::allocateResults() {
+  for (const pdx::Parameter &parameter : executable->file.results) {
+    ParallelTensor result;
+    for (const pdx::Component &component : parameter.components) {
+      // An empty tensor holds the place of a dynamic one until the first run.
+      TensorSpec type = component.type;
+      hasDynamicResults |= !type.isStatic();
+      std::ranges::replace(type.shape, dynamicSize, 0);
+      Result<Tensor> tensor = Tensor::allocate(
+          executable->devices[component.device], std::move(type));
+      if (!tensor)
+        return tensor.error();
+      Frame &frame = frames[component.device];
+      frame.results.push_back(describe(*tensor, frame));
+      result.components.push_back(std::move(*tensor));
+    }
+    results.push_back(std::move(result));
+  }
+  return {};
+}
+
+Status Call::adoptDynamicResults() {
+  std::vector<size_t> positions(frames.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const pdx::Parameter &parameter = executable->file.results[i];
+    for (size_t j = 0; j < parameter.components.size(); ++j) {
+      const pdx::Component &component = parameter.components[j];
+      const pdev_buffer_t &buffer =
+          frames[component.device].results[positions[component.device]++];
+      if (component.type.isStatic())
+        continue;
+
+      TensorSpec type = component.type;
+      std::copy_n(buffer.dims, type.shape.size(), type.shape.begin());
+      Result<size_t> size = type.getByteSize();
+      std::optional<size_t> capacity;
+      if (size && component.type.accepts(type))
+        capacity = executable->runner->getAllocations(component.device)
+                       .release(buffer.data, *size);
+      if (!capacity)
+        return Error{ErrorCode::FailedCheck,
+                     strCat("the program returned no allocation that fits "
+                            "result ",
+                            i, " of type tensor<", component.type.str(), ">"),
+                     parameter.location};
+      results[i].components[j] =
+          Tensor::adopt(executable->devices[component.device], std::move(type),
+                        buffer.data, *capacity);
+    }
+  }
+  return {};
+}
+
+Status Call::run(const CallOptions &options) {
+  ContextState &context = *executable->context;
+  Runner &runner = *executable->runner;
+  std::lock_guard lock(context.callMutex);
+  Status status = catchOutOfMemory([&] {
+    Status status =
+        runner.run(frames, context.team, context.watchdog, options.timeout);
+    return status && hasDynamicResults ? adoptDynamicResults() : status;
+  });
+  runner.freeAllocations();
+  return status;
+}

@@ -1,0 +1,277 @@
+//===- Collectives.cpp - The protocol of a collective ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Collectives.h"
+
+#include "OutOfMemory.h"
+#include "ParallelDevice/Support/SplitRule.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+
+using namespace pd;
+using namespace pd::runtime;
+
+namespace {
+/// The first respect in which two offers disagree, and their values in it.
+struct Difference {
+  std::string_view respect;
+  std::string first, second;
+};
+} // namespace
+
+static bool joinsInputs(const pdev_exchange_t &exchange) {
+  return exchange.kind == PDEV_EXCHANGE_ALL_GATHER ||
+         exchange.kind == PDEV_EXCHANGE_ALL_TO_ALL;
+}
+
+static bool copiesOneInput(const pdev_exchange_t &exchange) {
+  return exchange.kind == PDEV_EXCHANGE_PERMUTE ||
+         exchange.kind == PDEV_EXCHANGE_BROADCAST;
+}
+
+static bool shapesAgree(const pdev_exchange_t &exchange, const BufferType &a,
+                        const BufferType &b) {
+  if (a.rank != b.rank)
+    return false;
+  for (int32_t dim = 0; dim < a.rank; ++dim)
+    if (a.dims[dim] != b.dims[dim] &&
+        !(joinsInputs(exchange) && dim == exchange.concat_dim))
+      return false;
+  return true;
+}
+
+static std::optional<Difference> compare(const Offer &a, const Offer &b,
+                                         const Groups &groups) {
+  const pdev_exchange_t &x = *a.exchange, &y = *b.exchange;
+  auto differ = [](std::string_view respect, const auto &first,
+                   const auto &second) {
+    return Difference{respect, strCat(first), strCat(second)};
+  };
+  constexpr std::array reductions = {"sum", "prod", "min",
+                                     "max", "umin", "umax"};
+  constexpr std::array forms = {"listed devices", "a group key"};
+
+  if (x.kind != y.kind)
+    return differ("kind", getKindName(x), getKindName(y));
+  if (a.isKeyed != b.isKeyed)
+    return differ("group", forms[a.isKeyed], forms[b.isKeyed]);
+  if (a.group != b.group)
+    return differ("the order of ranks", groups.describe(a.group->devices),
+                  groups.describe(b.group->devices));
+  if (a.keys.group_key != b.keys.group_key)
+    return differ("group key", a.keys.group_key, b.keys.group_key);
+  if (a.keys.instance_key != b.keys.instance_key)
+    return differ("instance key", a.keys.instance_key, b.keys.instance_key);
+  if (x.reduction != y.reduction)
+    return differ("reduction", reductions[x.reduction],
+                  reductions[y.reduction]);
+  if (x.tag != y.tag)
+    return differ("tag", x.tag, y.tag);
+  if (x.split_dim != y.split_dim)
+    return differ("the dimension to split", x.split_dim, y.split_dim);
+  if (x.concat_dim != y.concat_dim)
+    return differ("the dimension to join", x.concat_dim, y.concat_dim);
+  if (x.peer != y.peer)
+    return differ("the sender's rank", x.peer, y.peer);
+  if (x.kind == PDEV_EXCHANGE_PERMUTE && x.sources != y.sources) {
+    size_t size = a.group->devices.size();
+    std::span first(x.sources, size), second(y.sources, size);
+    if (!std::ranges::equal(first, second))
+      return differ("sources", strJoin(first, ","), strJoin(second, ","));
+  }
+
+  // What is only copied is checked against the output that receives it.
+  if (copiesOneInput(x))
+    return std::nullopt;
+  if (a.inputType.elementType != b.inputType.elementType)
+    return differ("element type", a.inputType.str(), b.inputType.str());
+  if (!shapesAgree(x, a.inputType, b.inputType))
+    return differ("shape", a.inputType.str(), b.inputType.str());
+  return std::nullopt;
+}
+
+/// Every member compares in the same order, so that all of them find the same
+/// difference unless it is in that order itself.
+Status Collectives::checkAgreement(const Group &group) const {
+  const Offer &first = *group.offers[0];
+  for (size_t rank = 1; rank < group.offers.size(); ++rank) {
+    const Offer &other = *group.offers[rank];
+    if (std::optional<Difference> difference = compare(first, other, groups))
+      return failedCheck(
+          first.exchange->location,
+          strCat("collectives differ in ", difference->respect, ": ",
+                 monitor.getLabel(group.devices[0]), " has ", difference->first,
+                 at(first.exchange->location), ", and ",
+                 monitor.getLabel(group.devices[rank]), " has ",
+                 difference->second, at(other.exchange->location)));
+  }
+  return {};
+}
+
+Result<int32_t> Collectives::findSender(const Group &group) const {
+  auto side = [&](int32_t rank) {
+    return monitor.getLabel(group.devices[rank]) +
+           at(group.offers[rank]->exchange->location);
+  };
+  const Offer &first = *group.offers[0];
+  int32_t size = group.offers.size(), sender = -1;
+  for (int32_t rank = 0; rank < size; ++rank) {
+    if (!group.offers[rank]->hasInput ||
+        (!first.isKeyed && rank != first.exchange->peer))
+      continue;
+    if (sender >= 0)
+      return failedCheck(group.offers[sender]->exchange->location,
+                         strCat("a broadcast has two senders: ", side(sender),
+                                ", and ", side(rank)));
+    sender = rank;
+  }
+  if (sender >= 0)
+    return sender;
+  return failedCheck(first.exchange->location,
+                     strCat("a broadcast has no sender; its receivers include ",
+                            side(0), size > 1 ? ", and " + side(1) : ""));
+}
+
+/// The type of the result at `rank`. Only a gather and an all-to-all look at
+/// the offers of peers other than `source`.
+static BufferType getResultType(const Group &group, int32_t rank,
+                                int32_t source) {
+  const pdev_exchange_t &exchange = *group.offers[rank]->exchange;
+  auto getPart = [&](const Offer &offer) {
+    BufferType type(offer.input);
+    if (exchange.kind == PDEV_EXCHANGE_REDUCE_SCATTER ||
+        exchange.kind == PDEV_EXCHANGE_ALL_TO_ALL) {
+      int64_t &size = type.dims[exchange.split_dim];
+      size = getPiece({0, size}, group.offers.size(), rank).size;
+    }
+    return type;
+  };
+  BufferType type = getPart(*group.offers[source < 0 ? rank : source]);
+  if (joinsInputs(exchange)) {
+    type.dims[exchange.concat_dim] = 0;
+    for (const Offer *offer : group.offers)
+      type.dims[exchange.concat_dim] +=
+          getPart(*offer).dims[exchange.concat_dim];
+  }
+  return type;
+}
+
+static Status prepareOutput(const Endpoint &self, Membership membership,
+                            int32_t source, pdev_buffer_t &output,
+                            const Monitor &monitor) {
+  auto [group, rank] = membership;
+  BufferType type = getResultType(*group, rank, source);
+  if (accepts(output, type))
+    return completeOutput(output, type, self.allocations);
+  const pdev_exchange_t &exchange = *group->offers[rank]->exchange;
+  return failedCheck(
+      exchange.location,
+      strCat(getKindName(exchange), " expects ", BufferType(output).str(),
+             ", but gets ", type.str(),
+             source < 0
+                 ? ""
+                 : strCat(" from ", monitor.getLabel(group->devices[source]),
+                          at(group->offers[source]->exchange->location))));
+}
+
+Status Collectives::transfer(const Endpoint &self, Membership membership,
+                             pdev_buffer_t &output) {
+  auto [group, rank] = membership;
+  const pdev_exchange_t &exchange = *group->offers[rank]->exchange;
+  // These failures belong to the group, and not to the device that sees them.
+  auto failAll = [&](const Error &error) {
+    monitor.fail(error);
+    return error;
+  };
+  if (Status status = checkAgreement(*group); !status)
+    return failAll(status.error());
+
+  int32_t source = -1;
+  if (exchange.kind == PDEV_EXCHANGE_PERMUTE) {
+    source = exchange.sources[rank];
+  } else if (exchange.kind == PDEV_EXCHANGE_BROADCAST) {
+    Result<int32_t> sender = findSender(*group);
+    if (!sender)
+      return failAll(sender.error());
+    source = *sender;
+  }
+
+  bool isAllReduce = exchange.kind == PDEV_EXCHANGE_ALL_REDUCE;
+  if (!isAllReduce)
+    if (Status status =
+            prepareOutput(self, membership, source, output, monitor);
+        !status)
+      return status;
+  if (Status status = self.device.runCollective(
+          {&exchange, rank, static_cast<int32_t>(group->devices.size()), source,
+           group->inputs.data(), &output,
+           isAllReduce ? group->outputs.data() : nullptr});
+      !status)
+    return status;
+  return self.device.synchronize();
+}
+
+Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,
+                        const pdev_keys_t *keys, const pdev_buffer_t *input,
+                        pdev_buffer_t &output) {
+  Result<Membership> membership = groups.find(self.index, exchange, keys);
+  if (!membership)
+    return membership.error();
+  const Group &group = *membership->group;
+
+  Offer &offer = *group.offers[membership->rank];
+  offer.exchange = &exchange;
+  offer.group = &group;
+  offer.keys = keys ? *keys : pdev_keys_t{};
+  offer.isKeyed = keys != nullptr;
+  offer.hasInput = input != nullptr;
+  if (input) {
+    offer.inputType.assign(*input);
+    offer.input = *input;
+    offer.input.dims = offer.inputType.dims.data();
+  }
+  // Peers write to the output of an all-reduce, so it must exist beforehand.
+  if (exchange.kind == PDEV_EXCHANGE_ALL_REDUCE) {
+    if (Status status = prepareOutput(self, *membership, -1, output, monitor);
+        !status)
+      return status;
+    offer.output = offer.input;
+    offer.output.data = output.data;
+  }
+  if (Status status = self.device.synchronize(); !status)
+    return status;
+
+  Barrier &barrier = *group.barrier;
+  auto meet = [&](bool cancellable) {
+    Barrier::Arrival arrival = barrier.arrive(group.devices.size());
+    if (arrival.isLast) {
+      monitor.wake(group.devices);
+      return arrival.round;
+    }
+    monitor.wait(
+        self.index, exchange.location,
+        [&] {
+          return barrier.isComplete(arrival.round) ||
+                 (cancellable && monitor.isCancelled());
+        },
+        [&] {
+          return strCat("in ", getKindName(exchange), " over ",
+                        groups.describe(group.devices));
+        });
+    return arrival.round;
+  };
+
+  if (!barrier.passOrBreak(meet(/*cancellable=*/true)))
+    return cancelledError();
+  Status status =
+      catchOutOfMemory([&] { return transfer(self, *membership, output); });
+  // Failing first keeps the peers from going on with an incomplete result.
+  if (!status)
+    monitor.failAt(exchange.location, std::move(status), self.index);
+  meet(/*cancellable=*/false);
+  return monitor.isCancelled() ? cancelledError() : Status();
+}

@@ -1,0 +1,90 @@
+//===- Device.cpp - A named device ----------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Runtime/Device.h"
+
+#include "OutOfMemory.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+#include <cstring>
+
+using namespace pd;
+using namespace pd::runtime;
+
+Device::Device(DeviceName name, const pdev_device_table_t &table, void *state)
+    : name(std::move(name)), state(state) {
+  std::memcpy(&this->table, &table, std::min(table.size, sizeof(table)));
+}
+
+Device::~Device() {
+  if (table.destroy)
+    table.destroy(state);
+}
+
+Result<DeviceRef>
+Device::create(DeviceName name, const pdev_device_table_t &table, void *state) {
+  DeviceRef device(new Device(std::move(name), table, state));
+  const pdev_device_table_t &known = device->table;
+  if (!known.destroy || !known.allocate || !known.deallocate ||
+      !known.copy_in || !known.copy_out || !known.execute ||
+      !known.record_event != !known.wait_event)
+    return invalidArgument(strCat("the table of device ",
+                                  quote(device->name.shortStr()),
+                                  " lacks a required entry"));
+  return device;
+}
+
+Status Device::toStatus(pdev_device_error_t error) const {
+  if (!error)
+    return {};
+  return Error{ErrorCode::System, strCat(name.shortStr(), " failed: ", error)};
+}
+
+Result<void *> Device::allocate(size_t bytes) {
+  if (void *data = table.allocate(state, bytes))
+    return data;
+  return Error{ErrorCode::OutOfMemory,
+               strCat("out of memory: cannot allocate ", bytes, " bytes")};
+}
+
+Status Device::copyIn(void *to, const void *from, size_t bytes) {
+  return toStatus(bytes ? table.copy_in(state, to, from, bytes) : nullptr);
+}
+
+Status Device::copyOut(void *to, const void *from, size_t bytes) {
+  return toStatus(bytes ? table.copy_out(state, to, from, bytes) : nullptr);
+}
+
+Status Device::pack(void *to, Device &source, const void *from, size_t bytes) {
+  if (table.pack &&
+      table.pack(state, to, &source.table, source.state, from, bytes))
+    return {};
+  return catchOutOfMemory([&]() -> Status {
+    auto staging = std::make_unique_for_overwrite<char[]>(bytes);
+    if (Status status = source.copyOut(staging.get(), from, bytes); !status)
+      return status;
+    return copyIn(to, staging.get(), bytes);
+  });
+}
+
+Status Device::runCollective(const pdev_collective_t &collective) {
+  if (!table.collective)
+    return Error{ErrorCode::Unsupported,
+                 strCat(name.shortStr(), " does not support collectives")};
+  return toStatus(table.collective(state, &collective));
+}
+
+void Device::cancel(const pdev_call_t &call) {
+  if (table.cancel)
+    table.cancel(state, &call);
+}
+
+Status Device::synchronize() {
+  if (!table.record_event)
+    return {};
+  return toStatus(table.wait_event(state, table.record_event(state)));
+}

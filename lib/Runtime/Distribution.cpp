@@ -1,0 +1,140 @@
+//===- Distribution.cpp - Host values to and from a call ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Runtime/Distribution.h"
+
+#include "OutOfMemory.h"
+#include "ParallelDevice/Support/Strings.h"
+
+using namespace pd;
+using namespace pd::runtime;
+
+const TensorSpec &runtime::getHostType(const pdx::Parameter &parameter,
+                                       size_t component) {
+  return parameter.globalType ? *parameter.globalType
+                              : parameter.components[component].type;
+}
+
+/// The shape of `component` in a global tensor of the static type `whole`.
+static TensorSpec getPieceType(const pdx::Parameter &parameter,
+                               const pdx::Component &component,
+                               const TensorSpec &whole) {
+  TensorSpec type = component.type;
+  for (size_t dim = 0; dim < type.shape.size(); ++dim)
+    if (parameter.globalType->shape[dim] == dynamicSize)
+      type.shape[dim] = whole.shape[dim];
+  return type;
+}
+
+static Result<Tensor> place(const pdx::Parameter &parameter,
+                            const pdx::Component &component,
+                            const HostTensor &value, const DeviceRef &device) {
+  // `fromHost` reports a value whose bytes do not fit its type.
+  Result<size_t> size = value.type.getByteSize();
+  if (!parameter.globalType || !size || *size != value.bytes.size())
+    return Tensor::fromHost(device, value);
+  TensorSpec type = getPieceType(parameter, component, value.type);
+  if (type == value.type)
+    return Tensor::fromHost(device, value);
+  return catchOutOfMemory([&] {
+    return Tensor::fromHost(device,
+                            value.extract(component.offsets, type.shape));
+  });
+}
+
+Result<ParallelTensor> runtime::distribute(const Executable &executable,
+                                           size_t argument,
+                                           std::span<const HostTensor> values) {
+  const pdx::File &file = executable.getFile();
+  if (argument >= file.arguments.size())
+    return invalidArgument(
+        strCat(quote(file.functionName), " has no argument ", argument));
+  const pdx::Parameter &parameter = file.arguments[argument];
+  auto reject = [&](const auto &...parts) {
+    return Error{ErrorCode::InvalidArgument,
+                 strCat("argument ", argument, parts...), parameter.location};
+  };
+
+  std::vector<DeviceRef> devices = executable.getDevices(parameter);
+  size_t most = parameter.globalType ? 1 : devices.size();
+  if (values.size() != 1 && values.size() != most)
+    return reject(" takes one value",
+                  most > 1 ? strCat(" for all devices, or ", most) : "",
+                  ", but got ", values.size());
+
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const HostTensor &value = values[values.size() == 1 ? 0 : i];
+    const TensorSpec &type = getHostType(parameter, i);
+    if (!type.accepts(value.type))
+      return reject(" must be tensor<", type.str(), ">, but is tensor<",
+                    value.type.str(), ">");
+    Result<Tensor> tensor =
+        place(parameter, parameter.components[i], value, devices[i]);
+    if (!tensor)
+      return tensor.error();
+    tensors.push_back(std::move(*tensor));
+  }
+  return ParallelTensor::pack(devices, tensors);
+}
+
+static Result<HostTensor> assemble(const pdx::Parameter &parameter,
+                                   const std::vector<Tensor> &pieces) {
+  auto misfit = [&] {
+    return Error{ErrorCode::FailedCheck,
+                 strCat("the pieces of tensor<", parameter.globalType->str(),
+                        "> do not fit together: ",
+                        strJoin(pieces, ", ",
+                                [](const Tensor &piece) {
+                                  return piece.getType().str();
+                                })),
+                 parameter.location};
+  };
+  TensorSpec type = *parameter.globalType;
+  const TensorSpec &first = pieces[0].getType();
+  if (first.shape.size() != type.shape.size())
+    return misfit();
+  for (size_t dim = 0; dim < type.shape.size(); ++dim)
+    if (type.shape[dim] == dynamicSize)
+      type.shape[dim] = first.shape[dim];
+  for (size_t i = 0; i < pieces.size(); ++i)
+    if (pieces[i].getType() !=
+        getPieceType(parameter, parameter.components[i], type))
+      return misfit();
+  if (first == type)
+    return pieces[0].toHost();
+  if (Status status = type.checkLimits(); !status)
+    return status.error();
+
+  HostTensor whole = HostTensor::zeros(type);
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    Result<HostTensor> piece = pieces[i].toHost();
+    if (!piece)
+      return piece;
+    whole.insert(parameter.components[i].offsets, *piece);
+  }
+  return whole;
+}
+
+Result<std::vector<HostTensor>>
+runtime::collect(const pdx::Parameter &parameter, const ParallelTensor &value) {
+  const std::vector<Tensor> &tensors = value.unpack();
+  if (tensors.size() != parameter.components.size())
+    return invalidArgument(
+        strCat("expected ", countOf(parameter.components.size(), "component"),
+               ", but got ", tensors.size()));
+  std::vector<HostTensor> values;
+  for (size_t i = 0; i < (parameter.globalType ? 1 : tensors.size()); ++i) {
+    Result<HostTensor> host = catchOutOfMemory([&] {
+      return parameter.globalType ? assemble(parameter, tensors)
+                                  : tensors[i].toHost();
+    });
+    if (!host)
+      return host.error();
+    values.push_back(std::move(*host));
+  }
+  return values;
+}

@@ -1,0 +1,212 @@
+//===- Executable.cpp - Loading, and checking arguments -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Runtime/Executable.h"
+
+#include "ExecutableState.h"
+#include "OutOfMemory.h"
+#include "ParallelDevice/Support/Files.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <unordered_map>
+
+using namespace pd;
+using namespace pd::runtime;
+
+Executable::Executable(std::shared_ptr<ExecutableState> shared)
+    : shared(std::move(shared)) {}
+
+static Result<std::vector<DeviceRef>>
+bindDevices(const Context &context, pdx::File &file,
+            std::span<const DeviceName> names) {
+  if (!names.empty() && names.size() != file.devices.size())
+    return invalidArgument(strCat(quote(file.functionName), " is compiled for ",
+                                  countOf(file.devices.size(), "device"),
+                                  ", but got ", names.size()));
+  std::vector<DeviceRef> devices;
+  for (pdx::Device &entry : file.devices) {
+    Result<DeviceRef> device =
+        context.getDevice(names.empty() ? entry.name : names[devices.size()]);
+    if (!device)
+      return device.error();
+    if (entry.program && (*device)->getCodeKind() !=
+                             file.code[file.programs[*entry.program].code].kind)
+      return invalidArgument(strCat((*device)->getName().shortStr(),
+                                    " cannot run the kind of code that was "
+                                    "compiled for ",
+                                    entry.name.shortStr()));
+    entry.name = (*device)->getName();
+    devices.push_back(std::move(*device));
+  }
+  return devices;
+}
+
+Result<Executable>
+Executable::link(const Context &context, pdx::File file,
+                 std::span<const pdev_entry_point_t> entryPoints,
+                 std::span<const DeviceName> devices) {
+  if (Status status = pdx::verify(file); !status)
+    return status.error();
+  if (entryPoints.size() != file.programs.size())
+    return invalidArgument(strCat("expected ",
+                                  countOf(file.programs.size(), "entry point"),
+                                  ", but got ", entryPoints.size()));
+  Result<std::vector<DeviceRef>> bound = bindDevices(context, file, devices);
+  if (!bound)
+    return bound.error();
+  Result<std::unique_ptr<Runner>> runner =
+      Runner::create(file, *bound, entryPoints);
+  if (!runner)
+    return runner.error();
+
+  for (pdx::Code &code : file.code)
+    std::string().swap(code.bytes);
+  auto state = std::make_shared<ExecutableState>();
+  state->context = context.shared;
+  state->file = std::move(file);
+  state->devices = std::move(*bound);
+  state->runner = std::move(*runner);
+  return Executable(std::move(state));
+}
+
+Result<Executable> Executable::load(const Context &context, pdx::File file,
+                                    std::span<const DeviceName> devices) {
+  if (Status status = pdx::verify(file); !status)
+    return status.error();
+  std::vector<HostLibrary> libraries;
+  for (const pdx::Code &code : file.code) {
+    Result<HostLibrary> library = HostLibrary::load(code);
+    if (!library)
+      return library.error();
+    libraries.push_back(std::move(*library));
+  }
+  std::vector<pdev_entry_point_t> entryPoints;
+  for (const pdx::Program &program : file.programs) {
+    Result<pdev_entry_point_t> entry =
+        libraries[program.code].lookUp(program.symbol);
+    if (!entry)
+      return entry.error();
+    entryPoints.push_back(*entry);
+  }
+  Result<Executable> executable =
+      link(context, std::move(file), entryPoints, devices);
+  if (executable)
+    executable->shared->libraries = std::move(libraries);
+  return executable;
+}
+
+Result<Executable> Executable::loadFile(const Context &context,
+                                        const std::string &path,
+                                        std::span<const DeviceName> devices) {
+  return catchOutOfMemory([&]() -> Result<Executable> {
+    Result<std::string> bytes = readFile(path);
+    if (!bytes)
+      return bytes.error();
+    Result<pdx::File> file = pdx::read(*bytes);
+    if (!file)
+      return Error{file.error().code, strCat("cannot load ", quote(path), ": ",
+                                             file.error().message)};
+    return load(context, std::move(*file), devices);
+  });
+}
+
+const pdx::File &Executable::getFile() const { return shared->file; }
+
+std::vector<DeviceRef>
+Executable::getDevices(const pdx::Parameter &parameter) const {
+  std::vector<DeviceRef> devices;
+  devices.reserve(parameter.components.size());
+  for (const pdx::Component &component : parameter.components)
+    devices.push_back(shared->devices[component.device]);
+  return devices;
+}
+
+static Status checkArgument(const ExecutableState &executable, size_t index,
+                            const std::vector<Tensor> &tensors) {
+  const pdx::Parameter &parameter = executable.file.arguments[index];
+  auto reject = [&](const auto &...parts) {
+    return Error{ErrorCode::InvalidArgument,
+                 strCat("argument ", index, parts...), parameter.location};
+  };
+  if (tensors.size() != parameter.components.size())
+    return reject(" must have ",
+                  countOf(parameter.components.size(), "component"),
+                  ", but has ", tensors.size());
+
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const pdx::Component &component = parameter.components[i];
+    const Device &expected = *executable.devices[component.device];
+    const Device &actual = *tensors[i].getDevice();
+    auto which = [&] {
+      return tensors.size() > 1 ? strCat(", component ", i, ',') : "";
+    };
+    if (!component.type.accepts(tensors[i].getType()))
+      return reject(which(), " must be tensor<", component.type.str(),
+                    ">, but is tensor<", tensors[i].getType().str(), ">");
+    if (&actual != &expected)
+      return reject(
+          which(), " must be on ", expected.getName().shortStr(),
+          ", but is on ", actual.getName().shortStr(),
+          actual.getName() == expected.getName() ? " of another context" : "");
+  }
+  return {};
+}
+
+/// Generated code assumes that nothing overlaps a variable.
+static Status checkAliasing(const std::vector<pdx::Parameter> &parameters,
+                            std::span<const ParallelTensor> arguments) {
+  // A tensor's type lives in its storage, and so identifies it.
+  std::unordered_map<const TensorSpec *, size_t> firstUser;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    for (const Tensor &tensor : arguments[index].unpack()) {
+      auto [user, isNew] = firstUser.emplace(&tensor.getType(), index);
+      size_t variable = index, other = user->second;
+      if (!parameters[variable].isVariable)
+        std::swap(variable, other);
+      if (isNew || !parameters[variable].isVariable)
+        continue;
+      return Error{ErrorCode::InvalidArgument,
+                   strCat("argument ", variable,
+                          " is a variable, and shares its storage ",
+                          other == variable ? "between two components"
+                                            : strCat("with argument ", other),
+                          "; pass a copy"),
+                   parameters[variable].location};
+    }
+  }
+  return {};
+}
+
+Result<Call>
+Executable::prepare(std::span<const ParallelTensor> arguments) const {
+  const pdx::File &file = shared->file;
+  if (arguments.size() != file.arguments.size())
+    return invalidArgument(strCat(quote(file.functionName), " takes ",
+                                  countOf(file.arguments.size(), "argument"),
+                                  ", but got ", arguments.size()));
+  for (size_t i = 0; i < arguments.size(); ++i)
+    if (Status status = checkArgument(*shared, i, arguments[i].unpack());
+        !status)
+      return status.error();
+  if (Status status = checkAliasing(file.arguments, arguments); !status)
+    return status.error();
+
+  Call call(shared, arguments);
+  if (Status status = call.allocateResults(); !status)
+    return status.error();
+  return call;
+}
+
+Result<std::vector<ParallelTensor>>
+Executable::call(std::span<const ParallelTensor> arguments,
+                 const CallOptions &options) const {
+  Result<Call> call = prepare(arguments);
+  if (!call)
+    return call.error();
+  if (Status status = call->run(options); !status)
+    return status.error();
+  return std::move(call->results);
+}

@@ -1,0 +1,27 @@
+//===- ExecutableState.h - What an executable's calls share ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_RUNTIME_EXECUTABLESTATE_H
+#define PARALLELDEVICE_LIB_RUNTIME_EXECUTABLESTATE_H
+
+#include "ContextState.h"
+#include "HostLibrary.h"
+#include "Runner.h"
+
+namespace pd::runtime {
+
+struct ExecutableState {
+  std::shared_ptr<ContextState> context;
+  pdx::File file;
+  /// These go with `file.devices`.
+  std::vector<DeviceRef> devices;
+  std::vector<HostLibrary> libraries;
+  std::unique_ptr<Runner> runner;
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_LIB_RUNTIME_EXECUTABLESTATE_H

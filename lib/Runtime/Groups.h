@@ -1,0 +1,122 @@
+//===- Groups.h - Finding the devices of a collective ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_RUNTIME_GROUPS_H
+#define PARALLELDEVICE_LIB_RUNTIME_GROUPS_H
+
+#include "Barrier.h"
+#include "Exchange.h"
+#include "Monitor.h"
+
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+namespace pd::runtime {
+
+struct Group;
+
+/// What a device shows its peers during a collective. It holds copies, so that
+/// a peer follows no pointers into the device's stack.
+struct alignas(sharingDistance) Offer {
+  const pdev_exchange_t *exchange;
+  const Group *group;
+  pdev_keys_t keys;
+  bool isKeyed;
+  bool hasInput;
+  pdev_buffer_t input;
+  pdev_buffer_t output;
+  BufferType inputType;
+};
+
+/// Devices in the order of their ranks.
+struct Group {
+  std::vector<int32_t> devices;
+  /// Shared by all groups of the same set of devices.
+  Barrier *barrier;
+  // By rank.
+  std::vector<Offer *> offers;
+  std::vector<const pdev_buffer_t *> inputs, outputs;
+};
+
+struct Membership {
+  const Group *group;
+  int32_t rank;
+};
+
+/// Groups are kept between calls; only a device's first use of one takes a lock
+/// or allocates.
+class Groups {
+public:
+  Groups(Monitor &monitor, std::span<const pdx::Device> devices);
+
+  /// For a keyed collective, waits until its group has formed.
+  Result<Membership> find(int device, const pdev_exchange_t &exchange,
+                          const pdev_keys_t *keys);
+
+  /// After all devices have left.
+  void finishCall(bool failed);
+
+  /// `[CPU:0, CPU:1]`.
+  std::string describe(std::span<const int32_t> devices) const;
+
+private:
+  /// A device's use of a group key. The claims to one key in one call form a
+  /// list, newest first, and do not change once they are on it.
+  struct Claim {
+    const Claim *previous;
+    int32_t device;
+    int32_t groupSize;
+    /// The length of the list from here.
+    int32_t count;
+    const char *location;
+  };
+  struct alignas(sharingDistance) ClaimList {
+    std::atomic<const Claim *> newest = nullptr;
+  };
+
+  struct alignas(sharingDistance) KeyUse {
+    ClaimList *list = nullptr;
+    /// The call in which the fields below were set.
+    std::optional<uint64_t> callNumber;
+    Claim claim = {};
+    Membership membership = {};
+  };
+
+  /// Only the device's own thread looks here.
+  struct alignas(sharingDistance) DeviceState {
+    std::vector<Membership> memberships;
+    std::unordered_map<int32_t, KeyUse> keys;
+    std::vector<int32_t> scratch;
+  };
+
+  Result<Membership> findListed(int device, std::span<const int32_t> members);
+  Result<Membership> findKeyed(int device, const pdev_exchange_t &exchange,
+                               const pdev_keys_t &keys);
+  Result<const Group *> getOrCreate(std::span<const int32_t> members);
+  Status addClaim(ClaimList &list, Claim &claim, int32_t key);
+  Status checkSameSize(const Claim &earlier, const Claim &later,
+                       int32_t key) const;
+  /// Sets `members` to the devices from `newest` on, in the order of ranks.
+  void getClaimants(const Claim *newest, std::vector<int32_t> &members) const;
+
+  Monitor &monitor;
+  /// By device: its place when sorted by name and then by index.
+  std::vector<int32_t> nameOrder;
+  std::vector<DeviceState> states;
+  std::vector<Offer> offers;
+
+  std::mutex mutex;
+  std::map<std::vector<int32_t>, Group> groups;
+  /// By sorted devices.
+  std::map<std::vector<int32_t>, Barrier> barriers;
+  /// By group key.
+  std::map<int32_t, ClaimList> claims;
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_LIB_RUNTIME_GROUPS_H

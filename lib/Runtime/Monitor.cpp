@@ -1,0 +1,150 @@
+//===- Monitor.cpp - Waiting, failure and deadlock in a call --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Monitor.h"
+
+#include "OutOfMemory.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+using namespace pd;
+using namespace pd::runtime;
+
+static constexpr uint64_t neverRuns = std::numeric_limits<uint64_t>::max();
+
+std::string runtime::at(const char *location) {
+  return location && *location ? strCat(" at ", location) : "";
+}
+
+Error runtime::failedCheck(const char *location, std::string message) {
+  return {ErrorCode::FailedCheck, std::move(message), location ? location : ""};
+}
+
+Monitor::Monitor(std::span<const pdx::Device> devices,
+                 std::function<void()> onCancel)
+    : onCancel(std::move(onCancel)), slots(devices.size()) {
+  std::map<DeviceName, int> uses;
+  for (const pdx::Device &device : devices)
+    ++uses[device.name];
+  for (size_t i = 0; i < devices.size(); ++i) {
+    labels.push_back(devices[i].name.shortStr());
+    if (uses[devices[i].name] > 1)
+      labels.back() += strCat('#', i);
+    if (!devices[i].program)
+      slots[i].callCount = neverRuns;
+  }
+}
+
+void Monitor::leave(int device) {
+  uint64_t callNumber = slots[device].callCount++;
+  if (sleeperCount == 0)
+    return;
+  std::lock_guard lock(mutex);
+  detectDeadlock(callNumber);
+}
+
+void Monitor::sleep(int device, const Wait &wait) {
+  Slot &slot = slots[device];
+  std::unique_lock lock(mutex);
+  slot.wait = &wait;
+  ++sleeperCount;
+  detectDeadlock(slot.callCount);
+  while (!wait.isOver())
+    slot.woken.wait(lock);
+  --sleeperCount;
+  slot.wait = nullptr;
+}
+
+void Monitor::wakeSleepers(std::span<const int32_t> devices) {
+  // A sleeper holds the mutex from its test until it sleeps. Notifying after
+  // the release spares it from waking only to wait for the mutex.
+  {
+    std::lock_guard lock(mutex);
+  }
+  for (int32_t device : devices)
+    slots[device].woken.notify_one();
+}
+
+void Monitor::failAt(const char *location, Status failure,
+                     std::optional<int> device) {
+  std::lock_guard lock(mutex);
+  failLocked(location, std::move(failure), device);
+}
+
+/// It allocates nothing, so it works when memory has run out.
+void Monitor::failLocked(const char *location, Status failure,
+                         std::optional<int> device) {
+  if (!outcome)
+    return;
+  outcome = std::move(failure);
+  failedLocation = location;
+  failedDevice = device;
+  __atomic_store_n(&cancelled, 1, __ATOMIC_RELEASE);
+  for (Slot &slot : slots)
+    slot.woken.notify_one();
+  onCancel();
+}
+
+void Monitor::detectDeadlock(uint64_t callNumber) {
+  auto isRunning = [&](const Slot &slot) {
+    return !slot.wait && slot.callCount <= callNumber;
+  };
+  auto canProceed = [](const Slot &slot) {
+    return slot.wait && slot.wait->isOver();
+  };
+  // In this order, since a device may end a wait just before it returns.
+  if (!outcome || sleeperCount == 0 || std::ranges::any_of(slots, isRunning) ||
+      std::ranges::any_of(slots, canProceed))
+    return;
+  failLocked(nullptr,
+             catchOutOfMemory([&]() -> Status { return describeDeadlock(); }),
+             {});
+}
+
+/// Joins the first few, so that a large mesh still gives a readable line.
+static std::string abridge(std::vector<std::string> items,
+                           std::string_view separator) {
+  constexpr size_t most = 8;
+  if (size_t count = items.size(); count > most) {
+    items.resize(most);
+    items.push_back(strCat("and ", count - most, " more"));
+  }
+  return strJoin(items, separator);
+}
+
+Error Monitor::describeDeadlock() const {
+  std::vector<std::string> waiting, returned;
+  const char *location = nullptr;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (const Wait *wait = slots[i].wait) {
+      location = waiting.empty() ? wait->location : location;
+      waiting.push_back(
+          strCat(labels[i], " waits ", wait->describe(), at(wait->location)));
+    } else {
+      returned.push_back(labels[i]);
+    }
+  }
+  std::string message = "deadlock: " + abridge(waiting, "; ");
+  if (!returned.empty())
+    message += strCat("; ", abridge(returned, ", "),
+                      returned.size() == 1 ? " has" : " have", " returned");
+  return failedCheck(location, std::move(message));
+}
+
+Status Monitor::finishCall() {
+  if (outcome)
+    return {};
+  cancelled = 0;
+  Error error = std::exchange(outcome, {}).error();
+  if (error.location.empty() && failedLocation)
+    error.location = failedLocation;
+  if (failedDevice && slots.size() > 1)
+    error.message += strCat(" (on ", labels[*failedDevice], ')');
+  return error;
+}

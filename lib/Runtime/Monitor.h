@@ -1,0 +1,131 @@
+//===- Monitor.h - Waiting, failure and deadlock in a call ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Devices wait for each other only through the monitor. A waiter spins, and
+// then registers its condition under the mutex and sleeps.
+//
+// No wake-up is lost: a sleeper raises `sleeperCount` before it tests its
+// condition, a signaller makes the condition true before it reads
+// `sleeperCount`, and all four accesses are sequentially consistent.
+//
+// Whoever is last to sleep or to return looks for a deadlock. If every device
+// has returned or is registered, none can change anything while the mutex is
+// held; so if all conditions are false too, they stay false. No timeout is
+// involved, and a slow device is never mistaken for a stuck one.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_RUNTIME_MONITOR_H
+#define PARALLELDEVICE_LIB_RUNTIME_MONITOR_H
+
+#include "ParallelDevice/Support/Pdx.h"
+#include "Spin.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <vector>
+
+namespace pd::runtime {
+
+/// Devices are indices into `pdx::File::devices`. Each passes its own index,
+/// from its own thread.
+class Monitor {
+public:
+  /// `onCancel` runs once in each call that fails, on the thread that fails it.
+  Monitor(std::span<const pdx::Device> devices, std::function<void()> onCancel);
+
+  size_t getDeviceCount() const { return slots.size(); }
+
+  /// The device's name, and its index too if the name repeats.
+  const std::string &getLabel(int device) const { return labels[device]; }
+
+  /// Every device with a program brackets every call with these.
+  void enter(int device, bool maySpin) { slots[device].maySpin = maySpin; }
+  void leave(int device);
+
+  /// How many calls came before the one that `device` is in.
+  uint64_t getCallNumber(int device) const { return slots[device].callCount; }
+
+  /// Cancels the call. Only its first failure is kept.
+  void fail(Status failure) { failAt(nullptr, std::move(failure), {}); }
+
+  /// As `fail`. The error will name `device` if there are several, and have
+  /// `location` if it has none.
+  void failAt(const char *location, Status failure, std::optional<int> device);
+
+  const int32_t *getCancelledFlag() const { return &cancelled; }
+  bool isCancelled() const {
+    return __atomic_load_n(&cancelled, __ATOMIC_ACQUIRE);
+  }
+
+  /// Returns once `isOver()`, which any thread may evaluate, and which must
+  /// itself test for cancellation if that should end the wait. `describe()`
+  /// continues "CPU:0 waits " in the report of a deadlock.
+  template <typename IsOver, typename Describe>
+  void wait(int device, const char *location, const IsOver &isOver,
+            const Describe &describe) {
+    if (slots[device].maySpin ? spinUntil(isOver) : isOver())
+      return;
+    sleep(device, {std::cref(isOver), std::cref(describe), location});
+  }
+
+  /// Must follow any change that may end the wait of one of `devices`.
+  void wake(std::span<const int32_t> devices) {
+    if (sleeperCount != 0)
+      wakeSleepers(devices);
+  }
+
+  /// After all devices have left: gives the call's outcome, and forgets it.
+  Status finishCall();
+
+private:
+  struct Wait {
+    std::function<bool()> isOver;
+    std::function<std::string()> describe;
+    const char *location;
+  };
+
+  struct alignas(sharingDistance) Slot {
+    /// The calls that the device has left; the maximum if it has no program.
+    std::atomic<uint64_t> callCount = 0;
+    bool maySpin = false;
+    const Wait *wait = nullptr;
+    std::condition_variable woken;
+  };
+
+  void sleep(int device, const Wait &wait);
+  void wakeSleepers(std::span<const int32_t> devices);
+
+  // These need the mutex.
+  void failLocked(const char *location, Status failure,
+                  std::optional<int> device);
+  void detectDeadlock(uint64_t callNumber);
+  Error describeDeadlock() const;
+
+  std::vector<std::string> labels;
+  std::function<void()> onCancel;
+  std::vector<Slot> slots;
+  int32_t cancelled = 0;
+
+  alignas(sharingDistance) std::atomic<int> sleeperCount = 0;
+  std::mutex mutex;
+  Status outcome;
+  const char *failedLocation = nullptr;
+  std::optional<int> failedDevice;
+};
+
+/// ` at LOCATION`, or nothing for a location that is null or empty.
+std::string at(const char *location);
+
+/// An error at a location that may be null.
+Error failedCheck(const char *location, std::string message);
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_LIB_RUNTIME_MONITOR_H

@@ -1,0 +1,200 @@
+//===- Runner.cpp - Running a program on each device ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runner.h"
+
+#include "OutOfMemory.h"
+#include "ParallelDevice/Runtime/Tensor.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+
+using namespace pd;
+using namespace pd::runtime;
+
+/// One device's part in the calls. Generated code sees only the base.
+struct alignas(sharingDistance) Runner::Task : pdev_call_t {
+  Task(Runner &runner, int index, pdev_entry_point_t entry, Tensor arena)
+      : pdev_call_t{&serviceTable, arena.getData(),
+                    runner.monitor.getCancelledFlag(), index},
+        runner(runner), entry(entry), device(*arena.getDevice()),
+        arenaStorage(std::move(arena)), allocations(device) {}
+
+  void run(Frame &frame, bool maySpin);
+
+  /// Runs `body`, and fails the call if it fails.
+  template <typename Body>
+  bool attempt(const char *location, Body body) {
+    Status status = catchOutOfMemory(body);
+    if (status)
+      return true;
+    runner.monitor.failAt(location, std::move(status), device_index);
+    return false;
+  }
+
+  static void *allocate(pdev_call_t *call, int64_t bytes, const char *location);
+  static void deallocate(pdev_call_t *call, void *data);
+  static void fail(pdev_call_t *call, const char *message, const char *location,
+                   const int64_t *values, int32_t valueCount);
+  static int32_t exchange(pdev_call_t *call, const pdev_exchange_t *exchange,
+                          const pdev_keys_t *keys, const pdev_buffer_t *input,
+                          pdev_buffer_t *output);
+  static constexpr pdev_services_t serviceTable = {allocate, deallocate, fail,
+                                                   exchange};
+
+  Runner &runner;
+  pdev_entry_point_t entry;
+  Device &device;
+  Tensor arenaStorage;
+  Allocations allocations;
+};
+
+void *Runner::Task::allocate(pdev_call_t *call, int64_t bytes,
+                             const char *location) {
+  auto &task = *static_cast<Task *>(call);
+  void *data = nullptr;
+  task.attempt(location, [&]() -> Status {
+    Result<void *> allocation = task.allocations.allocate(bytes);
+    if (!allocation)
+      return allocation.error();
+    data = *allocation;
+    return {};
+  });
+  return data;
+}
+
+void Runner::Task::deallocate(pdev_call_t *call, void *data) {
+  auto &task = *static_cast<Task *>(call);
+  task.attempt(nullptr, [&]() -> Status {
+    if (!data || task.allocations.deallocate(data))
+      return {};
+    return failedCheck(nullptr,
+                       "the program freed memory that it does not own");
+  });
+}
+
+void Runner::Task::fail(pdev_call_t *call, const char *message,
+                        const char *location, const int64_t *values,
+                        int32_t valueCount) {
+  static_cast<Task *>(call)->attempt(location, [&]() -> Status {
+    std::string text;
+    std::string_view rest = message;
+    for (int64_t value : std::span(values, valueCount)) {
+      size_t hole = rest.find("{}");
+      if (hole == std::string_view::npos)
+        break;
+      text += strCat(rest.substr(0, hole), value);
+      rest.remove_prefix(hole + 2);
+    }
+    return failedCheck(location, text.append(rest));
+  });
+}
+
+int32_t Runner::Task::exchange(pdev_call_t *call,
+                               const pdev_exchange_t *exchange,
+                               const pdev_keys_t *keys,
+                               const pdev_buffer_t *input,
+                               pdev_buffer_t *output) {
+  auto &task = *static_cast<Task *>(call);
+  Runner &runner = task.runner;
+  if (runner.monitor.isCancelled())
+    return 1;
+  return !task.attempt(exchange->location, [&] {
+    if (Status status = checkExchange(*exchange, keys, input, output,
+                                      runner.monitor.getDeviceCount());
+        !status)
+      return status;
+    Endpoint self{static_cast<int>(task.device_index), task.device,
+                  task.allocations};
+    if (exchange->kind == PDEV_EXCHANGE_SEND)
+      return runner.channels.send(self, *exchange, *input);
+    if (exchange->kind == PDEV_EXCHANGE_RECV)
+      return runner.channels.receive(self, *exchange, *output);
+    return runner.collectives.run(self, *exchange, keys, input, *output);
+  });
+}
+
+void Runner::Task::run(Frame &frame, bool maySpin) {
+  runner.monitor.enter(device_index, maySpin);
+  int32_t code = device.execute(entry, *this, frame.arguments.data(),
+                                frame.results.data());
+  // Usually the monitor has the real reason by now, and ignores this one.
+  if (code != 0)
+    attempt(nullptr, [&]() -> Status {
+      return failedCheck(nullptr,
+                         strCat("the program failed with status ", code));
+    });
+  attempt(nullptr, [&] { return device.synchronize(); });
+  runner.monitor.leave(device_index);
+}
+
+Runner::Runner(const pdx::File &file)
+    : monitor(file.devices,
+              [this] {
+                for (auto &task : tasks)
+                  task->device.cancel(*task);
+              }),
+      collectives(monitor, file.devices), channels(monitor) {}
+
+Runner::~Runner() = default;
+
+Result<std::unique_ptr<Runner>>
+Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
+               std::span<const pdev_entry_point_t> entryPoints) {
+  std::unique_ptr<Runner> runner(new Runner(file));
+  for (size_t i = 0; i < devices.size(); ++i) {
+    std::optional<uint32_t> program = file.devices[i].program;
+    if (!program)
+      continue;
+    int64_t bytes = file.programs[*program].arenaBytes;
+    Result<Tensor> arena =
+        Tensor::allocate(devices[i], {ElementType::U8, {bytes}});
+    if (!arena)
+      return arena.error();
+    runner->tasks.push_back(std::make_unique<Task>(
+        *runner, i, entryPoints[*program], std::move(*arena)));
+  }
+  return runner;
+}
+
+Status Runner::run(std::span<Frame> frames, ThreadTeam &team,
+                   Watchdog &watchdog,
+                   std::optional<std::chrono::nanoseconds> timeout) {
+  if (Status status = team.reserve(tasks.size()); !status)
+    return status;
+  if (timeout)
+    if (Status status = watchdog.arm(monitor, *timeout); !status)
+      return status;
+
+  // A store of the same value would still evict it from the workers' caches.
+  if (currentFrames != frames.data())
+    currentFrames = frames.data();
+  team.run(
+      tasks.size(),
+      [](void *self, size_t part, bool maySpin) {
+        auto &runner = *static_cast<Runner *>(self);
+        Task &task = *runner.tasks[part];
+        task.run(runner.currentFrames[task.device_index], maySpin);
+      },
+      this);
+
+  if (timeout)
+    watchdog.disarm();
+  collectives.finishCall(/*failed=*/monitor.isCancelled());
+  channels.finishCall();
+  return monitor.finishCall();
+}
+
+Allocations &Runner::getAllocations(int device) {
+  auto task = std::ranges::lower_bound(
+      tasks, device, {}, [](const auto &task) { return task->device_index; });
+  return (*task)->allocations;
+}
+
+void Runner::freeAllocations() {
+  for (auto &task : tasks)
+    task->allocations.clear();
+}

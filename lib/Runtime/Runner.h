@@ -1,0 +1,58 @@
+//===- Runner.h - Running a program on each device ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_RUNTIME_RUNNER_H
+#define PARALLELDEVICE_LIB_RUNTIME_RUNNER_H
+
+#include "Channels.h"
+#include "Collectives.h"
+#include "ThreadTeam.h"
+#include "Watchdog.h"
+
+namespace pd::runtime {
+
+/// One device's arguments and results in a call.
+struct Frame {
+  std::vector<pdev_buffer_t> arguments, results;
+  /// What their `dims` point to.
+  std::vector<std::vector<int64_t>> shapes;
+};
+
+/// Runs the programs of one executable, one call at a time, and gives them the
+/// services of ProgramABI.h.
+class Runner {
+public:
+  /// `devices` go with `file.devices`, and `entryPoints` with `file.programs`.
+  static Result<std::unique_ptr<Runner>>
+  create(const pdx::File &file, std::span<const DeviceRef> devices,
+         std::span<const pdev_entry_point_t> entryPoints);
+  ~Runner();
+
+  /// `frames` go with the devices. What the programs allocated stays live until
+  /// `freeAllocations`, so that the caller can take its results first.
+  Status run(std::span<Frame> frames, ThreadTeam &team, Watchdog &watchdog,
+             std::optional<std::chrono::nanoseconds> timeout);
+
+  /// `device` has a program.
+  Allocations &getAllocations(int device);
+  void freeAllocations();
+
+private:
+  struct Task;
+
+  explicit Runner(const pdx::File &file);
+
+  Monitor monitor;
+  Collectives collectives;
+  Channels channels;
+  /// One for each device that has a program, in the order of the devices.
+  std::vector<std::unique_ptr<Task>> tasks;
+  Frame *currentFrames = nullptr;
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_LIB_RUNTIME_RUNNER_H

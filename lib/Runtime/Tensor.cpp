@@ -1,0 +1,132 @@
+//===- Tensor.cpp - Tensors on devices ------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Runtime/Tensor.h"
+
+#include "OutOfMemory.h"
+#include "ParallelDevice/Support/Strings.h"
+
+using namespace pd;
+using namespace pd::runtime;
+
+struct Tensor::Storage {
+  Storage(DeviceRef device, TensorSpec type, void *data, size_t capacity)
+      : device(std::move(device)), type(std::move(type)), data(data),
+        capacity(capacity) {}
+  Storage(const Storage &) = delete;
+  Storage &operator=(const Storage &) = delete;
+  ~Storage() { device->deallocate(data, capacity); }
+
+  DeviceRef device;
+  TensorSpec type;
+  void *data;
+  size_t capacity;
+};
+
+Tensor::Tensor(std::shared_ptr<Storage> storage)
+    : storage(std::move(storage)) {}
+
+const DeviceRef &Tensor::getDevice() const { return storage->device; }
+const TensorSpec &Tensor::getType() const { return storage->type; }
+void *Tensor::getData() const { return storage->data; }
+
+Tensor Tensor::adopt(DeviceRef device, TensorSpec type, void *data,
+                     size_t capacity) {
+  return Tensor(std::make_shared<Storage>(std::move(device), std::move(type),
+                                          data, capacity));
+}
+
+Result<Tensor> Tensor::allocate(DeviceRef device, TensorSpec type) {
+  Result<size_t> size = type.getByteSize();
+  if (!size)
+    return size.error();
+  Result<void *> data = device->allocate(*size);
+  if (!data)
+    return data.error();
+  return adopt(std::move(device), std::move(type), *data, *size);
+}
+
+Result<Tensor> Tensor::fromHost(DeviceRef device, const HostTensor &value) {
+  Result<size_t> size = value.type.getByteSize();
+  if (size && *size != value.bytes.size())
+    return invalidArgument(strCat("tensor<", value.type.str(), "> needs ",
+                                  *size, " bytes, but got ",
+                                  value.bytes.size()));
+  Result<Tensor> tensor = allocate(std::move(device), value.type);
+  if (!tensor)
+    return tensor;
+  if (Status status = tensor->getDevice()->copyIn(tensor->getData(),
+                                                  value.bytes.data(), *size);
+      !status)
+    return status.error();
+  return tensor;
+}
+
+Result<HostTensor> Tensor::toHost() const {
+  return catchOutOfMemory([&]() -> Result<HostTensor> {
+    HostTensor value = HostTensor::zeros(getType());
+    if (Status status = getDevice()->copyOut(value.bytes.data(), getData(),
+                                             value.bytes.size());
+        !status)
+      return status.error();
+    return value;
+  });
+}
+
+Result<Tensor> Tensor::copyTo(DeviceRef device) const {
+  Result<Tensor> copy = allocate(std::move(device), getType());
+  if (!copy)
+    return copy;
+  if (Status status = copy->getDevice()->pack(
+          copy->getData(), *getDevice(), getData(), *getType().getByteSize());
+      !status)
+    return status.error();
+  return copy;
+}
+
+static Error noDevices() {
+  return invalidArgument("a parallel tensor needs at least one device");
+}
+
+Result<ParallelTensor> ParallelTensor::pack(std::span<const DeviceRef> devices,
+                                            std::span<const Tensor> tensors) {
+  if (devices.empty())
+    return noDevices();
+  if (tensors.size() != devices.size())
+    return invalidArgument(strCat("cannot pack ",
+                                  countOf(tensors.size(), "tensor"), " onto ",
+                                  countOf(devices.size(), "device")));
+  ParallelTensor packed;
+  ElementType first = tensors[0].getType().elementType;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (ElementType type = tensors[i].getType().elementType; type != first)
+      return invalidArgument(strCat(
+          "cannot pack tensors of different element types: tensor 0 has ",
+          getName(first), ", and tensor ", i, " has ", getName(type)));
+    Result<Tensor> component = tensors[i].getDevice() == devices[i]
+                                   ? tensors[i]
+                                   : tensors[i].copyTo(devices[i]);
+    if (!component)
+      return component.error();
+    packed.components.push_back(std::move(*component));
+  }
+  return packed;
+}
+
+Result<ParallelTensor>
+ParallelTensor::broadcast(std::span<const DeviceRef> devices,
+                          const Tensor &tensor) {
+  if (devices.empty())
+    return noDevices();
+  ParallelTensor copies;
+  for (const DeviceRef &device : devices) {
+    Result<Tensor> copy = tensor.copyTo(device);
+    if (!copy)
+      return copy.error();
+    copies.components.push_back(std::move(*copy));
+  }
+  return copies;
+}
