@@ -1,0 +1,15 @@
+# Everything but main, so that the unit tests can reach it.
+add_library(PDRun STATIC
+  CompileCache.cpp
+  Compiler.cpp
+  Driver.cpp
+  Inputs.cpp
+  Options.cpp
+  Outputs.cpp
+  Printer.cpp
+  Process.cpp)
+target_include_directories(PDRun INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(PDRun PUBLIC PDRuntime)
+
+add_executable(pd-run pd-run.cpp)
+target_link_libraries(pd-run PRIVATE PDRun)

@@ -1,0 +1,90 @@
+//===- Inputs.cpp - From .npy files to arguments --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Inputs.h"
+
+#include "ParallelDevice/Runtime/Distribution.h"
+#include "ParallelDevice/Support/CommandLine.h"
+#include "ParallelDevice/Support/Npy.h"
+#include "ParallelDevice/Support/Strings.h"
+
+using namespace pd;
+using namespace pd::run;
+using namespace pd::runtime;
+
+Result<std::vector<Input>> run::readInputs(std::span<const std::string> lists) {
+  std::vector<Input> inputs;
+  for (const std::string &list : lists) {
+    Input &input = inputs.emplace_back(Input{splitList(list)});
+    for (const std::string &path : input.paths) {
+      if (path.empty())
+        return invalidArgument("--input has an empty entry in " + quote(list));
+      Result<HostTensor> value = readNpy(path);
+      if (!value)
+        return value.error();
+      input.values.push_back(std::move(*value));
+    }
+  }
+  return inputs;
+}
+
+static std::string suggestFix(const TensorSpec &expected, TensorSpec actual) {
+  if (std::exchange(actual.elementType, expected.elementType) ==
+          expected.elementType ||
+      !expected.accepts(actual))
+    return "";
+  return strCat("; convert it with astype(",
+                expected.elementType == ElementType::BF16 ? "ml_dtypes."
+                                                          : "np.",
+                getNumPyName(expected.elementType), ')');
+}
+
+/// `distribute` checks the same, but cannot name the files.
+static Status checkInput(const pdx::Parameter &parameter, size_t index,
+                         const Input &input) {
+  auto reject = [&](const auto &...parts) {
+    return Error{ErrorCode::InvalidArgument,
+                 strCat("argument ", index, parts...), parameter.location};
+  };
+  size_t count = input.values.size();
+  size_t most = parameter.globalType ? 1 : parameter.components.size();
+  if (count != 1 && count != most)
+    return reject(" takes one file",
+                  most > 1 ? strCat(" for all devices, or ", most) : "",
+                  ", but --input lists ", count);
+  for (size_t component = 0; component < most; ++component) {
+    size_t file = count == 1 ? 0 : component;
+    const TensorSpec &expected = getHostType(parameter, component);
+    const TensorSpec &actual = input.values[file].type;
+    if (!expected.accepts(actual))
+      return reject(" must be tensor<", expected.str(), ">, but ",
+                    quote(input.paths[file]), " holds tensor<", actual.str(),
+                    '>', suggestFix(expected, actual));
+  }
+  return {};
+}
+
+Result<std::vector<ParallelTensor>>
+run::placeInputs(const Executable &executable, std::vector<Input> inputs) {
+  const pdx::File &file = executable.getFile();
+  if (inputs.size() != file.arguments.size())
+    return invalidArgument(strCat(quote(file.functionName), " takes ",
+                                  countOf(file.arguments.size(), "argument"),
+                                  ", but got ", inputs.size(),
+                                  "; give one --input for each"));
+  std::vector<ParallelTensor> arguments;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    // Taking it frees each host copy as soon as the devices have theirs.
+    Input input = std::move(inputs[i]);
+    if (Status status = checkInput(file.arguments[i], i, input); !status)
+      return status.error();
+    Result<ParallelTensor> argument = distribute(executable, i, input.values);
+    if (!argument)
+      return argument.error();
+    arguments.push_back(std::move(*argument));
+  }
+  return arguments;
+}

@@ -1,0 +1,28 @@
+//===- Inputs.h - From .npy files to arguments ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_TOOLS_PD_RUN_INPUTS_H
+#define PARALLELDEVICE_TOOLS_PD_RUN_INPUTS_H
+
+#include "ParallelDevice/Runtime/Executable.h"
+
+namespace pd::run {
+
+/// The files of one `--input`.
+struct Input {
+  std::vector<std::string> paths;
+  std::vector<HostTensor> values;
+};
+
+Result<std::vector<Input>> readInputs(std::span<const std::string> lists);
+
+/// Checks the inputs against the signature, and moves them to their devices.
+Result<std::vector<runtime::ParallelTensor>>
+placeInputs(const runtime::Executable &executable, std::vector<Input> inputs);
+
+} // namespace pd::run
+
+#endif // PARALLELDEVICE_TOOLS_PD_RUN_INPUTS_H

@@ -1,0 +1,80 @@
+//===- Options.cpp - The command line of pd-run ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Options.h"
+
+#include "ParallelDevice/Support/Plan.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <charconv>
+
+using namespace pd;
+using namespace pd::run;
+
+/// Each call's time is kept, for the median.
+static constexpr int64_t maxTimedCalls = 100'000'000;
+static constexpr int64_t maxTimeoutSeconds = 1'000'000'000;
+
+CommandLine run::createCommandLine() {
+  CommandLine commandLine(
+      "pd-run", "pd-run FILE.mlir|FILE.pdx [options]",
+      "Runs a program on its devices. Source goes through pd-compile, and the "
+      "result\nis cached. FILE may be - for standard input.",
+      "pd-run step.mlir --replicate --devices CPU:0,CPU:1 \\\n"
+      "      --input weights.npy --input x0.npy,x1.npy --output-dir out");
+  Plan::addOptions(commandLine);
+  commandLine.add({"--input", "FILES",
+                   "The .npy file of the next argument, or a variable's "
+                   "initial value. With --replicate, a.npy,b.npy gives one for "
+                   "each device, and a single file goes to all.",
+                   /*repeatable=*/true});
+  commandLine.add({"--output-dir", "DIR",
+                   "Write result_K.npy, and arg_K.npy for each variable, "
+                   "instead of printing them. With --replicate, "
+                   "result_K.dD.npy and arg_K.dD.npy."});
+  commandLine.add({"--benchmark", "N",
+                   "After the first call, time N more, and print the times as "
+                   "JSON."});
+  commandLine.add({"--timeout", "SECONDS", "The deadline for each call."});
+  return commandLine;
+}
+
+/// Reads a number above 0 and up to `most`.
+template <typename T>
+static std::optional<T> parsePositive(const std::string &text, int64_t most) {
+  T value = 0;
+  const char *last = text.c_str() + text.size();
+  auto [end, error] = std::from_chars(text.c_str(), last, value);
+  if (error == std::errc() && end == last && value > 0 && value <= T(most))
+    return value;
+  return std::nullopt;
+}
+
+Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
+  RunOptions options;
+  for (const auto &[name, value] : commandLine.getOccurrences())
+    if (name == "--input")
+      options.inputs.push_back(value);
+  options.outputDirectory = commandLine.get("--output-dir");
+
+  if (std::optional<std::string> text = commandLine.get("--benchmark")) {
+    std::optional count = parsePositive<int64_t>(*text, maxTimedCalls);
+    if (!count)
+      return invalidArgument(strCat("--benchmark needs a count from 1 to ",
+                                    maxTimedCalls, ", but got ", quote(*text)));
+    options.timedCalls = *count;
+  }
+  if (std::optional<std::string> text = commandLine.get("--timeout")) {
+    std::optional seconds = parsePositive<double>(*text, maxTimeoutSeconds);
+    if (!seconds)
+      return invalidArgument(
+          strCat("--timeout needs seconds above 0 and up to ",
+                 maxTimeoutSeconds, ", but got ", quote(*text)));
+    options.call.timeout = std::chrono::round<std::chrono::nanoseconds>(
+        std::chrono::duration<double>(*seconds));
+  }
+  return options;
+}

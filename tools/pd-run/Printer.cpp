@@ -1,0 +1,108 @@
+//===- Printer.cpp - Tensors as text --------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Printer.h"
+
+#include "ParallelDevice/Support/HalfFloats.h"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+using namespace pd;
+
+static constexpr size_t mostElements = 64;
+/// How much is kept at each end of an abbreviated dimension.
+static constexpr int64_t edgeSize = 3;
+
+template <typename Stored, typename Shown = Stored>
+static std::string formatNumber(const char *bytes) {
+  Stored stored;
+  std::memcpy(&stored, bytes, sizeof(stored));
+  auto value = static_cast<Shown>(stored);
+  // The sign of a NaN varies between CPUs, and means nothing.
+  if (std::isnan(value))
+    return "nan";
+  std::array<char, 32> text;
+  return {text.data(),
+          std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+static std::string formatElement(ElementType type, const char *bytes) {
+  switch (type) {
+  case ElementType::Bool:
+    return *bytes ? "true" : "false";
+  case ElementType::I8:
+    return formatNumber<int8_t>(bytes);
+  case ElementType::I16:
+    return formatNumber<int16_t>(bytes);
+  case ElementType::I32:
+    return formatNumber<int32_t>(bytes);
+  case ElementType::I64:
+    return formatNumber<int64_t>(bytes);
+  case ElementType::U8:
+    return formatNumber<uint8_t>(bytes);
+  case ElementType::U16:
+    return formatNumber<uint16_t>(bytes);
+  case ElementType::U32:
+    return formatNumber<uint32_t>(bytes);
+  case ElementType::U64:
+    return formatNumber<uint64_t>(bytes);
+  case ElementType::F16:
+    return formatNumber<F16, float>(bytes);
+  case ElementType::BF16:
+    return formatNumber<BF16, float>(bytes);
+  case ElementType::F32:
+    return formatNumber<float>(bytes);
+  case ElementType::F64:
+    return formatNumber<double>(bytes);
+  }
+  __builtin_unreachable();
+}
+
+namespace {
+struct Printer {
+  void print(std::span<const int64_t> shape, std::string_view bytes) {
+    if (shape.empty()) {
+      text += formatElement(type, bytes.data());
+      ++shown;
+      return;
+    }
+    int64_t size = shape[0];
+    size_t stride = bytes.size() / size;
+    text += '[';
+    for (int64_t i = 0; i < size; ++i) {
+      text += i > 0 ? ", " : "";
+      if (shown == mostElements) {
+        text += "...";
+        break;
+      }
+      if (abbreviate && i == edgeSize && size > 2 * edgeSize) {
+        text += "..., ";
+        i = size - edgeSize;
+      }
+      print(shape.subspan(1), bytes.substr(i * stride, stride));
+    }
+    text += ']';
+  }
+
+  ElementType type;
+  bool abbreviate;
+  size_t shown = 0;
+  std::string text;
+};
+} // namespace
+
+std::string run::formatElements(const HostTensor &tensor) {
+  if (tensor.bytes.empty())
+    return "[]";
+  ElementType type = tensor.type.elementType;
+  Printer printer{type,
+                  tensor.bytes.size() / getByteWidth(type) > mostElements};
+  printer.print(tensor.type.shape, tensor.bytes);
+  return printer.text;
+}
