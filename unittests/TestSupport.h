@@ -10,8 +10,9 @@
 #include "ParallelDevice/Support/DeviceName.h"
 #include "ParallelDevice/Support/HostTensor.h"
 
-#include <cstring>
 #include <gtest/gtest.h>
+
+#include <cstring>
 #include <stdexcept>
 
 namespace pd::test {

@@ -39,7 +39,7 @@ static bool shapesAgree(const pdev_exchange_t &exchange, const BufferType &a,
     return false;
   for (int32_t dim = 0; dim < a.rank; ++dim)
     if (a.dims[dim] != b.dims[dim] &&
-        !(joinsInputs(exchange) && dim == exchange.concat_dim))
+        (!joinsInputs(exchange) || dim != exchange.concat_dim))
       return false;
   return true;
 }

@@ -11,7 +11,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 
 using namespace pd;
 
@@ -20,9 +19,9 @@ static constexpr size_t mostElements = 64;
 static constexpr int64_t edgeSize = 3;
 
 template <typename Stored, typename Shown = Stored>
-static std::string formatNumber(const char *bytes) {
+static std::string formatNumber(std::string_view bytes) {
   Stored stored;
-  std::memcpy(&stored, bytes, sizeof(stored));
+  bytes.copy(reinterpret_cast<char *>(&stored), sizeof(stored));
   auto value = static_cast<Shown>(stored);
   // The sign of a NaN varies between CPUs, and means nothing.
   if (std::isnan(value))
@@ -32,10 +31,10 @@ static std::string formatNumber(const char *bytes) {
           std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
-static std::string formatElement(ElementType type, const char *bytes) {
+static std::string formatElement(ElementType type, std::string_view bytes) {
   switch (type) {
   case ElementType::Bool:
-    return *bytes ? "true" : "false";
+    return bytes[0] ? "true" : "false";
   case ElementType::I8:
     return formatNumber<int8_t>(bytes);
   case ElementType::I16:
@@ -68,7 +67,7 @@ namespace {
 struct Printer {
   void print(std::span<const int64_t> shape, std::string_view bytes) {
     if (shape.empty()) {
-      text += formatElement(type, bytes.data());
+      text += formatElement(type, bytes);
       ++shown;
       return;
     }

@@ -42,15 +42,12 @@ TEST(Allocation, ASteadyCallLeavesTheHeapAlone) {
       };
       self.call->services->deallocate(
           self.call, self.call->services->allocate(self.call, 100, ""));
-      return exchange(harness.over(PDEV_EXCHANGE_ALL_REDUCE)) ||
-             exchange({PDEV_EXCHANGE_ALL_REDUCE}, &keys) ||
-             exchange({.kind = PDEV_EXCHANGE_SEND, .peer = 0}) ||
-             (self.index == 0 && [&] {
-               int32_t failed = 0;
-               for (int peer = 0; peer < count; ++peer)
-                 failed |= exchange({.kind = PDEV_EXCHANGE_RECV, .peer = peer});
-               return failed;
-             }());
+      int32_t failed = exchange(harness.over(PDEV_EXCHANGE_ALL_REDUCE)) ||
+                       exchange({PDEV_EXCHANGE_ALL_REDUCE}, &keys) ||
+                       exchange({.kind = PDEV_EXCHANGE_SEND, .peer = 0});
+      for (int peer = 0; self.index == 0 && peer < count; ++peer)
+        failed |= exchange({.kind = PDEV_EXCHANGE_RECV, .peer = peer});
+      return failed;
     });
     Call call = take(harness.executable.prepare({}));
     CallOptions options{std::chrono::hours(1)};

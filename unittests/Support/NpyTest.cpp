@@ -77,8 +77,9 @@ TEST(Npy, SurvivesDamage) {
     for (char c : "\xff'\"(),:{}9 ") {
       std::string bad = good;
       bad[i] = c;
-      if (Result<HostTensor> tensor = decodeNpy(bad))
+      if (Result<HostTensor> tensor = decodeNpy(bad)) {
         EXPECT_EQ(take(tensor->type.getByteSize()), tensor->bytes.size());
+      }
     }
   }
 }

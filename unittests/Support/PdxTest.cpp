@@ -71,8 +71,9 @@ TEST(Pdx, SurvivesDamageBehindAValidChecksum) {
       bad[i] = byte;
       uint64_t sum = checksum(bad.substr(headerSize));
       std::memcpy(&bad[headerSize - sizeof(sum)], &sum, sizeof(sum));
-      if (Result<File> file = read(bad))
+      if (Result<File> file = read(bad)) {
         EXPECT_OK(read(write(*file)));
+      }
     }
   }
 }
