@@ -20,7 +20,7 @@ static constexpr int64_t edgeSize = 3;
 
 template <typename Stored, typename Shown = Stored>
 static std::string formatNumber(std::string_view bytes) {
-  Stored stored;
+  Stored stored{};
   bytes.copy(reinterpret_cast<char *>(&stored), sizeof(stored));
   auto value = static_cast<Shown>(stored);
   // The sign of a NaN varies between CPUs, and means nothing.
