@@ -1,0 +1,4 @@
+add_subdirectory(Dialect)
+add_subdirectory(Import/TensorFlow)
+add_subdirectory(Transforms)
+add_subdirectory(Codegen)

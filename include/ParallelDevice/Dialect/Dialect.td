@@ -1,0 +1,58 @@
+//===- Dialect.td - The pdev dialect --------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_DIALECT_DIALECT_TD
+#define PARALLELDEVICE_DIALECT_DIALECT_TD
+
+include "mlir/IR/OpBase.td"
+
+def Pdev_Dialect : Dialect {
+  let name = "pdev";
+  let cppNamespace = "::mlir::pdev";
+  let summary = "Tensors and computations on a mesh of devices";
+  let description = [{
+    A plain tensor lives on one device, and a parallel tensor has a component on
+    each device of a mesh. Getting on and off a mesh is always explicit.
+
+    Ops of any dialect may carry these attributes. They are requests, which
+    `pdev-replicate-ops` and `pdev-place` turn into regions; run those passes
+    before canonicalization, which drops attributes.
+
+    | Attribute | On | Meaning |
+    | --- | --- | --- |
+    | `pdev.device = "CPU:1"` | op, argument, result | It runs or lives on that device. |
+    | `pdev.device = @mesh` | op | It runs on every device of the mesh. |
+    | `pdev.devices = ["CPU:0", ...]` | module | The devices that the program may use. |
+    | `pdev.input = [types]` | argument | The actual type: one, or one per device. |
+    | `pdev.replicas = array<i64: ...>` | function | The mesh positions that run this variant of the entry function. |
+
+    Constraints are numbered. The verifier and its tests use the same numbers.
+  }];
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
+  let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let hasCanonicalizer = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+  let extraClassDeclaration = [{
+    static constexpr ::llvm::StringLiteral deviceAttrName = "pdev.device";
+    static constexpr ::llvm::StringLiteral devicesAttrName = "pdev.devices";
+    static constexpr ::llvm::StringLiteral inputAttrName = "pdev.input";
+    static constexpr ::llvm::StringLiteral replicasAttrName = "pdev.replicas";
+
+  private:
+    void registerTypesAndAttributes();
+  }];
+}
+
+class Pdev_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Pdev_Dialect, mnemonic, traits>;
+
+def Pdev_DeviceNameAttr : StringBasedAttr<
+    CPred<"::llvm::isa<::mlir::StringAttr>($_self)">, "device name">;
+
+#endif // PARALLELDEVICE_DIALECT_DIALECT_TD

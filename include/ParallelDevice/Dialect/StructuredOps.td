@@ -1,0 +1,126 @@
+//===- StructuredOps.td - What linalg lacks -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Front ends emit these in place of loops, which could be neither sharded nor
+// run on a GPU.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_DIALECT_STRUCTUREDOPS_TD
+#define PARALLELDEVICE_DIALECT_STRUCTUREDOPS_TD
+
+include "ParallelDevice/Dialect/Dialect.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Pdev_IndexTensor : RankedTensorOf<[AnySignlessInteger]>;
+
+def Pdev_GatherOp : Pdev_Op<"gather", [
+    Pure, AllElementTypesMatch<["source", "result"]>]> {
+  let summary = "Picks slices of a tensor along one axis";
+  let description = [{
+    The result's shape is the source's, with `axis` replaced by the shape of the
+    indices. Their first `batch` dimensions are not added: they run together
+    with the source's first. Indices are signed, and are clamped into range; an
+    empty axis gives zeros.
+
+    ```mlir
+    %rows = pdev.gather %table[%ids] axis 0
+        : tensor<10x4xf32>, tensor<3xi32> -> tensor<3x4xf32>
+    ```
+
+    Constraints:
+    - C1: `batch <= axis < rank`, and the batch dimensions agree.
+    - C2: the result has the shape above.
+  }];
+  let arguments = (ins AnyRankedTensor:$source, Pdev_IndexTensor:$indices,
+                       I64Attr:$axis, DefaultValuedAttr<I64Attr, "0">:$batch);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $source `[` $indices `]` `axis` $axis (`batch` $batch^)? attr-dict `:`
+    type($source) `,` type($indices) `->` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Arranges what belongs to the dimensions of the operands as the result's.
+    template <typename T>
+    static ::llvm::SmallVector<T> arrangeDims(::llvm::ArrayRef<T> source,
+                                              ::llvm::ArrayRef<T> indices,
+                                              int64_t axis, int64_t batch) {
+      ::llvm::SmallVector<T> dims(source.take_front(axis));
+      ::llvm::append_range(dims, indices.drop_front(batch));
+      ::llvm::append_range(dims, source.drop_front(axis + 1));
+      return dims;
+    }
+  }];
+}
+
+def Pdev_NonzeroOp : Pdev_Op<"nonzero", [Pure]> {
+  let summary = "Lists the coordinates of the true elements, in order";
+  let description = [{
+    ```mlir
+    // [[0, 1], [1, 0]] gives [[0, 1], [1, 0]].
+    %at = pdev.nonzero %mask : tensor<2x2xi1> -> tensor<?x2xi64>
+    ```
+
+    Constraints:
+    - C1: the result is `tensor<?xRxi64>` for an operand of rank R.
+  }];
+  let arguments = (ins RankedTensorOf<[I1]>:$mask);
+  let results = (outs 2DTensorOf<[I64]>:$result);
+  let assemblyFormat = "$mask attr-dict `:` type($mask) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Pdev_UniqueOp : Pdev_Op<"unique", [
+    Pure, AllElementTypesMatch<["input", "values"]>,
+    AllShapesMatch<["input", "positions"]>]> {
+  let summary = "Lists the distinct elements, in order of first appearance";
+  let description = [{
+    `positions` says where each element is in `values`. Every NaN is distinct,
+    and the two zeros are equal.
+
+    ```mlir
+    // [5, 3, 5] gives [5, 3] and [0, 1, 0].
+    %values, %positions = pdev.unique %x
+        : tensor<3xf32> -> tensor<?xf32>, tensor<3xi32>
+    ```
+
+    Constraints:
+    - C1: the size of `values` is dynamic.
+  }];
+  let arguments = (ins 1DTensorOf<[AnySignlessInteger, AnyFloat]>:$input);
+  let results = (outs 1DTensorOf<[AnyType]>:$values,
+                      1DTensorOf<[I32, I64]>:$positions);
+  let assemblyFormat = [{
+    $input attr-dict `:` type($input) `->` type($values) `,` type($positions)
+  }];
+  let hasVerifier = 1;
+}
+
+def Pdev_Failure : Resource<"::mlir::pdev::FailureResource">;
+
+def Pdev_CheckOp : Pdev_Op<"check", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {
+  let summary = "Ends the call with an error unless a condition holds";
+  let description = [{
+    The error carries the op's location, and the other devices are cancelled.
+
+    ```mlir
+    pdev.check %ok, "index {} is out of range"(%index) : i64
+    ```
+
+    Constraints:
+    - C1: the message has a `{}` for each value.
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message,
+                       Variadic<AnySignlessIntegerOrIndex>:$values);
+  let assemblyFormat = [{
+    $condition `,` $message attr-dict (`(` $values^ `)` `:` type($values))?
+  }];
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+#endif // PARALLELDEVICE_DIALECT_STRUCTUREDOPS_TD

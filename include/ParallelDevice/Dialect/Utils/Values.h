@@ -1,0 +1,35 @@
+//===- Values.h - Helpers for values and types ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_DIALECT_UTILS_VALUES_H
+#define PARALLELDEVICE_DIALECT_UTILS_VALUES_H
+
+#include "ParallelDevice/Support/TensorSpec.h"
+#include "mlir/IR/Builders.h"
+
+namespace mlir::pdev {
+
+/// Casts a tensor, a parallel tensor or a variable, unless it has the type.
+Value castValue(OpBuilder &builder, Location loc, Type type, Value value);
+
+/// Scalars cross between devices as tensors of rank 0. These leave other values
+/// as they are; `type` is that of the original value.
+Value wrapScalar(OpBuilder &builder, Location loc, Value value);
+Value unwrapScalar(OpBuilder &builder, Location loc, Type type, Value value);
+
+RankedTensorType getTensorType(MLIRContext *context,
+                               const pd::TensorSpec &spec);
+
+/// Nothing for a type that the runtime does not have. An index is an i64.
+std::optional<pd::ElementType> getRuntimeElementType(Type type);
+std::optional<pd::TensorSpec> getTensorSpec(Type type);
+
+/// `file:line:column`, or the empty string.
+std::string formatLocation(Location loc);
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_DIALECT_UTILS_VALUES_H

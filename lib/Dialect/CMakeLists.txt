@@ -1,0 +1,17 @@
+pdev_compiler_library(PDDialect
+  CommunicationOps.cpp
+  Dialect.cpp
+  Mesh.cpp
+  MeshOps.cpp
+  Ops.cpp
+  RegionOps.cpp
+  ReplicatePatterns.cpp
+  ShapePatterns.cpp
+  StructuredOps.cpp
+  Syntax.cpp
+  Types.cpp
+  Utils/FunctionUniquer.cpp
+  Utils/Inputs.cpp
+  Utils/OpOrder.cpp
+  Utils/Values.cpp
+  VariableOps.cpp)

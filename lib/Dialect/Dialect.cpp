@@ -1,0 +1,122 @@
+//===- Dialect.cpp - Registration and dialect attributes ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Dialect/Dialect.h"
+
+#include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Support/DeviceName.h"
+#include "Verifiers.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+#include "ParallelDevice/Dialect/Dialect.cpp.inc"
+
+namespace {
+struct PdevInliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+} // namespace
+
+void PdevDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "ParallelDevice/Dialect/Ops.cpp.inc"
+      >();
+  registerTypesAndAttributes();
+  addInterfaces<PdevInliner>();
+}
+
+LogicalResult pdev::verifyDeviceName(Operation *op, StringAttr name) {
+  pd::Result<pd::DeviceName> parsed = pd::DeviceName::parse(name.strref());
+  if (!parsed)
+    return op->emitError(parsed.error().message);
+  return success();
+}
+
+LogicalResult pdev::verifyOutsideReplicate(Operation *op) {
+  auto replicate = op->getParentOfType<ReplicateOp>();
+  if (!replicate)
+    return success();
+  InFlightDiagnostic error =
+      op->emitOpError("cannot be inside 'pdev.replicate'");
+  error.attachNote(replicate.getLoc())
+      << "this region already runs on every device of "
+      << replicate.getMeshAttr();
+  return error;
+}
+
+static LogicalResult verifyDeviceAttribute(Operation *op,
+                                           NamedAttribute attribute) {
+  if (attribute.getName() != PdevDialect::deviceAttrName)
+    return op->emitError("unknown attribute ") << attribute.getName();
+  if (auto name = dyn_cast<StringAttr>(attribute.getValue()))
+    return verifyDeviceName(op, name);
+  return op->emitError() << attribute.getName()
+                         << " must name a device, but is "
+                         << attribute.getValue();
+}
+
+LogicalResult PdevDialect::verifyOperationAttribute(Operation *op,
+                                                    NamedAttribute attribute) {
+  if (attribute.getName() == devicesAttrName) {
+    auto names = dyn_cast<ArrayAttr>(attribute.getValue());
+    if (!names || names.empty() ||
+        !llvm::all_of(names, llvm::IsaPred<StringAttr>))
+      return op->emitError() << attribute.getName() << " must list devices";
+    return success(llvm::all_of(names.getAsRange<StringAttr>(), [&](auto name) {
+      return succeeded(verifyDeviceName(op, name));
+    }));
+  }
+  if (attribute.getName() == replicasAttrName) {
+    if (!isa<FunctionOpInterface>(op) ||
+        !isa<DenseI64ArrayAttr>(attribute.getValue()))
+      return op->emitError()
+             << attribute.getName() << " must be an array<i64> on a function";
+    return success();
+  }
+  auto mesh = dyn_cast<FlatSymbolRefAttr>(attribute.getValue());
+  if (!mesh || attribute.getName() != deviceAttrName)
+    return verifyDeviceAttribute(op, attribute);
+  // An unregistered parent might be a symbol table, which stops the usual
+  // lookup.
+  auto module = op->getParentOfType<ModuleOp>();
+  if (!module || !module.lookupSymbol<MeshOp>(mesh))
+    return op->emitError() << mesh << " is not a mesh";
+  return success();
+}
+
+LogicalResult PdevDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                    unsigned,
+                                                    NamedAttribute attribute) {
+  if (attribute.getName() != inputAttrName)
+    return verifyDeviceAttribute(op, attribute);
+  auto isTensorType = [](Attribute entry) {
+    auto type = dyn_cast<TypeAttr>(entry);
+    return type && isa<RankedTensorType>(type.getValue());
+  };
+  auto types = dyn_cast<ArrayAttr>(attribute.getValue());
+  if (!types || types.empty() || !llvm::all_of(types, isTensorType))
+    return op->emitError() << attribute.getName()
+                           << " must list ranked tensor types";
+  return success();
+}
+
+LogicalResult
+PdevDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
+                                         NamedAttribute attribute) {
+  return verifyDeviceAttribute(op, attribute);
+}

@@ -1,0 +1,98 @@
+//===- Values.cpp - Helpers for values and types --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Dialect/Utils/Values.h"
+
+#include "ParallelDevice/Dialect/Ops.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+using pd::ElementType;
+
+Value pdev::castValue(OpBuilder &builder, Location loc, Type type,
+                      Value value) {
+  if (value.getType() == type)
+    return value;
+  if (isa<TensorType>(type))
+    return tensor::CastOp::create(builder, loc, type, value);
+  return CastOp::create(builder, loc, type, value);
+}
+
+Value pdev::wrapScalar(OpBuilder &builder, Location loc, Value value) {
+  if (!value.getType().isIntOrIndexOrFloat())
+    return value;
+  return tensor::FromElementsOp::create(
+      builder, loc, RankedTensorType::get({}, value.getType()), value);
+}
+
+Value pdev::unwrapScalar(OpBuilder &builder, Location loc, Type type,
+                         Value value) {
+  if (!type.isIntOrIndexOrFloat())
+    return value;
+  return tensor::ExtractOp::create(builder, loc, value, ValueRange());
+}
+
+static SmallVector<std::pair<ElementType, Type>, 16>
+getElementTypes(MLIRContext *context) {
+  Builder b(context);
+  auto getUnsigned = [&](unsigned width) {
+    return b.getIntegerType(width, /*isSigned=*/false);
+  };
+  return {{ElementType::Bool, b.getI1Type()},
+          {ElementType::I8, b.getI8Type()},
+          {ElementType::I16, b.getI16Type()},
+          {ElementType::I32, b.getI32Type()},
+          {ElementType::I64, b.getI64Type()},
+          {ElementType::U8, getUnsigned(8)},
+          {ElementType::U16, getUnsigned(16)},
+          {ElementType::U32, getUnsigned(32)},
+          {ElementType::U64, getUnsigned(64)},
+          {ElementType::F16, b.getF16Type()},
+          {ElementType::BF16, b.getBF16Type()},
+          {ElementType::F32, b.getF32Type()},
+          {ElementType::F64, b.getF64Type()},
+          {ElementType::I64, b.getIndexType()}};
+}
+
+RankedTensorType pdev::getTensorType(MLIRContext *context,
+                                     const pd::TensorSpec &spec) {
+  SmallVector<int64_t> shape(spec.shape.begin(), spec.shape.end());
+  llvm::replace(shape, pd::dynamicSize, ShapedType::kDynamic);
+  for (auto [runtimeType, type] : getElementTypes(context))
+    if (runtimeType == spec.elementType)
+      return RankedTensorType::get(shape, type);
+  llvm_unreachable("the table has every element type");
+}
+
+std::optional<ElementType> pdev::getRuntimeElementType(Type type) {
+  for (auto [runtimeType, candidate] : getElementTypes(type.getContext()))
+    if (candidate == type)
+      return runtimeType;
+  return std::nullopt;
+}
+
+std::optional<pd::TensorSpec> pdev::getTensorSpec(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || tensor.getEncoding())
+    return std::nullopt;
+  std::optional<ElementType> element =
+      getRuntimeElementType(tensor.getElementType());
+  if (!element)
+    return std::nullopt;
+  pd::TensorSpec spec{*element, tensor.getShape().vec()};
+  llvm::replace(spec.shape, ShapedType::kDynamic, pd::dynamicSize);
+  return spec;
+}
+
+std::string pdev::formatLocation(Location loc) {
+  auto file = loc->findInstanceOf<FileLineColLoc>();
+  if (!file)
+    return "";
+  return llvm::formatv("{0}:{1}:{2}", file.getFilename().strref(),
+                       file.getLine(), file.getColumn());
+}

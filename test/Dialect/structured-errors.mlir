@@ -1,0 +1,39 @@
+// RUN: pd-opt %s --split-input-file --verify-diagnostics
+
+func.func @gather_c1(%a: tensor<4xf32>, %i: tensor<2xi32>) {
+  // expected-error @below {{needs batch <= axis < 1}}
+  %b = pdev.gather %a[%i] axis 1 : tensor<4xf32>, tensor<2xi32> -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @gather_c2(%a: tensor<4xf32>, %i: tensor<2xi32>) {
+  // expected-error @below {{result must be 'tensor<2xf32>'}}
+  %b = pdev.gather %a[%i] axis 0 : tensor<4xf32>, tensor<2xi32> -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @nonzero_c1(%a: tensor<4xi1>) {
+  // expected-error @below {{result must be 'tensor<?x1xi64>'}}
+  %b = pdev.nonzero %a : tensor<4xi1> -> tensor<4x1xi64>
+  return
+}
+
+// -----
+
+func.func @unique_c1(%a: tensor<4xf32>) {
+  // expected-error @below {{must be dynamic}}
+  %b:2 = pdev.unique %a : tensor<4xf32> -> tensor<4xf32>, tensor<4xi32>
+  return
+}
+
+// -----
+
+func.func @check_c1(%ok: i1) {
+  // expected-error @below {{message has 1 placeholders for 0 values}}
+  pdev.check %ok, "{}"
+  return
+}
