@@ -1,0 +1,37 @@
+//===- Target.h - The CPU to generate code for ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_CODEGEN_CPU_TARGET_H
+#define PARALLELDEVICE_CODEGEN_CPU_TARGET_H
+
+#include "mlir/IR/Location.h"
+#include "llvm/TargetParser/Triple.h"
+
+namespace mlir::pdev {
+
+/// Code uses the instructions of a level, not of one CPU, so that the runtime
+/// can tell whether a host runs it.
+struct CpuTarget {
+  llvm::Triple triple;
+  /// As in pd::pdx::Code.
+  std::string level;
+  /// The CPU that instructions are scheduled for.
+  std::string tuning;
+  /// The width of the hardware's vectors.
+  int64_t nativeVectorBits = 128;
+  /// The width that loops and tiles are built for.
+  int64_t vectorBits = 128;
+  int64_t numVectorRegisters = 16;
+  bool hasFma = false;
+
+  /// `name` is a level or a CPU that LLVM knows, or empty for the host. A
+  /// suffix such as `:256` overrides `vectorBits`.
+  static FailureOr<CpuTarget> get(StringRef name, MLIRContext *context);
+};
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_CODEGEN_CPU_TARGET_H

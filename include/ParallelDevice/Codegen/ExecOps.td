@@ -1,0 +1,97 @@
+//===- ExecOps.td - A program's view of the runtime -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_CODEGEN_EXECOPS_TD
+#define PARALLELDEVICE_CODEGEN_EXECOPS_TD
+
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Exec_Dialect : Dialect {
+  let name = "pdev_exec";
+  let cppNamespace = "::mlir::pdev::exec";
+  let summary = "ProgramABI.h, as ops on memrefs";
+  let description = [{
+    It exists only between bufferization and LLVM, and is not a stable format.
+  }];
+  let extraClassDeclaration = [{
+    /// On a result: it is the new value of the argument with this index.
+    static constexpr ::llvm::StringLiteral updatesAttrName = "pdev_exec.updates";
+    /// On a program: the size of its arena.
+    static constexpr ::llvm::StringLiteral arenaAttrName = "pdev_exec.arena_bytes";
+  }];
+}
+
+class Exec_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Exec_Dialect, mnemonic, traits>;
+
+def Exec_Peers : Resource<"::mlir::pdev::PeerResource">;
+def Exec_Failure : Resource<"::mlir::pdev::FailureResource">;
+
+class Exec_BufferOp<string mnemonic, string attribute> : Exec_Op<mnemonic, [Pure]> {
+  let arguments = !dag(ins, [I64Attr], [attribute]);
+  let results = (outs AnyMemRef:$result);
+  let assemblyFormat = "$" # attribute # " attr-dict `:` type($result)";
+}
+
+def Exec_ArgumentOp : Exec_BufferOp<"argument", "index"> {
+  let summary = "The buffer of an argument";
+}
+
+def Exec_ResultOp : Exec_BufferOp<"result", "index"> {
+  let summary = "The buffer that the caller provides for a static result";
+}
+
+def Exec_ArenaOp : Exec_BufferOp<"arena", "offset"> {
+  let summary = "A static buffer at a byte offset in the device's arena";
+}
+
+def Exec_AllocateResultOp
+    : Exec_Op<"allocate_result", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
+  let summary = "Allocates a dynamic result, which the caller will own";
+  let arguments = (ins I64Attr:$index, Variadic<Index>:$dynamic_sizes);
+  let results = (outs AnyMemRef:$result);
+  let assemblyFormat = "$index `(` $dynamic_sizes `)` attr-dict `:` type($result)";
+}
+
+def Exec_DeviceIndexOp : Exec_Op<"device_index", [Pure]> {
+  let summary = "The running device's index in the executable";
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Exec_PollOp : Exec_Op<"poll", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
+  let summary = "Leaves the program if the call has been cancelled";
+  let assemblyFormat = "attr-dict";
+}
+
+def Exec_ExchangeOp : Exec_Op<"exchange", [
+    AttrSizedOperandSegments, MemoryEffects<[MemWrite<Exec_Peers>]>]> {
+  let summary = "A collective, a send or a receive on contiguous buffers";
+  let description = [{
+    The attributes are the fields of `pdev_exchange_t`. A static output is an
+    operand; the runtime allocates a dynamic one.
+  }];
+  let arguments = (ins Arg<Optional<AnyMemRef>, "", [MemRead]>:$input,
+                       Arg<Optional<AnyMemRef>, "", [MemWrite]>:$output,
+                       Variadic<I32>:$keys, I32Attr:$kind,
+                       DefaultValuedAttr<I32Attr, "0">:$reduction,
+                       DefaultValuedAttr<I32Attr, "0">:$split_dim,
+                       DefaultValuedAttr<I32Attr, "0">:$concat_dim,
+                       DefaultValuedAttr<I32Attr, "0">:$peer,
+                       DefaultValuedAttr<I32Attr, "0">:$tag,
+                       OptionalAttr<I64ElementsAttr>:$groups,
+                       OptionalAttr<DenseI64ArrayAttr>:$sources);
+  // With MemAlloc alone, upstream erases the op when its result is only freed.
+  let results = (outs Res<Optional<AnyMemRef>, "", [MemAlloc, MemWrite]>:$allocated);
+  let assemblyFormat = [{
+    (`in` `(` $input^ `:` type($input) `)`)?
+    (`out` `(` $output^ `:` type($output) `)`)? (`keys` `(` $keys^ `)`)?
+    attr-dict (`->` type($allocated)^)?
+  }];
+}
+
+#endif // PARALLELDEVICE_CODEGEN_EXECOPS_TD

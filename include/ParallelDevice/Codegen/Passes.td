@@ -1,0 +1,147 @@
+//===- Passes.td - Passes that generate code ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_CODEGEN_PASSES_TD
+#define PARALLELDEVICE_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Pdev_CodegenPass<string name, string op = "::mlir::func::FuncOp">
+    : Pass<"pdev-" # name, op> {
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::pdev::PdevDialect", "::mlir::pdev::exec::ExecDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
+class Pdev_CpuPass<string name> : Pdev_CodegenPass<name, "::mlir::ModuleOp"> {
+  let options = [
+    Option<"targetCpu", "target-cpu", "std::string", "",
+           "As for pd-compile --target-cpu; the host by default">,
+  ];
+}
+
+//===----------------------------------------------------------------------===//
+// On tensors
+//===----------------------------------------------------------------------===//
+
+def NormalizePass : Pdev_CodegenPass<"normalize"> {
+  let summary = "Reduce a program to the ops that code generation knows";
+  let description = [{
+    Integers lose their signedness, elementwise ops on tensors become linalg,
+    and softmax, pack and unpack are decomposed. Any op or type that cannot be
+    compiled is reported here.
+  }];
+}
+
+def InsertChecksPass : Pdev_CodegenPass<"insert-checks"> {
+  let summary = "Check at run time what would otherwise be undefined";
+  let description = [{
+    Adds `pdev.check` for dynamic sizes that must agree, for indices and slices,
+    and for integer division by zero. Signed division overflows by wrapping.
+    Checks on static shapes fold away.
+  }];
+}
+
+def StripExecutablePass
+    : Pdev_CodegenPass<"strip-executable", "::mlir::ModuleOp"> {
+  let summary = "Remove the pdev.executable and the meshes";
+  let description = [{
+    The passes after it change the signatures that the executable describes.
+  }];
+}
+
+def PromoteVariablesPass : Pdev_CodegenPass<"promote-variables"> {
+  let summary = "Turn variables into values";
+  let description = [{
+    A variable becomes a tensor argument that control flow carries along. If it
+    is assigned, its last value becomes an extra result.
+  }];
+}
+
+def LowerStructuredOpsPass : Pdev_CodegenPass<"lower-structured-ops"> {
+  let summary = "Expand gather, nonzero, unique and device_id";
+}
+
+def FusePass : Pdev_CodegenPass<"fuse"> {
+  let summary = "Fuse elementwise ops into their users";
+  let description = [{
+    An op fuses when that repeats no arithmetic. Contractions take only
+    transposes and broadcasts, so that they stay recognisable.
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// On buffers
+//===----------------------------------------------------------------------===//
+
+def BufferizePass : Pdev_CodegenPass<"bufferize", "::mlir::ModuleOp"> {
+  let summary = "Run One-Shot Bufferize, updating variables in place";
+}
+
+def BindBuffersPass : Pdev_CodegenPass<"bind-buffers"> {
+  let summary = "Take arguments and results from the runtime's descriptors";
+  let description = [{
+    A static result is computed straight into the caller's memory where it can
+    be. Loops poll for cancellation.
+  }];
+}
+
+def PlanBuffersPass : Pdev_CodegenPass<"plan-buffers"> {
+  let summary = "Lay out the static buffers in one arena";
+  let description = [{
+    Buffers that are never live together share memory. Dynamic buffers, and
+    those that outlive a loop iteration, stay allocations.
+  }];
+  let statistics = [Statistic<"numPlanned", "planned", "Buffers in the arena">];
+}
+
+def LowerExpandShapePass : Pdev_CodegenPass<"lower-expand-shape"> {
+  let summary = "Turn a dynamic memref.expand_shape into explicit strides";
+  let description = [{
+    `expand-strided-metadata` infers the sizes by division, which fails when a
+    group has two dynamic ones. This takes them from the op's `output_shape`.
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// For CPUs
+//===----------------------------------------------------------------------===//
+
+def EmitKernelsPass : Pdev_CpuPass<"cpu-emit-kernels"> {
+  let summary = "Turn each linalg op into a tiled, vectorised function";
+  let description = [{
+    Floating-point contractions become a packed, register-tiled matmul. Other
+    ops become loops that are vectorised along their cheapest dimension. Equal
+    kernels are shared.
+  }];
+  let statistics = [
+    Statistic<"numMatmuls", "matmuls", "Ops emitted as a matmul">,
+    Statistic<"numVectorised", "vectorised", "Ops emitted as vector loops">,
+    Statistic<"numScalar", "scalar", "Ops emitted as scalar loops">,
+  ];
+}
+
+def ExpandMathPass : Pdev_CpuPass<"cpu-expand-math"> {
+  let summary = "Expand transcendental functions for vectors";
+  let description = [{
+    The f32 `exp`, `log`, `tanh` and `erf` are expanded inline. The others call
+    glibc's vector library where the target has it, and libm otherwise.
+  }];
+}
+
+def LowerRuntimeCallsPass
+    : Pdev_CodegenPass<"cpu-lower-runtime-calls", "::mlir::ModuleOp"> {
+  let summary = "Give programs the entry-point convention";
+  let description = [{
+    Lowers `pdev_exec` ops, checks and allocations to the runtime's services. A
+    failure returns a status, so this runs after `convert-scf-to-cf`.
+  }];
+}
+
+#endif // PARALLELDEVICE_CODEGEN_PASSES_TD

@@ -1,0 +1,115 @@
+//===- Bufferize.cpp - From tensors to buffers ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "PassDetail.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::pdev {
+#define GEN_PASS_DEF_BUFFERIZEPASS
+#include "ParallelDevice/Codegen/Passes.h.inc"
+} // namespace mlir::pdev
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+/// A large splat is cheaper to fill than to store in the executable.
+static void expandSplats(func::FuncOp program) {
+  constexpr int64_t maxStoredElements = 1024;
+  program.walk([](arith::ConstantOp op) {
+    auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
+    if (!splat || splat.size() <= maxStoredElements)
+      return;
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    Value empty = tensor::EmptyOp::create(b, op.getType(), ValueRange());
+    Value scalar =
+        arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+    op->replaceAllUsesWith(linalg::FillOp::create(b, scalar, empty));
+    op.erase();
+  });
+}
+
+/// CSE has made unrelated ops share their destinations, which would cost copies
+/// and keep buffers alive. Each gets its own, just before it.
+static void unshareDestinations(func::FuncOp program) {
+  auto unshare = [](Operation *op) {
+    for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {
+      auto user = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
+      if (user && user.isDpsInit(&use))
+        use.set(OpBuilder(user).clone(*op)->getResult(0));
+    }
+    if (op->use_empty())
+      op->erase();
+  };
+  SmallVector<Operation *> ops;
+  program.walk([&](linalg::FillOp fill) {
+    if (fill.getDpsInits().front().getDefiningOp<tensor::EmptyOp>())
+      ops.push_back(fill);
+  });
+  llvm::for_each(std::exchange(ops, {}), unshare);
+  program.walk([&](tensor::EmptyOp empty) { ops.push_back(empty); });
+  llvm::for_each(ops, unshare);
+}
+
+/// Offers `old` as the destination of the op that computes its successor. The
+/// analysis falls back on a new buffer if `old` is still needed.
+static void reuseDestination(Value next, Value old) {
+  auto producer = next.getDefiningOp<linalg::LinalgOp>();
+  if (!producer || producer->getBlock() != old.getParentBlock() ||
+      next.getType() != old.getType() ||
+      !cast<ShapedType>(old.getType()).hasStaticShape())
+    return;
+  OpOperand *init =
+      producer.getDpsInitOperand(cast<OpResult>(next).getResultNumber());
+  if (init->get().getDefiningOp<tensor::EmptyOp>())
+    init->set(old);
+}
+
+static void prepare(func::FuncOp program) {
+  expandSplats(program);
+  unshareDestinations(program);
+
+  StringRef writable = bufferization::BufferizationDialect::kWritableAttrName;
+  Builder builder(program.getContext());
+  for (unsigned index : llvm::seq(program.getNumArguments()))
+    program.setArgAttr(index, writable, builder.getBoolAttr(false));
+  for (OpOperand &result : program.front().back().getOpOperands()) {
+    auto updated = program.getResultAttrOfType<IntegerAttr>(
+        result.getOperandNumber(), exec::ExecDialect::updatesAttrName);
+    if (!updated)
+      continue;
+    program.setArgAttr(updated.getInt(), writable, builder.getBoolAttr(true));
+    reuseDestination(result.get(), program.getArgument(updated.getInt()));
+  }
+  program.walk([](scf::ForOp loop) {
+    for (auto [next, old] :
+         llvm::zip_equal(loop.getYieldedValues(), loop.getRegionIterArgs()))
+      reuseDestination(next, old);
+  });
+}
+
+namespace {
+struct Bufferize : pdev::impl::BufferizePassBase<Bufferize> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    for (auto program : module.getOps<func::FuncOp>())
+      if (!program.isExternal())
+        prepare(program);
+
+    bufferization::OneShotBufferizationOptions options;
+    options.allowReturnAllocsFromLoops = true;
+    options.bufferizeFunctionBoundaries = true;
+    options.setFunctionBoundaryTypeConversion(
+        bufferization::LayoutMapOption::IdentityLayoutMap);
+    bufferization::BufferizationState state;
+    if (failed(
+            bufferization::runOneShotModuleBufferize(module, options, state)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,160 @@
+//===- ExchangeModels.cpp - Bufferizing communication ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Support/ProgramABI.h"
+#include "PassDetail.h"
+#include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
+#include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::bufferization;
+using namespace mlir::pdev;
+
+static_assert(static_cast<int>(Reduction::Sum) == PDEV_REDUCTION_SUM &&
+              static_cast<int>(Reduction::UMax) == PDEV_REDUCTION_UMAX);
+
+static pdev_exchange_kind_t getKind(Operation *op) {
+  if (isa<AllReduceOp, KeyedAllReduceOp>(op))
+    return PDEV_EXCHANGE_ALL_REDUCE;
+  if (isa<AllGatherOp, KeyedAllGatherOp>(op))
+    return PDEV_EXCHANGE_ALL_GATHER;
+  if (isa<ReduceScatterOp, KeyedReduceScatterOp>(op))
+    return PDEV_EXCHANGE_REDUCE_SCATTER;
+  if (isa<AllToAllOp, KeyedAllToAllOp>(op))
+    return PDEV_EXCHANGE_ALL_TO_ALL;
+  if (isa<PermuteOp>(op))
+    return PDEV_EXCHANGE_PERMUTE;
+  if (isa<SendOp>(op))
+    return PDEV_EXCHANGE_SEND;
+  if (isa<RecvOp>(op))
+    return PDEV_EXCHANGE_RECV;
+  return PDEV_EXCHANGE_BROADCAST;
+}
+
+/// Copies the attributes of `op` to their fields of `exchange`.
+template <typename OpTy>
+static LogicalResult describe(OpTy op, exec::ExchangeOp exchange) {
+  if constexpr (requires { op.getReduction(); })
+    exchange.setReduction(static_cast<uint32_t>(op.getReduction()));
+  if constexpr (requires { op.getGroupsAttr(); }) {
+    if (!op.getGroupsAttr())
+      return op.emitOpError(
+          "needs explicit groups; outline the programs first");
+    exchange.setGroupsAttr(op.getGroupsAttr());
+    exchange.setTag(op.getTag());
+  }
+  if constexpr (requires { op.getPeer(); }) {
+    auto peer = dyn_cast<IntegerAttr>(op.getPeer());
+    if (!peer)
+      return op.emitOpError("needs a device index; outline the programs first");
+    exchange.setPeer(peer.getInt());
+    exchange.setTag(op.getChannel());
+  }
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](AllGatherOp op) { exchange.setConcatDim(op.getDim()); })
+      .Case([&](ReduceScatterOp op) { exchange.setSplitDim(op.getDim()); })
+      .Case([&](AllToAllOp op) {
+        exchange.setSplitDim(op.getSplitDim());
+        exchange.setConcatDim(op.getConcatDim());
+      })
+      .Case([&](PermuteOp op) { exchange.setSources(op.getSources()); })
+      .Case([&](BroadcastFromOp op) { exchange.setPeer(op.getRoot()); });
+  return success();
+}
+
+static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
+                                            Value tensor,
+                                            const BufferizationOptions &options,
+                                            BufferizationState &state) {
+  FailureOr<Value> buffer = getBuffer(rewriter, tensor, options, state);
+  if (failed(buffer))
+    return failure();
+  auto type = cast<MemRefType>(buffer->getType());
+  if (type.getLayout().isIdentity() ||
+      memref::isStaticShapeAndContiguousRowMajor(type))
+    return buffer;
+  Location loc = tensor.getLoc();
+  Value copy = memref::AllocOp::create(
+      rewriter, loc, memref::getMixedSizes(rewriter, loc, *buffer),
+      type.getElementType());
+  memref::CopyOp::create(rewriter, loc, *buffer, copy);
+  return copy;
+}
+
+namespace {
+template <typename OpTy>
+struct ExchangeModel
+    : BufferizableOpInterface::ExternalModel<ExchangeModel<OpTy>, OpTy> {
+  bool bufferizesToAllocation(Operation *, Value) const { return true; }
+  bool bufferizesToMemoryRead(Operation *, OpOperand &,
+                              const AnalysisState &) const {
+    return true;
+  }
+  bool bufferizesToMemoryWrite(Operation *, OpOperand &,
+                               const AnalysisState &) const {
+    return false;
+  }
+  AliasingValueList getAliasingValues(Operation *, OpOperand &,
+                                      const AnalysisState &) const {
+    return {};
+  }
+  FailureOr<BufferLikeType> getBufferType(Operation *, Value value,
+                                          const BufferizationOptions &,
+                                          const BufferizationState &,
+                                          SmallVector<Value> &) const {
+    return cast<BufferLikeType>(getMemRefTypeWithStaticIdentityLayout(
+        cast<TensorType>(value.getType())));
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    Value input, output;
+    ValueRange keys = op->getOperands();
+    if (!isa<KeyedBroadcastRecvOp, RecvOp>(op)) {
+      FailureOr<Value> buffer =
+          getContiguousBuffer(rewriter, keys.front(), options, state);
+      if (failed(buffer))
+        return failure();
+      input = *buffer;
+      keys = keys.drop_front();
+    }
+    MemRefType dynamicType;
+    for (Type type : op->getResultTypes()) {
+      auto memref = cast<MemRefType>(
+          getMemRefTypeWithStaticIdentityLayout(cast<TensorType>(type)));
+      if (memref.hasStaticShape())
+        output = memref::AllocOp::create(rewriter, op->getLoc(), memref);
+      else
+        dynamicType = memref;
+    }
+    auto exchange = exec::ExchangeOp::create(
+        rewriter, op->getLoc(), dynamicType, input, output, keys, getKind(op),
+        0, 0, 0, 0, 0, nullptr, nullptr);
+    if (failed(describe(cast<OpTy>(op), exchange)))
+      return failure();
+    replaceOpWithBufferizedValues(
+        rewriter, op, output ? ValueRange(output) : exchange->getResults());
+    return success();
+  }
+};
+} // namespace
+
+template <typename... OpTys>
+static void attachModels(MLIRContext &context) {
+  (OpTys::template attachInterface<ExchangeModel<OpTys>>(context), ...);
+}
+
+void pdev::registerBufferizationModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, PdevDialect *) {
+    attachModels<AllGatherOp, AllReduceOp, AllToAllOp, BroadcastFromOp,
+                 KeyedAllGatherOp, KeyedAllReduceOp, KeyedAllToAllOp,
+                 KeyedBroadcastRecvOp, KeyedBroadcastSendOp,
+                 KeyedReduceScatterOp, PermuteOp, RecvOp, ReduceScatterOp,
+                 SendOp>(*context);
+  });
+}

@@ -1,0 +1,33 @@
+pdev_compiler_library(PDCodegen
+  Buffers/BindBuffers.cpp
+  Buffers/Bufferize.cpp
+  Buffers/ExchangeModels.cpp
+  Buffers/LowerExpandShape.cpp
+  Buffers/PlanBuffers.cpp
+  CPU/BodyEmitter.cpp
+  CPU/EmitKernels.cpp
+  CPU/ExpandMath.cpp
+  CPU/KernelBuilder.cpp
+  CPU/Link.cpp
+  CPU/LoopNest.cpp
+  CPU/LowerRuntimeCalls.cpp
+  CPU/Matmul.cpp
+  CPU/NativeCode.cpp
+  CPU/Target.cpp
+  CPU/VectorLoops.cpp
+  ExecOps.cpp
+  Tensors/Fuse.cpp
+  Tensors/InsertChecks.cpp
+  Tensors/LowerStructuredOps.cpp
+  Tensors/Normalize.cpp
+  Tensors/PromoteVariables.cpp
+  Tensors/StripExecutable.cpp
+  LINK PDDialect ${CMAKE_DL_LIBS})
+target_include_directories(PDCodegen PRIVATE .)
+
+# With lld as a library, pd-compile needs no linker where it runs.
+if(LLD_FOUND)
+  target_link_libraries(PDCodegen PRIVATE lldELF lldCommon)
+  set_source_files_properties(CPU/Link.cpp PROPERTIES
+    COMPILE_DEFINITIONS PDEV_HAVE_LLD SKIP_PRECOMPILE_HEADERS ON)
+endif()

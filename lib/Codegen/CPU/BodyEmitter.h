@@ -1,0 +1,34 @@
+//===- BodyEmitter.h - A linalg body on several lanes ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_BODYEMITTER_H
+#define PARALLELDEVICE_LIB_CODEGEN_CPU_BODYEMITTER_H
+
+#include "CPU/LoopNest.h"
+
+namespace mlir::pdev {
+
+/// Where a loop nest stands.
+struct Position {
+  /// For each operand.
+  SmallVector<Value> pointers;
+  /// By dimension of the op, for the loops that the body asks about.
+  llvm::SmallDenseMap<unsigned, Value> indices;
+};
+
+/// Whether `emitBody` takes widths above 1.
+bool canVectorize(const LoopNest &nest);
+
+/// Emits `width` iterations along `lanes`, which is null for a single one.
+/// `outputs` are the outputs' current values; returns the new ones.
+SmallVector<Value> emitBody(KernelBuilder &builder, const LoopNest &nest,
+                            const Position &position,
+                            const LoopNest::Loop *lanes, int64_t width,
+                            ValueRange outputs);
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_LIB_CODEGEN_CPU_BODYEMITTER_H

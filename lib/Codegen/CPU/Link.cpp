@@ -1,0 +1,59 @@
+//===- Link.cpp - From an object file to a shared library -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "CPU/Link.h"
+
+#include "ParallelDevice/Support/Files.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Program.h"
+
+#ifdef PDEV_HAVE_LLD
+#include "lld/Common/Driver.h"
+LLD_HAS_DRIVER(elf)
+#endif
+
+using namespace llvm;
+
+static Error runLinker(ArrayRef<const char *> arguments) {
+  std::string messages;
+#ifdef PDEV_HAVE_LLD
+  raw_string_ostream stream(messages);
+  int status =
+      lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}})
+          .retCode;
+#else
+  ErrorOr<std::string> linker = sys::findProgramByName("ld");
+  if (!linker)
+    return createStringError("there is no 'ld' on the PATH");
+  int status = sys::ExecuteAndWait(*linker, to_vector_of<StringRef>(arguments),
+                                   std::nullopt, {}, 0, 0, &messages);
+#endif
+  return status == 0 ? Error::success() : createStringError(messages);
+}
+
+Expected<std::string> mlir::pdev::linkSharedLibrary(StringRef object) {
+  SmallString<128> folder;
+  if (std::error_code error =
+          sys::fs::createUniqueDirectory("pdev-link", folder))
+    return createStringError("cannot create a temporary folder: " +
+                             error.message());
+  scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+
+  std::string input = (folder + "/program.o").str();
+  std::string output = (folder + "/program.so").str();
+  if (pd::Status written = pd::writeFile(input, object); !written)
+    return createStringError(written.error().message);
+  if (Error error =
+          runLinker({"ld.lld", "-shared", "-Bsymbolic", "--eh-frame-hdr",
+                     "-znoexecstack", input.c_str(), "-o", output.c_str()}))
+    return error;
+  pd::Result<std::string> library = pd::readFile(output);
+  if (!library)
+    return createStringError(library.error().message);
+  return std::move(*library);
+}

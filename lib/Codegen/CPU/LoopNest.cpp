@@ -1,0 +1,168 @@
+//===- LoopNest.cpp - A linalg op as loops over strided memory ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "CPU/LoopNest.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+/// Adds `scale * expr` to a coefficient per loop and, last, a constant.
+static LogicalResult addTerms(AffineExpr expr, int64_t scale,
+                              MutableArrayRef<int64_t> terms) {
+  if (auto dim = dyn_cast<AffineDimExpr>(expr)) {
+    terms[dim.getPosition()] += scale;
+    return success();
+  }
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr)) {
+    terms.back() += scale * constant.getValue();
+    return success();
+  }
+  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+  if (expr.getKind() == AffineExprKind::Add)
+    return success(succeeded(addTerms(binary.getLHS(), scale, terms)) &&
+                   succeeded(addTerms(binary.getRHS(), scale, terms)));
+  if (expr.getKind() == AffineExprKind::Mul)
+    if (auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS()))
+      return addTerms(binary.getLHS(), scale * factor.getValue(), terms);
+  return failure();
+}
+
+static LogicalResult addOperand(KernelBuilder &b, LoopNest &nest, Value memref,
+                                AffineMap map, BlockArgument argument) {
+  auto [pointer, strides] = b.getPointerAndStrides(memref);
+  SmallVector<Value> sums(nest.loops.size() + 1, b.index(0));
+  for (auto [expr, stride] : llvm::zip_equal(map.getResults(), strides)) {
+    SmallVector<int64_t> terms(sums.size());
+    if (failed(addTerms(expr, 1, terms)))
+      return failure();
+    for (auto [sum, term] : llvm::zip_equal(sums, terms))
+      if (term != 0)
+        sum = b.add(sum, b.mul(stride, b.index(term)));
+  }
+  for (auto [loop, sum] : llvm::zip(nest.loops, sums))
+    loop.strides.push_back(sum);
+  Type element = getElementTypeOrSelf(memref);
+  nest.operands.push_back(
+      {b.advance(pointer, element, sums.back()), element, argument});
+  return success();
+}
+
+static LogicalResult findReductions(LoopNest &nest, linalg::LinalgOp op) {
+  for (auto [index, init] : llvm::enumerate(op.getDpsInitsMutable())) {
+    AffineMap map = op.getMatchingIndexingMap(&init);
+    if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
+      return failure();
+    for (auto [dim, loop] : llvm::enumerate(nest.loops)) {
+      bool isReduction = !map.isFunctionOfDim(dim);
+      if (index > 0 && loop.isReduction != isReduction)
+        return failure();
+      loop.isReduction = isReduction;
+    }
+  }
+  return success(op.getNumDpsInits() > 0);
+}
+
+static bool canMerge(KernelBuilder &b, const LoopNest::Loop &outer,
+                     const LoopNest::Loop &inner) {
+  if (outer.isReduction != inner.isReduction || outer.indexedDim ||
+      inner.indexedDim)
+    return false;
+  return llvm::all_of(
+      llvm::zip_equal(outer.strides, inner.strides), [&](auto pair) {
+        return isEqualConstantIntOrValue(std::get<0>(pair),
+                                         b.mul(std::get<1>(pair), inner.size));
+      });
+}
+
+static void simplifyLoops(KernelBuilder &b, LoopNest &nest) {
+  SmallVector<LoopNest::Loop> kept;
+  for (LoopNest::Loop &loop : nest.loops) {
+    if (isOneInteger(loop.size))
+      continue;
+    if (!kept.empty() && canMerge(b, kept.back(), loop))
+      loop.size = b.mul(kept.pop_back_val().size, loop.size);
+    kept.push_back(loop);
+  }
+  nest.loops = kept;
+}
+
+/// Leaves only what differs between iterations in the body.
+static void hoistInvariants(linalg::LinalgOp op) {
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (!isa<ShapedType>(input->get().getType()))
+      op.getMatchingBlockArgument(input).replaceAllUsesWith(input->get());
+  Region *body = &op->getRegion(0);
+  moveLoopInvariantCode(
+      body,
+      [](Value value, Region *region) {
+        return !region->isAncestor(value.getParentRegion());
+      },
+      [](Operation *nested, Region *) {
+        return isPure(nested) && !isa<linalg::IndexOp>(nested) &&
+               nested->getNumRegions() == 0;
+      },
+      [&](Operation *nested, Region *) { nested->moveBefore(op); });
+}
+
+FailureOr<LoopNest> LoopNest::get(KernelBuilder &b, linalg::LinalgOp op) {
+  hoistInvariants(op);
+  LoopNest nest;
+  nest.body = op.getBlock();
+  for (const Range &range : op.createLoopRanges(b, b.getLoc()))
+    nest.loops.push_back(
+        {getValueOrCreateConstantIndexOp(b, b.getLoc(), range.size)});
+  if (failed(findReductions(nest, op)))
+    return failure();
+
+  for (OpOperand &operand : op->getOpOperands()) {
+    auto type = dyn_cast<MemRefType>(operand.get().getType());
+    if (!type)
+      continue;
+    unsigned number = operand.getOperandNumber();
+    BlockArgument argument;
+    if (number < nest.body->getNumArguments() &&
+        !nest.body->getArgument(number).use_empty())
+      argument = nest.body->getArgument(number);
+    if (op.isDpsInput(&operand) && !argument)
+      continue;
+    if (!type.isStrided() ||
+        failed(addOperand(b, nest, operand.get(),
+                          op.getMatchingIndexingMap(&operand), argument)))
+      return failure();
+    nest.numInputs += op.isDpsInput(&operand) ? 1 : 0;
+  }
+
+  for (auto index : nest.body->getOps<linalg::IndexOp>())
+    nest.loops[index.getDim()].indexedDim = index.getDim();
+  for (auto load : nest.body->getOps<memref::LoadOp>()) {
+    Value memref = load.getMemRef();
+    if (memref.getParentBlock() == nest.body ||
+        !load.getMemRefType().isStrided())
+      return failure();
+    auto [pointer, strides] = b.getPointerAndStrides(memref);
+    nest.tables[memref] = {pointer, strides};
+  }
+  simplifyLoops(b, nest);
+  return nest;
+}
+
+SmallVector<Value> LoopNest::getPointers() const {
+  return llvm::map_to_vector(
+      operands, [](const Operand &operand) { return operand.pointer; });
+}
+
+SmallVector<Value> LoopNest::advance(KernelBuilder &b, ValueRange pointers,
+                                     const Loop &loop, Value at) const {
+  SmallVector<Value> moved;
+  for (auto [pointer, operand, stride] :
+       llvm::zip_equal(pointers, operands, loop.strides))
+    moved.push_back(b.advance(pointer, operand.elementType, b.mul(at, stride)));
+  return moved;
+}

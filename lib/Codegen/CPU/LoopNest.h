@@ -1,0 +1,67 @@
+//===- LoopNest.h - A linalg op as loops over strided memory --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_LOOPNEST_H
+#define PARALLELDEVICE_LIB_CODEGEN_CPU_LOOPNEST_H
+
+#include "CPU/KernelBuilder.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::pdev {
+
+/// A linalg op on buffers, with its indexing maps and layouts folded into one
+/// stride per loop and operand. Transposes, broadcasts, slices and convolution
+/// windows are then all the same thing.
+struct LoopNest {
+  struct Loop {
+    Value size;
+    /// For each operand.
+    SmallVector<Value> strides;
+    /// Whether the outputs stay in place.
+    bool isReduction = false;
+    /// The op's dimension, if the body asks for its index.
+    std::optional<unsigned> indexedDim;
+  };
+
+  /// The inputs and outputs that are in memory, in that order.
+  struct Operand {
+    Value pointer;
+    Type elementType;
+    /// Null if the body does not take it.
+    BlockArgument argument;
+  };
+
+  /// A memref that the body loads from.
+  struct Table {
+    Value pointer;
+    SmallVector<Value> strides;
+  };
+
+  /// Loops of size 1 are dropped, and neighbours that walk memory as one are
+  /// merged. Fails for maps with `mod` or division, and for outputs that
+  /// overlap or that differ in their reduction loops.
+  static FailureOr<LoopNest> get(KernelBuilder &builder, linalg::LinalgOp op);
+
+  ArrayRef<Operand> getOutputs() const {
+    return ArrayRef(operands).drop_front(numInputs);
+  }
+
+  /// The operands' pointers, `at` iterations along `loop`.
+  SmallVector<Value> advance(KernelBuilder &builder, ValueRange pointers,
+                             const Loop &loop, Value at) const;
+  SmallVector<Value> getPointers() const;
+
+  /// Outermost first.
+  SmallVector<Loop> loops;
+  SmallVector<Operand> operands;
+  size_t numInputs = 0;
+  DenseMap<Value, Table> tables;
+  Block *body = nullptr;
+};
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_LIB_CODEGEN_CPU_LOOPNEST_H

@@ -1,0 +1,457 @@
+//===- LowerRuntimeCalls.cpp - The entry-point convention -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Fields are addressed by their offsets in ProgramABI.h, so the two sides
+// cannot drift apart.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Codegen/Arena.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
+#include "ParallelDevice/Support/ProgramABI.h"
+#include "PassDetail.h"
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cstddef>
+
+namespace mlir::pdev {
+#define GEN_PASS_DEF_LOWERRUNTIMECALLSPASS
+#include "ParallelDevice/Codegen/Passes.h.inc"
+} // namespace mlir::pdev
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+namespace {
+/// The constant data of a module's programs.
+class Globals {
+public:
+  explicit Globals(ModuleOp module) : module(module) {}
+
+  Value getString(ImplicitLocOpBuilder &b, StringRef text);
+  Value getLocation(ImplicitLocOpBuilder &b) {
+    return getString(b, formatLocation(b.getLoc()));
+  }
+  Value getExchange(ImplicitLocOpBuilder &b, exec::ExchangeOp op);
+
+private:
+  Value getIntegers(ImplicitLocOpBuilder &b, ArrayRef<int64_t> values);
+  Value getAddress(ImplicitLocOpBuilder &b, Type type, Attribute value);
+  LLVM::GlobalOp create(Type type, Attribute value);
+
+  ModuleOp module;
+  DenseMap<Attribute, LLVM::GlobalOp> known;
+  unsigned count = 0;
+};
+
+class ProgramLowering {
+public:
+  ProgramLowering(func::FuncOp program, Globals &globals)
+      : program(program), globals(globals), converter(program.getContext()),
+        b(program.getLoc(), program.getContext()),
+        pointerType(b.getType<LLVM::LLVMPointerType>()) {}
+
+  void run();
+
+private:
+  Value i32(int64_t value) {
+    return LLVM::ConstantOp::create(b, b.getI32Type(), value);
+  }
+  Value i64(int64_t value) {
+    return LLVM::ConstantOp::create(b, b.getI64Type(), value);
+  }
+  Value null() { return LLVM::ZeroOp::create(b, pointerType); }
+  Value at(Value pointer, size_t offset);
+  Value loadPointer(Value pointer, size_t offset);
+  Value allocateOnStack(size_t bytes);
+  Value spill(ValueRange values);
+  Value callService(size_t offset, Type result, ValueRange operands);
+  /// Leaves the program unless `condition` holds, after running `onFailure`.
+  void require(Value condition, function_ref<void()> onFailure = nullptr);
+  Value isZero(Value value);
+
+  MemRefDescriptor open(Value memref);
+  Value makeMemRef(MemRefType type, Value data, ValueRange sizes);
+  SmallVector<Value> getSizes(MemRefType type,
+                              function_ref<Value(size_t)> getDynamic);
+  Value allocate(MemRefType type, ValueRange dynamicSizes);
+  Value readBuffer(MemRefType type, Value buffer);
+  Value makeBuffer(Type element, Value data, ValueRange sizes);
+  Value makeBuffer(Value memref);
+
+  Value lower(Operation *op);
+  Value lowerAllocateResult(exec::AllocateResultOp op);
+  Value lowerExchange(exec::ExchangeOp op);
+  void lowerCheck(CheckOp op);
+
+  func::FuncOp program;
+  Globals &globals;
+  LLVMTypeConverter converter;
+  ImplicitLocOpBuilder b;
+  Type pointerType;
+  Value call, arguments, results;
+  Block *failure = nullptr;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Globals
+//===----------------------------------------------------------------------===//
+
+LLVM::GlobalOp Globals::create(Type type, Attribute value) {
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  return LLVM::GlobalOp::create(builder, builder.getUnknownLoc(), type,
+                                /*isConstant=*/true, LLVM::Linkage::Private,
+                                "data." + std::to_string(count++), value);
+}
+
+Value Globals::getAddress(ImplicitLocOpBuilder &b, Type type, Attribute value) {
+  LLVM::GlobalOp &global = known[value];
+  if (!global)
+    global = create(type, value);
+  return LLVM::AddressOfOp::create(b, global);
+}
+
+Value Globals::getString(ImplicitLocOpBuilder &b, StringRef text) {
+  StringAttr terminated = b.getStringAttr(text + Twine('\0'));
+  return getAddress(b,
+                    LLVM::LLVMArrayType::get(b.getI8Type(), terminated.size()),
+                    terminated);
+}
+
+Value Globals::getIntegers(ImplicitLocOpBuilder &b, ArrayRef<int64_t> values) {
+  if (values.empty())
+    return LLVM::ZeroOp::create(b, b.getType<LLVM::LLVMPointerType>());
+  return getAddress(b, LLVM::LLVMArrayType::get(b.getI32Type(), values.size()),
+                    b.getI32TensorAttr(llvm::to_vector_of<int32_t>(values)));
+}
+
+Value Globals::getExchange(ImplicitLocOpBuilder &user, exec::ExchangeOp op) {
+  static_assert(offsetof(pdev_exchange_t, groups) == 8 * sizeof(int32_t) &&
+                sizeof(pdev_exchange_t) ==
+                    8 * sizeof(int32_t) + 3 * sizeof(void *));
+  ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
+  SmallVector<Type> types(8, b.getI32Type());
+  types.append(3, b.getType<LLVM::LLVMPointerType>());
+  auto type = LLVM::LLVMStructType::getLiteral(b.getContext(), types);
+  LLVM::GlobalOp global = create(type, nullptr);
+  b.createBlock(&global.getInitializerRegion());
+
+  SmallVector<int64_t> groups;
+  uint32_t groupCount = 0, groupSize = 0;
+  if (DenseIntElementsAttr table = op.getGroupsAttr()) {
+    llvm::append_range(groups, table.getValues<int64_t>());
+    groupCount = table.getType().getDimSize(0);
+    groupSize = table.getType().getDimSize(1);
+  }
+  SmallVector<Value> fields;
+  for (uint32_t field :
+       {op.getKind(), op.getReduction(), op.getSplitDim(), op.getConcatDim(),
+        op.getPeer(), groupCount, groupSize, op.getTag()})
+    fields.push_back(LLVM::ConstantOp::create(b, b.getI32Type(),
+                                              static_cast<int32_t>(field)));
+  fields.append({getIntegers(b, groups),
+                 getIntegers(b, op.getSources().value_or(ArrayRef<int64_t>())),
+                 getLocation(b)});
+  Value value = LLVM::PoisonOp::create(b, type);
+  for (auto [index, field] : llvm::enumerate(fields))
+    value = LLVM::InsertValueOp::create(b, value, field, index);
+  LLVM::ReturnOp::create(b, value);
+  return LLVM::AddressOfOp::create(user, global);
+}
+
+//===----------------------------------------------------------------------===//
+// Calling the runtime
+//===----------------------------------------------------------------------===//
+
+Value ProgramLowering::at(Value pointer, size_t offset) {
+  return LLVM::GEPOp::create(b, pointerType, b.getI8Type(), pointer,
+                             i64(offset));
+}
+
+Value ProgramLowering::loadPointer(Value pointer, size_t offset) {
+  return LLVM::LoadOp::create(b, pointerType, at(pointer, offset));
+}
+
+Value ProgramLowering::allocateOnStack(size_t bytes) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&program.front());
+  return LLVM::AllocaOp::create(b, pointerType, b.getI8Type(), i64(bytes),
+                                alignof(int64_t));
+}
+
+/// An array of integers of one type.
+Value ProgramLowering::spill(ValueRange values) {
+  if (values.empty())
+    return null();
+  size_t stride = getByteWidth(values.front().getType());
+  Value array = allocateOnStack(stride * values.size());
+  for (auto [index, value] : llvm::enumerate(values))
+    LLVM::StoreOp::create(b, value, at(array, index * stride));
+  return array;
+}
+
+Value ProgramLowering::callService(size_t offset, Type result,
+                                   ValueRange operands) {
+  Value services = loadPointer(call, offsetof(pdev_call_t, services));
+  SmallVector<Value> all = {loadPointer(services, offset), call};
+  llvm::append_range(all, operands);
+  auto type = LLVM::LLVMFunctionType::get(
+      result ? result : b.getType<LLVM::LLVMVoidType>(),
+      llvm::to_vector(ValueRange(all).drop_front().getTypes()));
+  return LLVM::CallOp::create(b, type, all).getResult();
+}
+
+void ProgramLowering::require(Value condition, function_ref<void()> onFailure) {
+  Block *current = b.getInsertionBlock(), *target = failure;
+  Block *rest = current->splitBlock(b.getInsertionPoint());
+  if (onFailure) {
+    target = b.createBlock(failure);
+    onFailure();
+    LLVM::BrOp::create(b, failure);
+  }
+  b.setInsertionPointToEnd(current);
+  LLVM::CondBrOp::create(b, condition, rest, ValueRange(), target, ValueRange(),
+                         std::pair(1U << 20, 1U));
+  b.setInsertionPointToStart(rest);
+}
+
+Value ProgramLowering::isZero(Value value) {
+  return LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, value, i32(0));
+}
+
+//===----------------------------------------------------------------------===//
+// Memrefs and buffers
+//===----------------------------------------------------------------------===//
+
+MemRefDescriptor ProgramLowering::open(Value memref) {
+  return MemRefDescriptor(
+      UnrealizedConversionCastOp::create(
+          b, converter.convertType(memref.getType()), memref)
+          .getResult(0));
+}
+
+Value ProgramLowering::makeMemRef(MemRefType type, Value data,
+                                  ValueRange sizes) {
+  Location loc = b.getLoc();
+  auto descriptor =
+      MemRefDescriptor::poison(b, loc, converter.convertType(type));
+  descriptor.setAllocatedPtr(b, loc, data);
+  descriptor.setAlignedPtr(b, loc, data);
+  descriptor.setConstantOffset(b, loc, 0);
+  Value stride = i64(1);
+  for (size_t dim : llvm::reverse(llvm::seq(sizes.size()))) {
+    descriptor.setSize(b, loc, dim, sizes[dim]);
+    descriptor.setStride(b, loc, dim, stride);
+    stride = LLVM::MulOp::create(b, stride, sizes[dim]);
+  }
+  return UnrealizedConversionCastOp::create(b, type, Value(descriptor))
+      .getResult(0);
+}
+
+SmallVector<Value>
+ProgramLowering::getSizes(MemRefType type,
+                          function_ref<Value(size_t)> getDynamic) {
+  SmallVector<Value> sizes;
+  for (auto [dim, size] : llvm::enumerate(type.getShape()))
+    sizes.push_back(ShapedType::isDynamic(size) ? getDynamic(dim) : i64(size));
+  return sizes;
+}
+
+Value ProgramLowering::allocate(MemRefType type, ValueRange dynamicSizes) {
+  SmallVector<Value> sizes = getSizes(type, [&](size_t dim) {
+    return arith::IndexCastOp::create(
+        b, b.getI64Type(), dynamicSizes[type.getDynamicDimIndex(dim)]);
+  });
+  // The product saturates, so that a size that overflows fails to allocate.
+  Value bytes = i64(getByteWidth(type.getElementType()));
+  for (Value size : sizes) {
+    auto product = arith::MulUIExtendedOp::create(b, bytes, size);
+    Value fits = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq,
+                                      product.getHigh(), i64(0));
+    bytes = LLVM::SelectOp::create(b, fits, product.getLow(), i64(INT64_MAX));
+  }
+  Value data = callService(offsetof(pdev_services_t, allocate), pointerType,
+                           {bytes, globals.getLocation(b)});
+  require(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, data, null()));
+  return makeMemRef(type, data, sizes);
+}
+
+Value ProgramLowering::readBuffer(MemRefType type, Value buffer) {
+  SmallVector<Value> sizes = getSizes(type, [&](size_t dim) {
+    Value dims = loadPointer(buffer, offsetof(pdev_buffer_t, dims));
+    return LLVM::LoadOp::create(b, b.getI64Type(),
+                                at(dims, dim * sizeof(int64_t)));
+  });
+  return makeMemRef(type, loadPointer(buffer, offsetof(pdev_buffer_t, data)),
+                    sizes);
+}
+
+Value ProgramLowering::makeBuffer(Type element, Value data, ValueRange sizes) {
+  Value buffer = allocateOnStack(sizeof(pdev_buffer_t));
+  auto set = [&](size_t offset, Value value) {
+    LLVM::StoreOp::create(b, value, at(buffer, offset));
+  };
+  set(offsetof(pdev_buffer_t, data), data);
+  set(offsetof(pdev_buffer_t, dims), spill(sizes));
+  set(offsetof(pdev_buffer_t, rank), i32(sizes.size()));
+  set(offsetof(pdev_buffer_t, element_type),
+      i32(static_cast<int>(*getRuntimeElementType(element))));
+  return buffer;
+}
+
+Value ProgramLowering::makeBuffer(Value memref) {
+  if (!memref)
+    return null();
+  auto type = cast<MemRefType>(memref.getType());
+  MemRefDescriptor descriptor = open(memref);
+  Value data = descriptor.bufferPtr(b, b.getLoc(), converter, type);
+  return makeBuffer(type.getElementType(), data,
+                    getSizes(type, [&](size_t dim) {
+                      return descriptor.size(b, b.getLoc(), dim);
+                    }));
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+Value ProgramLowering::lowerAllocateResult(exec::AllocateResultOp op) {
+  Value memref = allocate(op.getType(), op.getDynamicSizes());
+  MemRefDescriptor descriptor = open(memref);
+  Value buffer = at(results, op.getIndex() * sizeof(pdev_buffer_t));
+  LLVM::StoreOp::create(b, descriptor.alignedPtr(b, b.getLoc()),
+                        at(buffer, offsetof(pdev_buffer_t, data)));
+  Value dims = loadPointer(buffer, offsetof(pdev_buffer_t, dims));
+  for (int64_t dim : llvm::seq(op.getType().getRank()))
+    LLVM::StoreOp::create(b, descriptor.size(b, b.getLoc(), dim),
+                          at(dims, dim * sizeof(int64_t)));
+  return memref;
+}
+
+Value ProgramLowering::lowerExchange(exec::ExchangeOp op) {
+  Value input = makeBuffer(op.getInput()), output = makeBuffer(op.getOutput());
+  MemRefType type;
+  if (op.getAllocated()) {
+    type = op.getAllocated().getType();
+    Value data = null();
+    output = makeBuffer(type.getElementType(), data,
+                        getSizes(type, [&](size_t) { return i64(-1); }));
+  }
+  require(isZero(callService(
+      offsetof(pdev_services_t, exchange), b.getI32Type(),
+      {globals.getExchange(b, op), spill(op.getKeys()), input, output})));
+  return type ? readBuffer(type, output) : Value();
+}
+
+void ProgramLowering::lowerCheck(CheckOp op) {
+  require(op.getCondition(), [&] {
+    auto values = llvm::map_to_vector(op.getValues(), [&](Value value) {
+      return convertScalarToDtype(
+          b, b.getLoc(), value, b.getI64Type(),
+          /*isUnsignedCast=*/value.getType().isInteger(1));
+    });
+    callService(offsetof(pdev_services_t, fail), nullptr,
+                {globals.getString(b, op.getMessage()), globals.getLocation(b),
+                 spill(values), i32(values.size())});
+  });
+}
+
+/// Returns the op's result, if it has one.
+Value ProgramLowering::lower(Operation *op) {
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](exec::ArgumentOp op) {
+        return readBuffer(op.getType(),
+                          at(arguments, op.getIndex() * sizeof(pdev_buffer_t)));
+      })
+      .Case([&](exec::ResultOp op) {
+        return readBuffer(op.getType(),
+                          at(results, op.getIndex() * sizeof(pdev_buffer_t)));
+      })
+      .Case([&](exec::ArenaOp op) {
+        Value data =
+            at(loadPointer(call, offsetof(pdev_call_t, arena)), op.getOffset());
+        return makeMemRef(op.getType(), data, getSizes(op.getType(), nullptr));
+      })
+      .Case([&](exec::AllocateResultOp op) { return lowerAllocateResult(op); })
+      .Case([&](exec::ExchangeOp op) { return lowerExchange(op); })
+      .Case([&](exec::DeviceIndexOp) {
+        Value index = LLVM::LoadOp::create(
+            b, b.getI64Type(), at(call, offsetof(pdev_call_t, device_index)));
+        return arith::IndexCastOp::create(b, b.getIndexType(), index);
+      })
+      .Case([&](exec::PollOp) {
+        auto flag = LLVM::LoadOp::create(
+            b, b.getI32Type(),
+            loadPointer(call, offsetof(pdev_call_t, cancelled)),
+            alignof(int32_t));
+        flag.setOrdering(LLVM::AtomicOrdering::monotonic);
+        require(isZero(flag));
+        return Value();
+      })
+      .Case([&](memref::AllocOp op) {
+        return allocate(op.getType(), op.getDynamicSizes());
+      })
+      .Case([&](memref::DeallocOp op) {
+        return callService(offsetof(pdev_services_t, deallocate), nullptr,
+                           open(op.getMemref()).allocatedPtr(b, b.getLoc()));
+      })
+      .Case([&](CheckOp op) {
+        lowerCheck(op);
+        return Value();
+      });
+}
+
+void ProgramLowering::run() {
+  SmallVector<Operation *> ops;
+  program.walk([&](Operation *op) {
+    if (isa<exec::ExecDialect>(op->getDialect()) ||
+        isa<CheckOp, memref::AllocOp, memref::DeallocOp>(op))
+      ops.push_back(op);
+  });
+  program.walk([&](func::ReturnOp op) {
+    b.setInsertionPoint(op);
+    op->setOperands(i32(0));
+  });
+  for (Value *argument : {&call, &arguments, &results})
+    *argument = program.front().addArgument(pointerType, program.getLoc());
+  program.setType(
+      b.getFunctionType(program.front().getArgumentTypes(), b.getI32Type()));
+  failure = b.createBlock(&program.getBody(), program.getBody().end());
+  func::ReturnOp::create(b, i32(1));
+
+  // Going backwards, each split of a block moves only a few ops.
+  for (Operation *op : llvm::reverse(ops)) {
+    b.setInsertionPoint(op);
+    b.setLoc(op->getLoc());
+    if (Value result = lower(op))
+      op->getResult(0).replaceAllUsesWith(result);
+    op->erase();
+  }
+  if (failure->hasNoPredecessors())
+    failure->erase();
+}
+
+namespace {
+struct LowerRuntimeCalls
+    : pdev::impl::LowerRuntimeCallsPassBase<LowerRuntimeCalls> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    Globals globals(module);
+    for (auto program : module.getOps<func::FuncOp>()) {
+      if (!program.isPublic())
+        continue;
+      if (program.getNumArguments() != 0 || program.getNumResults() != 0) {
+        program.emitError("run pdev-bind-buffers first");
+        return signalPassFailure();
+      }
+      ProgramLowering(program, globals).run();
+    }
+  }
+};
+} // namespace

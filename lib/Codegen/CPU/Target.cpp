@@ -1,0 +1,84 @@
+//===- Target.cpp - The CPU to generate code for --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Codegen/CPU/Target.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+static SmallVector<StringRef> getX86Features(StringRef cpu) {
+  SmallVector<StringRef> features;
+  llvm::X86::getFeaturesForCPU(cpu, features);
+  return features;
+}
+
+/// Sets the highest level that `cpu`, or else the host, has all features of.
+static void setX86Level(CpuTarget &target, StringRef cpu) {
+  llvm::StringMap<bool> available;
+  if (cpu.empty())
+    available = llvm::sys::getHostCPUFeatures();
+  else
+    for (StringRef feature : getX86Features(cpu))
+      available[feature] = true;
+  // Every x86-64 CPU has these, but they are not always listed.
+  for (StringRef feature : getX86Features("x86-64"))
+    available[feature] = true;
+
+  struct Level {
+    StringRef name;
+    int64_t vectorBits, numRegisters;
+  };
+  for (Level level :
+       {Level{"x86-64", 128, 16}, Level{"x86-64-v2", 128, 16},
+        Level{"x86-64-v3", 256, 16}, Level{"x86-64-v4", 512, 32}}) {
+    if (!llvm::all_of(getX86Features(level.name), [&](StringRef feature) {
+          return available.lookup(feature);
+        }))
+      break;
+    target.level = level.name;
+    target.nativeVectorBits = level.vectorBits;
+    target.numVectorRegisters = level.numRegisters;
+    target.hasFma = level.vectorBits > 128;
+  }
+}
+
+FailureOr<CpuTarget> CpuTarget::get(StringRef name, MLIRContext *context) {
+  auto [cpu, bits] = name.split(':');
+  Location loc = UnknownLoc::get(context);
+  CpuTarget target;
+  target.triple = llvm::Triple(llvm::sys::getProcessTriple());
+  target.tuning = cpu.empty() ? llvm::sys::getHostCPUName() : cpu;
+  if (target.triple.getArch() == llvm::Triple::x86_64) {
+    if (!cpu.empty() &&
+        llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
+      return emitError(loc, "unknown target CPU '")
+             << cpu << "'; use x86-64, x86-64-v2, x86-64-v3, x86-64-v4, or a "
+             << "name such as znver3";
+    setX86Level(target, cpu);
+  } else {
+    if (!cpu.empty() && cpu != "generic")
+      return emitError(loc, "unknown target CPU '") << cpu << "'; use generic";
+    target.level = "generic";
+    target.hasFma = target.triple.isAArch64();
+    target.numVectorRegisters = target.triple.isAArch64() ? 32 : 16;
+  }
+
+  target.vectorBits = target.nativeVectorBits;
+  if (bits.empty())
+    return target;
+  if (bits.getAsInteger(10, target.vectorBits) ||
+      !llvm::is_contained({128, 256, 512}, target.vectorBits))
+    return emitError(loc, "the vector width must be 128, 256 or 512, not '")
+           << bits << "'";
+  if (target.vectorBits == 512)
+    target.numVectorRegisters = 32;
+  return target;
+}

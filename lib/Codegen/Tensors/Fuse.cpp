@@ -1,0 +1,99 @@
+//===- Fuse.cpp - Fuse elementwise ops into their users -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "PassDetail.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::pdev {
+#define GEN_PASS_DEF_FUSEPASS
+#include "ParallelDevice/Codegen/Passes.h.inc"
+} // namespace mlir::pdev
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+/// More streams than this would spill their pointers, and make fusion
+/// quadratic.
+constexpr unsigned maxFusedOperands = 16;
+constexpr size_t maxFusedOps = 256;
+
+static bool multipliesMatrices(linalg::GenericOp op) {
+  return op.getNumReductionLoops() > 0 && op.getNumParallelLoops() > 1 &&
+         op.getNumDpsInputs() == 2 &&
+         llvm::none_of(op.getIndexingMapsArray(),
+                       [](AffineMap map) { return map.isPermutation(); });
+}
+
+/// Whether the user reads some element of the operand more than once.
+static bool isReadRepeatedly(linalg::GenericOp user, OpOperand *operand) {
+  AffineMap map = user.getMatchingIndexingMap(operand);
+  if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
+    return true;
+  return llvm::any_of(
+      llvm::enumerate(user.getStaticLoopRanges()), [&](auto loop) {
+        return loop.value() != 1 && !map.isFunctionOfDim(loop.index());
+      });
+}
+
+static bool shouldFuse(OpOperand *operand) {
+  auto producer = operand->get().getDefiningOp<linalg::GenericOp>();
+  auto user = dyn_cast<linalg::GenericOp>(operand->getOwner());
+  if (!producer || !user || !isMemoryEffectFree(producer))
+    return false;
+  // A transpose or a broadcast costs nothing to repeat.
+  if (llvm::hasSingleElement(*producer.getBody()))
+    return true;
+  auto isSameRead = [&](OpOperand &use) {
+    return use.getOwner() == user && user.getMatchingIndexingMap(&use) ==
+                                         user.getMatchingIndexingMap(operand);
+  };
+  return producer->getBlock() == user->getBlock() &&
+         llvm::all_of(producer->getUses(), isSameRead) &&
+         !isReadRepeatedly(user, operand) && !multipliesMatrices(user) &&
+         producer.getNumOperands() + user.getNumOperands() <=
+             maxFusedOperands &&
+         producer.getBody()->getOperations().size() +
+                 user.getBody()->getOperations().size() <=
+             maxFusedOps;
+}
+
+namespace {
+struct Fuse : pdev::impl::FusePassBase<Fuse> {
+  void runOnOperation() override {
+    MLIRContext *context = &getContext();
+    IRRewriter rewriter(context);
+    getOperation().walk([&](linalg::LinalgOp op) {
+      rewriter.setInsertionPoint(op);
+      if (!isa<linalg::FillOp, linalg::GenericOp>(op))
+        (void)linalg::generalizeNamedOp(rewriter, op);
+    });
+
+    RewritePatternSet patterns(context);
+    linalg::populateElementwiseOpsFusionPatterns(patterns, shouldFuse);
+    linalg::populateEraseUnnecessaryInputsPatterns(patterns);
+    linalg::GenericOp::getCanonicalizationPatterns(patterns, context);
+    CheckOp::getCanonicalizationPatterns(patterns, context);
+    // A tensor.dim would count as a second user.
+    memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+    FrozenRewritePatternSet frozen(std::move(patterns));
+    // A producer is inlined once per use. Merging the copies makes room for
+    // more.
+    for (bool changed = true; changed;) {
+      (void)applyPatternsGreedily(
+          getOperation(), frozen,
+          GreedyRewriteConfig().setUseTopDownTraversal());
+      DominanceInfo dominance;
+      changed = false;
+      eliminateCommonSubExpressions(rewriter, dominance, getOperation(),
+                                    &changed);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,276 @@
+//===- InsertChecks.cpp - Checks against undefined behaviour --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Upstream's generate-runtime-verification leaves out division, and its
+// messages quote the op instead of the values that were wrong.
+//
+//===----------------------------------------------------------------------===//
+
+#include "PassDetail.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::pdev {
+#define GEN_PASS_DEF_INSERTCHECKSPASS
+#include "ParallelDevice/Codegen/Passes.h.inc"
+} // namespace mlir::pdev
+
+using namespace mlir;
+using namespace mlir::pdev;
+using Predicate = arith::CmpIPredicate;
+
+namespace {
+/// Inserts the checks of one op before it.
+class Checker : ImplicitLocOpBuilder {
+public:
+  explicit Checker(Operation *op) : ImplicitLocOpBuilder(op->getLoc(), op) {}
+
+  void visit(Operation *op);
+
+private:
+  Value get(OpFoldResult value) {
+    return getValueOrCreateConstantIndexOp(*this, getLoc(), value);
+  }
+  Value get(int64_t value) { return get(getIndexAttr(value)); }
+  Value dim(Value tensor, int64_t index) {
+    return createOrFold<tensor::DimOp>(tensor, index);
+  }
+  Value compare(Predicate predicate, Value lhs, Value rhs) {
+    return createOrFold<arith::CmpIOp>(predicate, lhs, rhs);
+  }
+  Value product(ArrayRef<OpFoldResult> sizes);
+
+  void check(Value condition, StringRef message, ValueRange values = {});
+  void checkEqual(Value lhs, Value rhs);
+  void checkSizes(ValueRange sizes);
+  void checkIndices(Value tensor, ValueRange indices);
+  void checkSlice(OffsetSizeAndStrideOpInterface slice, Value tensor);
+  void checkSource(OffsetSizeAndStrideOpInterface slice, Value source,
+                   const llvm::SmallBitVector &dropped);
+  void checkLinalg(linalg::LinalgOp op);
+  void checkDivision(Operation *op, bool isSigned);
+  void checkCast(tensor::CastOp op);
+  void checkConcat(tensor::ConcatOp op);
+  void checkExpand(tensor::ExpandShapeOp op);
+  void checkReshape(tensor::ReshapeOp op);
+};
+} // namespace
+
+Value Checker::product(ArrayRef<OpFoldResult> sizes) {
+  Value result = get(1);
+  for (OpFoldResult size : sizes)
+    result = createOrFold<arith::MulIOp>(result, get(size));
+  return result;
+}
+
+void Checker::check(Value condition, StringRef message, ValueRange values) {
+  if (!matchPattern(condition, m_One()))
+    CheckOp::create(*this, condition, message, values);
+}
+
+void Checker::checkEqual(Value lhs, Value rhs) {
+  check(compare(Predicate::eq, lhs, rhs), "sizes {} and {} must be equal",
+        {lhs, rhs});
+}
+
+void Checker::checkSizes(ValueRange sizes) {
+  for (Value size : sizes)
+    check(compare(Predicate::sge, size, get(0)), "size {} is negative", size);
+}
+
+void Checker::checkIndices(Value tensor, ValueRange indices) {
+  for (auto [axis, index] : llvm::enumerate(indices)) {
+    Value size = dim(tensor, axis);
+    check(compare(Predicate::ult, index, size), "index {} is not in [0, {})",
+          {index, size});
+  }
+}
+
+void Checker::checkSlice(OffsetSizeAndStrideOpInterface slice, Value tensor) {
+  for (auto [axis, start, length, step] :
+       llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(),
+                       slice.getMixedStrides())) {
+    Value offset = get(start), size = get(length), limit = dim(tensor, axis);
+    Value span = createOrFold<arith::MulIOp>(
+        createOrFold<arith::SubIOp>(size, get(1)), get(step));
+    Value last = createOrFold<arith::AddIOp>(offset, span);
+    Value fits = compare(Predicate::ule, size, limit);
+    for (Value end : {offset, last})
+      fits = createOrFold<arith::AndIOp>(fits,
+                                         compare(Predicate::ult, end, limit));
+    check(
+        createOrFold<arith::OrIOp>(fits, compare(Predicate::eq, size, get(0))),
+        "a slice of size {} at {} does not fit a dimension of size {}",
+        {size, offset, limit});
+  }
+}
+
+void Checker::checkSource(OffsetSizeAndStrideOpInterface slice, Value source,
+                          const llvm::SmallBitVector &dropped) {
+  int64_t sourceAxis = 0;
+  for (auto [axis, size] : llvm::enumerate(slice.getMixedSizes()))
+    if (!dropped.test(axis))
+      checkEqual(dim(source, sourceAxis++), get(size));
+}
+
+void Checker::checkLinalg(linalg::LinalgOp op) {
+  // The verifier has checked static shapes.
+  if (!op.hasDynamicShape())
+    return;
+  SmallVector<OpFoldResult> sizes, firsts, lasts;
+  for (const Range &range : op.createLoopRanges(*this, getLoc())) {
+    sizes.push_back(range.size);
+    firsts.push_back(getIndexAttr(0));
+    lasts.push_back(createOrFold<arith::SubIOp>(get(range.size), get(1)));
+  }
+  for (OpOperand &operand : op->getOpOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(&operand);
+    for (auto [axis, expr] : llvm::enumerate(map.getResults())) {
+      Value size = dim(operand.get(), axis);
+      if (auto loop = dyn_cast<AffineDimExpr>(expr)) {
+        checkEqual(get(sizes[loop.getPosition()]), size);
+        continue;
+      }
+      Value isEmpty = compare(Predicate::eq, product(sizes), get(0));
+      for (ArrayRef<OpFoldResult> corner :
+           {ArrayRef(firsts), ArrayRef(lasts)}) {
+        Value index = get(affine::makeComposedFoldedAffineApply(
+            *this, getLoc(), map.getSubMap(axis), corner));
+        check(createOrFold<arith::OrIOp>(isEmpty,
+                                         compare(Predicate::ult, index, size)),
+              "index {} is not in [0, {})", {index, size});
+      }
+    }
+  }
+}
+
+void Checker::checkDivision(Operation *op, bool isSigned) {
+  Value dividend = op->getOperand(0), divisor = op->getOperand(1);
+  Type type = divisor.getType();
+  if (!type.isIntOrIndex())
+    return;
+  unsigned width = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  auto constant = [&](const APInt &value) -> Value {
+    return arith::ConstantOp::create(*this, getIntegerAttr(type, value));
+  };
+  check(compare(Predicate::ne, divisor, constant(APInt::getZero(width))),
+        "integer division by zero");
+  if (!isSigned)
+    return;
+  // The least integer over -1 traps. Over 1 it gives the wrapped result.
+  Value overflows = createOrFold<arith::AndIOp>(
+      compare(Predicate::eq, dividend,
+              constant(APInt::getSignedMinValue(width))),
+      compare(Predicate::eq, divisor, constant(APInt::getAllOnes(width))));
+  op->setOperand(1, createOrFold<arith::SelectOp>(
+                        overflows, constant(APInt(width, 1)), divisor));
+}
+
+void Checker::checkCast(tensor::CastOp op) {
+  if (!op.getType().hasRank())
+    return;
+  if (!op.getSource().getType().hasRank()) {
+    Value rank = createOrFold<tensor::RankOp>(op.getSource());
+    Value expected = get(op.getType().getRank());
+    check(compare(Predicate::eq, rank, expected), "rank {} must be {}",
+          {rank, expected});
+  }
+  for (auto [axis, size] : llvm::enumerate(op.getType().getShape()))
+    if (ShapedType::isStatic(size))
+      checkEqual(dim(op.getSource(), axis), get(size));
+}
+
+void Checker::checkConcat(tensor::ConcatOp op) {
+  for (auto [axis, size] : llvm::enumerate(op.getType().getShape())) {
+    Value first = dim(op.getInputs().front(), axis), total = first;
+    for (Value input : op.getInputs().drop_front()) {
+      if (axis == op.getDim())
+        total = createOrFold<arith::AddIOp>(total, dim(input, axis));
+      else
+        checkEqual(first, dim(input, axis));
+    }
+    if (ShapedType::isStatic(size))
+      checkEqual(total, get(size));
+  }
+}
+
+void Checker::checkExpand(tensor::ExpandShapeOp op) {
+  checkSizes(op.getOutputShape());
+  SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
+  for (auto [axis, group] : llvm::enumerate(op.getReassociationIndices()))
+    checkEqual(dim(op.getSrc(), axis),
+               product(ArrayRef(sizes).slice(group.front(), group.size())));
+}
+
+void Checker::checkReshape(tensor::ReshapeOp op) {
+  if (!op.getType().hasRank() || !op.getSource().getType().hasRank())
+    return;
+  SmallVector<OpFoldResult> sizes;
+  for (auto [axis, declared] : llvm::enumerate(op.getType().getShape())) {
+    Value size = createOrFold<tensor::ExtractOp>(op.getShape(), get(axis));
+    size =
+        getValueOrCreateCastToIndexLike(*this, getLoc(), getIndexType(), size);
+    checkSizes(size);
+    if (ShapedType::isStatic(declared))
+      checkEqual(size, get(declared));
+    sizes.push_back(size);
+  }
+  checkEqual(product(tensor::getMixedSizes(*this, getLoc(), op.getSource())),
+             product(sizes));
+}
+
+void Checker::visit(Operation *op) {
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](linalg::LinalgOp op) { checkLinalg(op); })
+      .Case<arith::CeilDivSIOp, arith::DivSIOp, arith::FloorDivSIOp,
+            arith::RemSIOp>(
+          [&](Operation *) { checkDivision(op, /*isSigned=*/true); })
+      .Case<arith::CeilDivUIOp, arith::DivUIOp, arith::RemUIOp>(
+          [&](Operation *) { checkDivision(op, /*isSigned=*/false); })
+      .Case([&](tensor::ExtractOp op) {
+        checkIndices(op.getTensor(), op.getIndices());
+      })
+      .Case([&](tensor::InsertOp op) {
+        checkIndices(op.getDest(), op.getIndices());
+      })
+      .Case([&](tensor::ExtractSliceOp op) { checkSlice(op, op.getSource()); })
+      .Case([&](tensor::InsertSliceOp op) {
+        checkSlice(op, op.getDest());
+        checkSource(op, op.getSource(), op.getDroppedDims());
+      })
+      .Case([&](tensor::ParallelInsertSliceOp op) {
+        setInsertionPoint(op->getParentOp());
+        checkSlice(op, op.getDest());
+        checkSource(op, op.getSource(), op.getDroppedDims());
+      })
+      .Case<tensor::EmptyOp, tensor::GenerateOp, tensor::SplatOp>(
+          [&](Operation *) {
+            checkSizes(
+                op->getOperands().drop_front(isa<tensor::SplatOp>(op) ? 1 : 0));
+          })
+      .Case([&](tensor::PadOp op) {
+        for (auto paddings : {op.getMixedLowPad(), op.getMixedHighPad()})
+          for (OpFoldResult padding : paddings)
+            checkSizes(get(padding));
+      })
+      .Case([&](tensor::CastOp op) { checkCast(op); })
+      .Case([&](tensor::ConcatOp op) { checkConcat(op); })
+      .Case([&](tensor::ExpandShapeOp op) { checkExpand(op); })
+      .Case([&](tensor::ReshapeOp op) { checkReshape(op); })
+      .Case([&](GatherOp op) {
+        for (int64_t axis : llvm::seq<int64_t>(op.getBatch()))
+          checkEqual(dim(op.getSource(), axis), dim(op.getIndices(), axis));
+      });
+}
+
+namespace {
+struct InsertChecks : pdev::impl::InsertChecksPassBase<InsertChecks> {
+  void runOnOperation() override {
+    getOperation().walk([](Operation *op) { Checker(op).visit(op); });
+  }
+};
+} // namespace

@@ -1,0 +1,47 @@
+// RUN: pd-opt %s --pdev-normalize --pdev-bufferize-pipeline | FileCheck %s
+
+!t = tensor<16x16xf32>
+
+// Of four products the last is the result, and the first and third share memory.
+// CHECK-LABEL: @reuse() attributes {pdev_exec.arena_bytes = 2048 : i64}
+// CHECK-NOT: memref.{{alloc|copy}}
+// CHECK: pdev_exec.result 0
+// CHECK-NOT: memref.{{alloc|copy}}
+func.func @reuse(%x: !t) -> !t {
+  %zero = arith.constant 0.0 : f32
+  %empty = tensor.empty() : !t
+  %z = linalg.fill ins(%zero : f32) outs(%empty : !t) -> !t
+  %a = linalg.matmul ins(%x, %x : !t, !t) outs(%z : !t) -> !t
+  %b = linalg.matmul ins(%a, %a : !t, !t) outs(%z : !t) -> !t
+  %c = linalg.matmul ins(%b, %b : !t, !t) outs(%z : !t) -> !t
+  %d = linalg.matmul ins(%c, %c : !t, !t) outs(%z : !t) -> !t
+  return %d : !t
+}
+
+// CHECK-LABEL: @update_in_place() attributes {pdev_exec.arena_bytes = 1024 : i64}
+// CHECK: %[[V:.*]] = pdev_exec.argument 0
+// CHECK: %[[SUM:.*]] = pdev_exec.arena 0
+// CHECK: pdev_exec.exchange in(%{{.*}}) out(%[[SUM]] :
+// CHECK-NEXT: linalg.generic {{.*}} outs(%[[V]] :
+// CHECK-NOT: memref.copy
+func.func @update_in_place(%v: !pdev.variable<!t>, %g: !t) {
+  %old = pdev.read_variable %v : !pdev.variable<!t>
+  %sum = pdev.all_reduce sum %g groups [[0, 1]] : !t
+  %new = arith.subf %old, %sum : !t
+  pdev.assign_variable %v, %new : !pdev.variable<!t>
+  return
+}
+
+// CHECK-LABEL: @dynamic
+// CHECK: scf.for
+// CHECK-NEXT: pdev_exec.poll
+// CHECK-NEXT: %[[R:.*]] = pdev_exec.exchange {{.*}} -> memref<?xf32>
+// CHECK-NEXT: memref.dealloc %[[R]]
+func.func @dynamic(%count: tensor<index>) {
+  %n = tensor.extract %count[] : tensor<index>
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c1 to %n step %c1 {
+    %x = pdev.recv from 1 channel 0 : tensor<?xf32>
+  }
+  return
+}
