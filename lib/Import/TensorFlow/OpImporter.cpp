@@ -1,0 +1,269 @@
+//===- OpImporter.cpp - What a lowering sees of its op --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "OpImporter.h"
+
+#include "Dialects.h"
+#include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace mlir::pdev::tf;
+
+OpImporter::OpImporter(Operation *op, const OpBuilder &builder,
+                       ArrayRef<Tensor> operands, FunctionState &state)
+    : TensorBuilder(op->getLoc(), builder), operands(operands), state(state),
+      op(op), attributes(getAllAttributes(op)) {}
+
+/// Names with an underscore are notes between TensorFlow's own passes, and
+/// types repeat what the operands and results say.
+static bool isBookkeeping(NamedAttribute attribute) {
+  auto list = dyn_cast<ArrayAttr>(attribute.getValue());
+  return attribute.getName() == "device" ||
+         attribute.getName().strref().starts_with("_") ||
+         isa<TypeAttr>(attribute.getValue()) ||
+         (list && llvm::all_of(list, llvm::IsaPred<TypeAttr>));
+}
+
+Lowered OpImporter::run(const Lowering &lower) {
+  Lowered results = lower(*this);
+  if (failed(results) || hasBadAttribute)
+    return failure();
+  for (NamedAttribute attribute : attributes)
+    if (!isBookkeeping(attribute))
+      return error() << "has the unsupported attribute " << attribute.getName();
+  if (results->size() != getNumResults())
+    return error() << "must have " << results->size() << " results";
+
+  for (auto [index, result] : llvm::enumerate(*results)) {
+    TensorType declared = getResultType(index);
+    if (!areCompatible(getSignless(declared), result.getType()))
+      return error() << "gives " << result.getType()
+                     << " for these inputs, but is "
+                     << "declared to give " << declared;
+    Type element = declared.getElementType();
+    result.isUnsigned = element.isUnsignedInteger() || element.isInteger(1);
+    // TensorFlow may know sizes that the lowering does not.
+    SmallVector<int64_t> shape(result.getShape());
+    for (auto [dim, size] : llvm::enumerate(shape))
+      if (ShapedType::isDynamic(size) && declared.hasRank())
+        size = declared.getDimSize(dim);
+    result.value =
+        castValue(*this, getLoc(), result.getType().clone(shape), result);
+  }
+  return results;
+}
+
+void OpImporter::check(const Scalar &condition, StringRef message,
+                       ValueRange values) {
+  if (!matchPattern(condition.value, m_One()))
+    CheckOp::create(*this, condition,
+                    (op->getName().getStringRef() + ": " + message).str(),
+                    values);
+}
+
+//===----------------------------------------------------------------------===//
+// Attributes
+//===----------------------------------------------------------------------===//
+
+void OpImporter::rejectAttribute(StringRef name, Attribute value) {
+  if (std::exchange(hasBadAttribute, true))
+    return;
+  if (value)
+    error() << "has the unsupported value " << value << " for '" << name << "'";
+  else
+    error() << "needs the attribute '" << name << "'";
+}
+
+bool OpImporter::getBool(StringRef name, bool otherwise) {
+  auto attribute = getAttribute<BoolAttr>(name, /*isRequired=*/false);
+  return attribute ? attribute.getValue() : otherwise;
+}
+
+int64_t OpImporter::getInt(StringRef name, std::optional<int64_t> otherwise) {
+  auto attribute = getAttribute<IntegerAttr>(name, /*isRequired=*/!otherwise);
+  if (!attribute)
+    return otherwise.value_or(0);
+  std::optional<int64_t> value = attribute.getValue().trySExtValue();
+  if (!value)
+    rejectAttribute(name, attribute);
+  return value.value_or(0);
+}
+
+SmallVector<int64_t> OpImporter::getInts(StringRef name) {
+  auto list = getAttribute<ArrayAttr>(name, /*isRequired=*/false);
+  SmallVector<int64_t> values;
+  for (Attribute entry : list ? list.getValue() : ArrayRef<Attribute>()) {
+    auto integer = dyn_cast<IntegerAttr>(entry);
+    if (integer && integer.getValue().isSignedIntN(64))
+      values.push_back(integer.getValue().getSExtValue());
+    else
+      rejectAttribute(name, list);
+  }
+  return values;
+}
+
+StringRef OpImporter::getString(StringRef name) {
+  auto attribute = getAttribute<StringAttr>(name);
+  return attribute ? attribute.strref() : "";
+}
+
+size_t OpImporter::getChoice(StringRef name, ArrayRef<StringRef> choices) {
+  auto attribute = getAttribute<StringAttr>(name, /*isRequired=*/false);
+  if (!attribute)
+    return 0;
+  const auto *found = llvm::find(choices, attribute.strref());
+  if (found != choices.end())
+    return found - choices.begin();
+  rejectAttribute(name, attribute);
+  return 0;
+}
+
+void OpImporter::ignore(ArrayRef<StringRef> names) {
+  for (StringRef name : names)
+    attributes.erase(name);
+}
+
+//===----------------------------------------------------------------------===//
+// Operands
+//===----------------------------------------------------------------------===//
+
+Scalar OpImporter::getElement(const Tensor &tensor, ArrayRef<int64_t> indices) {
+  if (TypedAttr known = state.evaluator.getElement(tensor, indices))
+    return {this, arith::ConstantOp::create(*this, known), tensor.isUnsigned};
+  auto at =
+      llvm::map_to_vector(indices, [&](int64_t i) { return size(i).value; });
+  return {this, createOrFold<tensor::ExtractOp>(tensor.value, at),
+          tensor.isUnsigned};
+}
+
+FailureOr<Scalar> OpImporter::getScalarOperand(unsigned index) {
+  const Tensor &operand = operands[index];
+  if (operand.getRank() != 0 && operand.getShape() != ArrayRef<int64_t>(1))
+    return error() << "operand " << index << " must be a scalar, but is "
+                   << operand.getType();
+  return getElement(operand, SmallVector<int64_t>(operand.getRank(), 0));
+}
+
+FailureOr<Sizes> OpImporter::getSizesOperand(unsigned index) {
+  RankedTensorType type = operands[index].getType();
+  if (type.getRank() > 1 || !type.hasStaticShape() ||
+      type.getNumElements() > static_cast<int64_t>(pd::maxRank))
+    return error() << "operand " << index
+                   << " must be a scalar or a vector of at most " << pd::maxRank
+                   << " entries, but is " << type;
+  Sizes sizes;
+  for (int64_t i : llvm::seq(type.getNumElements())) {
+    Scalar entry =
+        getElement(operands[index], ArrayRef(i).take_front(type.getRank()));
+    sizes.push_back(
+        getAsOpFoldResult(tf::convert(entry, getIndexType()).value));
+  }
+  return sizes;
+}
+
+FailureOr<SmallVector<int64_t>> OpImporter::getConstantOperand(unsigned index) {
+  PDEV_TRY(sizes, getSizesOperand(index));
+  if (std::optional<SmallVector<int64_t>> values = getConstantIntValues(sizes))
+    return *values;
+  return error() << "operand " << index << " must be known at compile time";
+}
+
+FailureOr<int64_t> OpImporter::getAxisOperand(unsigned index, int64_t rank) {
+  PDEV_TRY(values, getConstantOperand(index));
+  if (values.size() != 1)
+    return error() << "operand " << index << " must be one axis";
+  return normalizeAxis(values.front(), rank);
+}
+
+FailureOr<int64_t> OpImporter::normalizeAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank)
+    return error() << "has no axis " << axis << " in " << rank << " dimensions";
+  return axis < 0 ? axis + rank : axis;
+}
+
+LogicalResult OpImporter::requireRank(unsigned index, int64_t least,
+                                      std::optional<int64_t> most) {
+  int64_t rank = operands[index].getRank();
+  if (rank >= least && rank <= most.value_or(rank))
+    return success();
+  return error() << "operand " << index << " must have rank "
+                 << (most == least  ? ""
+                     : rank < least ? "at least "
+                                    : "at most ")
+                 << (rank < least ? least : *most) << ", but is "
+                 << operands[index].getType();
+}
+
+LogicalResult OpImporter::requireEqual(OpFoldResult lhs, OpFoldResult rhs,
+                                       StringRef what) {
+  if (isSameSize(lhs, rhs))
+    return success();
+  std::optional<int64_t> left = getConstantIntValue(lhs),
+                         right = getConstantIntValue(rhs);
+  if (left && right)
+    return error() << "needs equal " << what << ", but has " << *left << " and "
+                   << *right;
+  Scalar x = size(lhs), y = size(rhs);
+  check(x == y, ("needs equal " + what + ", but has {} and {}").str(),
+        ValueRange{x, y});
+  return success();
+}
+
+LogicalResult OpImporter::requireSameShape(const Tensor &lhs,
+                                           const Tensor &rhs) {
+  if (failed(verifyCompatibleShape(lhs.getShape(), rhs.getShape())))
+    return error() << "needs equal shapes, but has " << lhs.getType() << " and "
+                   << rhs.getType();
+  for (auto [left, right] : llvm::zip_equal(getSizes(lhs), getSizes(rhs)))
+    (void)requireEqual(left, right, "sizes");
+  return success();
+}
+
+Tensor OpImporter::checkIndices(const Tensor &indices, OpFoldResult limit,
+                                StringRef noun) {
+  return map(indices, [&](ArrayRef<Scalar> x) {
+    Scalar index = tf::convert(x[0], getIndexType()), end = size(limit);
+    check((index >= 0) & (index < end), (noun + " {} is not in [0, {})").str(),
+          ValueRange{index, end});
+    return x[0];
+  });
+}
+
+FailureOr<Tensor> OpImporter::mapBroadcast(ArrayRef<Tensor> inputs,
+                                           Formula formula) {
+  std::optional<Sizes> sizes = getBroadcastSizes(inputs);
+  if (!sizes) {
+    InFlightDiagnostic diagnostic = error() << "cannot broadcast ";
+    llvm::interleave(
+        inputs, [&](const Tensor &input) { diagnostic << input.getType(); },
+        [&] { diagnostic << " with "; });
+    return diagnostic;
+  }
+  auto accesses = llvm::map_to_vector(
+      inputs, [&](const Tensor &input) { return broadcast(input, *sizes); });
+  return generate(*sizes, accesses, formula);
+}
+
+Lowering tf::computeInF32(Lowering lower) {
+  return [lower = std::move(lower)](OpImporter &op) {
+    Type narrow = op.operands.front().getElementType();
+    if (!narrow.isF16() && !narrow.isBF16())
+      return lower(op);
+    for (Tensor &operand : op.operands)
+      if (operand.getElementType() == narrow)
+        operand = op.convert(operand, op.getF32Type());
+    Lowered results = lower(op);
+    if (succeeded(results))
+      for (Tensor &result : *results)
+        result = op.convert(result, narrow);
+    return results;
+  };
+}

@@ -1,0 +1,115 @@
+//===- OpImporter.h - What a lowering sees of its op ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H
+#define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H
+
+#include "Evaluator.h"
+#include "Registry.h"
+#include "TensorBuilder.h"
+
+/// Declares `name` as the value of a FailureOr, or returns its failure.
+#define PDEV_TRY(name, expression)                                             \
+  auto name##OrFailure = (expression);                                         \
+  if (::mlir::failed(name##OrFailure))                                         \
+    return ::mlir::failure();                                                  \
+  auto &name = *name##OrFailure // NOLINT(bugprone-macro-parentheses)
+
+namespace mlir::pdev::tf {
+
+/// What the ops of one function share.
+struct FunctionState {
+  Evaluator evaluator;
+  /// By the `tensor_name` of a Send.
+  llvm::StringMap<Tensor> sent;
+};
+
+/// The operands have passed the rule's signature, and have their actual types.
+/// Every attribute must be read or ignored by name; any other is an error.
+class OpImporter : public TensorBuilder {
+public:
+  OpImporter(Operation *op, const OpBuilder &builder, ArrayRef<Tensor> operands,
+             FunctionState &state);
+
+  /// Runs `lower`, and checks its results against the op's declared types.
+  Lowered run(const Lowering &lower);
+
+  InFlightDiagnostic error() { return op->emitOpError(); }
+  /// Ends the call at run time unless `condition` holds.
+  void check(const Scalar &condition, StringRef message,
+             ValueRange values = {});
+
+  unsigned getNumResults() const { return op->getNumResults(); }
+  /// As declared, so it may be unranked.
+  TensorType getResultType(unsigned index = 0) const {
+    return cast<TensorType>(op->getResult(index).getType());
+  }
+
+  /// An attribute that has the wrong kind, or is missing and has no default, is
+  /// reported. The lowering goes on with a placeholder, and the import fails.
+  template <typename AttrTy>
+  AttrTy getAttribute(StringRef name, bool isRequired = true) {
+    Attribute attribute = attributes.erase(name);
+    auto typed = dyn_cast_or_null<AttrTy>(attribute);
+    if (!typed && (attribute || isRequired))
+      rejectAttribute(name, attribute);
+    return typed;
+  }
+  bool getBool(StringRef name, bool otherwise = false);
+  int64_t getInt(StringRef name,
+                 std::optional<int64_t> otherwise = std::nullopt);
+  SmallVector<int64_t> getInts(StringRef name);
+  StringRef getString(StringRef name);
+  /// The place of a string attribute among `choices`; the first is the default.
+  size_t getChoice(StringRef name, ArrayRef<StringRef> choices);
+  /// For attributes that do not affect the results.
+  void ignore(ArrayRef<StringRef> names);
+
+  /// An element of a tensor; a constant if it is known at compile time.
+  Scalar getElement(const Tensor &tensor, ArrayRef<int64_t> indices);
+  FailureOr<Scalar> getScalarOperand(unsigned index);
+  /// The entries of a scalar or a short vector of integers, as sizes.
+  FailureOr<Sizes> getSizesOperand(unsigned index);
+  /// The same, where they must be known at compile time.
+  FailureOr<SmallVector<int64_t>> getConstantOperand(unsigned index);
+  /// A constant scalar that is an axis of `rank` dimensions.
+  FailureOr<int64_t> getAxisOperand(unsigned index, int64_t rank);
+  /// Counts a negative axis from the end.
+  FailureOr<int64_t> normalizeAxis(int64_t axis, int64_t rank);
+
+  LogicalResult requireRank(unsigned index, int64_t least,
+                            std::optional<int64_t> most = std::nullopt);
+  /// Fails now if both sizes are static, and otherwise checks at run time.
+  LogicalResult requireEqual(OpFoldResult lhs, OpFoldResult rhs,
+                             StringRef what);
+  LogicalResult requireSameShape(const Tensor &lhs, const Tensor &rhs);
+
+  /// Gives `indices` back, after checking at run time that they are below
+  /// `limit`.
+  Tensor checkIndices(const Tensor &indices, OpFoldResult limit,
+                      StringRef noun);
+
+  /// `map` with NumPy's broadcasting.
+  FailureOr<Tensor> mapBroadcast(ArrayRef<Tensor> inputs, Formula formula);
+
+  SmallVector<Tensor> operands;
+  FunctionState &state;
+
+private:
+  void rejectAttribute(StringRef name, Attribute value);
+
+  Operation *op;
+  NamedAttrList attributes;
+  bool hasBadAttribute = false;
+};
+
+/// Runs `lower` in f32 where the op has 16-bit floats, whose sums lose too
+/// much.
+Lowering computeInF32(Lowering lower);
+
+} // namespace mlir::pdev::tf
+
+#endif // PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H

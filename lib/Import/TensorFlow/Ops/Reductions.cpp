@@ -1,0 +1,61 @@
+//===- Reductions.cpp - Reductions over axes ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "OpImporter.h"
+
+using namespace mlir;
+using namespace mlir::pdev::tf;
+
+static Lowered lowerReduction(OpImporter &op, Combiner combiner, bool isMean) {
+  Tensor input = op.operands[0];
+  PDEV_TRY(axes, op.getConstantOperand(1));
+  for (int64_t &axis : axes) {
+    PDEV_TRY(normalized, op.normalizeAxis(axis, input.getRank()));
+    axis = normalized;
+  }
+  llvm::sort(axes);
+  if (llvm::adjacent_find(axes) != axes.end())
+    return op.error() << "names an axis twice";
+
+  Type element = input.getElementType();
+  // The sum behind an integer mean must not wrap.
+  if (isMean && !element.isFloat())
+    input = op.convert(input, input.isUnsigned ? op.getIntegerType(64, false)
+                                               : op.getI64Type());
+  Tensor result = op.reduce(input, axes, combiner);
+  Sizes sizes = op.getSizes(input), reduced;
+  for (int64_t axis : axes)
+    reduced.push_back(std::exchange(sizes[axis], op.getIndexAttr(1)));
+  if (isMean) {
+    Scalar count = op.product(reduced);
+    if (!element.isFloat())
+      count = max(count, 1);
+    count = convert(count, result.getElementType());
+    result = op.map(result, [&](ArrayRef<Scalar> x) {
+      return convert(x[0] / count, element);
+    });
+  }
+  return op.getBool("keep_dims") ? op.reshape(result, sizes) : result;
+}
+
+static Lowering reduction(Combiner combiner, bool isMean = false) {
+  return computeInF32(
+      [=](OpImporter &op) { return lowerReduction(op, combiner, isMean); });
+}
+
+OpFamily mlir::pdev::tf::getReductionOps() {
+  return {
+      "Reductions",
+      {
+          {"Sum", "Ti->T", Numbers, reduction(Combiner::Sum)},
+          {"Mean", "Ti->T", Numbers, reduction(Combiner::Sum, /*isMean=*/true)},
+          {"Prod", "Ti->T", Numbers, reduction(Combiner::Product)},
+          {"Max", "Ti->T", Numbers, reduction(Combiner::Max)},
+          {"Min", "Ti->T", Numbers, reduction(Combiner::Min)},
+          {"Any", "Ti->T", Bools, reduction(Combiner::Max)},
+          {"All", "Ti->T", Bools, reduction(Combiner::Min)},
+      }};
+}

@@ -1,0 +1,133 @@
+//===- Registry.cpp - The table of supported ops --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Registry.h"
+
+#include "Dialects.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
+#include "ParallelDevice/Import/TensorFlow/Passes.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <map>
+#include <set>
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace mlir::pdev::tf;
+
+static ArrayRef<OpFamily> getFamilies() {
+  static const OpFamily families[] = {getElementwiseOps(),  getReductionOps(),
+                                      getLayerOps(),        getShapeOps(),
+                                      getIndexingOps(),     getVariableOps(),
+                                      getCommunicationOps()};
+  return families;
+}
+
+const OpRule *tf::findRule(Operation *op) {
+  static const auto rules = [] {
+    llvm::StringMap<const OpRule *> rules;
+    for (const OpFamily &family : getFamilies())
+      for (const OpRule &rule : family.rules)
+        rules[rule.name] = &rule;
+    return rules;
+  }();
+  return rules.lookup(op->getName().stripDialect());
+}
+
+static StringRef describe(TypeSet types) {
+  switch (types) {
+  case Bools:
+    return "booleans";
+  case Integers:
+    return "integers";
+  case Floats:
+    return "floats";
+  case Numbers:
+    return "integers and floats";
+  case AllTypes:
+    return "booleans, integers and floats";
+  }
+  llvm_unreachable("unknown set of types");
+}
+
+static bool contains(TypeSet types, Type element) {
+  if (!getRuntimeElementType(element) || element.isIndex())
+    return false;
+  return types & (element.isInteger(1) ? Bools
+                  : element.isFloat()  ? Floats
+                                       : Integers);
+}
+
+/// A letter for each of `count` values, or nothing if the count cannot fit.
+static std::optional<std::string> expand(StringRef letters, size_t count) {
+  size_t star = letters.find('*');
+  if (star == StringRef::npos)
+    return letters.size() == count ? std::optional(letters.str())
+                                   : std::nullopt;
+  size_t fixed = letters.size() - 2;
+  if (count < fixed)
+    return std::nullopt;
+  return letters.take_front(star - 1).str() +
+         std::string(count - fixed, letters[star - 1]) +
+         letters.drop_front(star + 1).str();
+}
+
+static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
+                                 StringRef role, StringRef letters,
+                                 TypeRange types, Type &common) {
+  std::optional<std::string> expanded = expand(letters, types.size());
+  if (!expanded)
+    return op->emitOpError("cannot have ")
+           << types.size() << " " << role << "s";
+  for (auto [index, letter, type] : llvm::enumerate(*expanded, types)) {
+    Type element = getElementTypeOrSelf(type);
+    auto reject = [&, index = index, type = type](StringRef expected) {
+      return op->emitOpError()
+             << role << " " << index << " must be a tensor of " << expected
+             << ", but is " << type;
+    };
+    TypeSet allowed = letter == 'T'   ? rule.types
+                      : letter == 'b' ? Bools
+                                      : AllTypes;
+    if (letter == 'v') {
+      if (!isResource(type))
+        return reject("resources");
+    } else if (!isa<TensorType>(type) || !contains(allowed, element)) {
+      return reject(describe(allowed));
+    }
+    if (letter == 'i' && !element.isSignlessInteger(32) &&
+        !element.isSignlessInteger(64))
+      return reject("i32 or i64");
+    if (letter != 'T')
+      continue;
+    if (common && common != element)
+      return op->emitOpError("mixes the element types ")
+             << common << " and " << element;
+    common = element;
+  }
+  return success();
+}
+
+LogicalResult tf::verifySignature(Operation *op, const OpRule &rule) {
+  auto [operands, results] = rule.signature.split("->");
+  Type common;
+  if (failed(verifyTypes(op, rule, "operand", operands, op->getOperandTypes(),
+                         common)))
+    return failure();
+  return verifyTypes(op, rule, "result", results, op->getResultTypes(), common);
+}
+
+void pdev::printTensorFlowOps(raw_ostream &stream) {
+  stream << "| Family | Element types | Ops |\n| --- | --- | --- |\n";
+  for (const OpFamily &family : getFamilies()) {
+    std::map<TypeSet, std::set<StringRef>, std::greater<>> names;
+    for (const OpRule &rule : family.rules)
+      names[rule.types].insert(rule.name);
+    for (auto &[types, ops] : names)
+      stream << "| " << family.title << " | " << describe(types) << " | "
+             << llvm::join(ops, ", ") << " |\n";
+  }
+}

@@ -1,0 +1,76 @@
+//===- Registry.h - The table of supported ops ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_REGISTRY_H
+#define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_REGISTRY_H
+
+#include "TensorBuilder.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace mlir::pdev::tf {
+
+class OpImporter;
+
+/// The results of an op, or a failure that has been reported.
+struct Lowered : FailureOr<SmallVector<Tensor>> {
+  Lowered(LogicalResult failed) : FailureOr(failed) {}
+  Lowered(SmallVector<Tensor> results) : FailureOr(std::move(results)) {}
+  Lowered(const InFlightDiagnostic &) {}
+  Lowered(Tensor result) : FailureOr(SmallVector<Tensor>{result}) {}
+  Lowered(FailureOr<Tensor> result) {
+    if (succeeded(result))
+      *this = Lowered(*result);
+  }
+};
+
+using Lowering = std::function<Lowered(OpImporter &)>;
+
+/// The element types that an op takes as `T`.
+enum TypeSet : unsigned {
+  Bools = 1,
+  Integers = 2,
+  Floats = 4,
+  Numbers = Integers | Floats,
+  AllTypes = Bools | Numbers,
+};
+
+struct OpRule {
+  /// Without `tf.`.
+  StringRef name;
+  /// A letter for each operand, `->`, and one for each result. A `*` repeats
+  /// the letter before it any number of times.
+  ///
+  ///   T  the same element type, from `types`     b  booleans
+  ///   i  i32 or i64                              a  any element type
+  ///   v  a variable
+  StringRef signature;
+  TypeSet types;
+  Lowering lower;
+};
+
+struct OpFamily {
+  StringRef title;
+  std::vector<OpRule> rules;
+};
+
+/// Null for an op that is not supported.
+const OpRule *findRule(Operation *op);
+
+/// Checks the counts and element types of the operands and results.
+LogicalResult verifySignature(Operation *op, const OpRule &rule);
+
+// One for each file in Ops/.
+OpFamily getCommunicationOps();
+OpFamily getElementwiseOps();
+OpFamily getIndexingOps();
+OpFamily getLayerOps();
+OpFamily getReductionOps();
+OpFamily getShapeOps();
+OpFamily getVariableOps();
+
+} // namespace mlir::pdev::tf
+
+#endif // PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_REGISTRY_H

@@ -1,0 +1,85 @@
+//===- Scalar.h - Arithmetic on one element -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_SCALAR_H
+#define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_SCALAR_H
+
+#include "mlir/IR/Builders.h"
+
+namespace mlir::pdev::tf {
+
+/// An element in a linalg body, or a size. Operators pick the `arith` op for
+/// its type, so one formula serves floats and signed and unsigned integers.
+struct Scalar {
+  ImplicitLocOpBuilder *builder;
+  Value value;
+  bool isUnsigned = false;
+
+  operator Value() const { return value; }
+  Type getType() const { return value.getType(); }
+  bool isFloat() const { return getType().isFloat(); }
+
+  /// Another value, or a constant, of this type.
+  Scalar like(Value other) const { return {builder, other, isUnsigned}; }
+  Scalar like(double constant) const;
+
+  /// `OpTy` on this and `others`.
+  template <typename OpTy, typename... Others>
+  Scalar apply(const Others &...others) const {
+    return like(builder->createOrFold<OpTy>(value, Value(others)...));
+  }
+};
+
+/// The second operand of an operator: a scalar, or a number of the first's
+/// type.
+class Operand {
+public:
+  Operand(const Scalar &scalar) : value(scalar.value) {}
+  Operand(double number) : number(number) {}
+
+  Value get(const Scalar &first) const {
+    return value ? value : first.like(number);
+  }
+
+private:
+  Value value;
+  double number = 0;
+};
+
+Scalar operator+(const Scalar &x, Operand y);
+Scalar operator-(const Scalar &x, Operand y);
+Scalar operator*(const Scalar &x, Operand y);
+/// Integers round towards zero.
+Scalar operator/(const Scalar &x, Operand y);
+Scalar operator%(const Scalar &x, Operand y);
+Scalar operator-(const Scalar &x);
+
+/// As in C, only `!=` holds for NaN.
+Scalar operator<(const Scalar &x, Operand y);
+Scalar operator<=(const Scalar &x, Operand y);
+Scalar operator>(const Scalar &x, Operand y);
+Scalar operator>=(const Scalar &x, Operand y);
+Scalar operator==(const Scalar &x, const Operand &y);
+Scalar operator!=(const Scalar &x, const Operand &y);
+
+Scalar operator&(const Scalar &x, Operand y);
+Scalar operator|(const Scalar &x, Operand y);
+Scalar operator^(const Scalar &x, Operand y);
+
+/// These propagate NaN.
+Scalar max(const Scalar &x, Operand y);
+Scalar min(const Scalar &x, Operand y);
+
+Scalar select(const Scalar &condition, const Scalar &x, Operand y);
+
+/// TensorFlow's Cast. `type` may be unsigned, or `index`.
+Scalar convert(const Scalar &x, Type type);
+
+Type getSignless(Type type);
+
+} // namespace mlir::pdev::tf
+
+#endif // PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_SCALAR_H

@@ -1,0 +1,259 @@
+//===- TensorBuilder.cpp - Building linalg on tensors ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TensorBuilder.h"
+
+#include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace mlir::pdev::tf;
+
+/// In `Access::loops`: a dimension of size 1 that no loop walks.
+constexpr int64_t noLoop = -1;
+
+Type Tensor::getElementType() const {
+  Type type = getType().getElementType();
+  if (!isUnsigned || type.isInteger(1))
+    return type;
+  return IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth(),
+                          IntegerType::Unsigned);
+}
+
+Scalar TensorBuilder::size(OpFoldResult value) {
+  return {this, getValueOrCreateConstantIndexOp(*this, getLoc(), value)};
+}
+
+Scalar TensorBuilder::product(ArrayRef<OpFoldResult> sizes) {
+  Scalar result = size(1);
+  for (OpFoldResult factor : sizes)
+    result = result * size(factor);
+  return result;
+}
+
+Scalar TensorBuilder::position(int64_t loop) {
+  return {this, linalg::IndexOp::create(*this, loop)};
+}
+
+Sizes TensorBuilder::getSizes(Value tensor) {
+  // Going back to where a dynamic size came from lets isSameSize recognise it.
+  while (auto op = tensor.getDefiningOp<DestinationStyleOpInterface>())
+    tensor = op.getTiedOpOperand(cast<OpResult>(tensor))->get();
+  if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
+    return empty.getMixedSizes();
+  return tensor::getMixedSizes(*this, getLoc(), tensor);
+}
+
+bool TensorBuilder::isSameSize(OpFoldResult lhs, OpFoldResult rhs) {
+  if (isEqualConstantIntOrValue(lhs, rhs))
+    return true;
+  auto getDim = [](OpFoldResult size) {
+    auto value = dyn_cast<Value>(size);
+    return value ? value.getDefiningOp<tensor::DimOp>() : nullptr;
+  };
+  tensor::DimOp left = getDim(lhs), right = getDim(rhs);
+  return left && right && left.getSource() == right.getSource() &&
+         isEqualConstantIntOrValue(left.getIndex(), right.getIndex());
+}
+
+/// Constant sizes become attributes, and so static.
+static Sizes simplify(ArrayRef<OpFoldResult> sizes) {
+  Sizes simplified(sizes);
+  (void)foldDynamicIndexList(simplified, /*onlyNonNegative=*/true);
+  return simplified;
+}
+
+Tensor TensorBuilder::generate(ArrayRef<OpFoldResult> sizes,
+                               ArrayRef<Access> inputs, Formula formula) {
+  // The formula decides the element type, so the body comes before the op.
+  Region body;
+  SmallVector<Value> operands;
+  SmallVector<AffineMap> maps;
+  SmallVector<Scalar> elements;
+  InsertPoint outside = saveInsertionPoint();
+  Block *block = createBlock(&body);
+  for (const Access &input : inputs) {
+    operands.push_back(input.tensor);
+    auto exprs = llvm::map_to_vector(input.loops, [&](int64_t loop) {
+      return loop == noLoop ? getAffineConstantExpr(0) : getAffineDimExpr(loop);
+    });
+    maps.push_back(AffineMap::get(sizes.size(), 0, exprs, getContext()));
+    elements.push_back(
+        {this,
+         block->addArgument(input.tensor.getType().getElementType(), getLoc()),
+         input.tensor.isUnsigned});
+  }
+  Scalar result = formula(elements);
+  block->addArgument(result.getType(), getLoc());
+  linalg::YieldOp::create(*this, result.value);
+  restoreInsertionPoint(outside);
+
+  maps.push_back(getMultiDimIdentityMap(sizes.size()));
+  Value empty =
+      tensor::EmptyOp::create(*this, simplify(sizes), result.getType());
+  SmallVector<utils::IteratorType> iterators(sizes.size(),
+                                             utils::IteratorType::parallel);
+  auto op = linalg::GenericOp::create(*this, empty.getType(), operands, empty,
+                                      maps, iterators);
+  op.getRegion().takeBody(body);
+  return {op.getResult(0), result.isUnsigned};
+}
+
+Tensor TensorBuilder::map(ArrayRef<Tensor> inputs, Formula formula) {
+  auto accesses = llvm::map_to_vector(inputs, [](const Tensor &input) {
+    return Access{input, getLoops(0, input.getRank())};
+  });
+  return generate(getSizes(inputs.front()), accesses, formula);
+}
+
+Tensor TensorBuilder::fill(ArrayRef<OpFoldResult> sizes, const Scalar &value) {
+  Value empty =
+      tensor::EmptyOp::create(*this, simplify(sizes), value.getType());
+  return {linalg::FillOp::create(*this, value.value, empty).getResult(0),
+          value.isUnsigned};
+}
+
+Tensor TensorBuilder::convert(const Tensor &input, Type elementType) {
+  if (input.getType().getElementType() == getSignless(elementType))
+    return {input, elementType.isUnsignedInteger() || elementType.isInteger(1)};
+  return map(input, [&](ArrayRef<Scalar> x) {
+    return tf::convert(x[0], elementType);
+  });
+}
+
+std::optional<Sizes> TensorBuilder::getBroadcastSizes(ArrayRef<Tensor> inputs) {
+  Sizes result;
+  for (const Tensor &input : inputs) {
+    Sizes sizes = getSizes(input);
+    if (sizes.size() > result.size())
+      result.insert(result.begin(), sizes.size() - result.size(),
+                    getIndexAttr(1));
+    for (auto [joined, next] :
+         llvm::zip(llvm::reverse(result), llvm::reverse(sizes))) {
+      if (isOneInteger(next) || isSameSize(joined, next))
+        continue;
+      if (isOneInteger(joined) || (isa<Value>(joined) && isa<Attribute>(next)))
+        joined = next;
+      else if (isa<Value>(joined))
+        joined = select(size(joined) == 1, size(next), size(joined)).value;
+      else if (isa<Attribute>(next))
+        return std::nullopt;
+    }
+  }
+  return result;
+}
+
+Access TensorBuilder::broadcast(Tensor input, ArrayRef<OpFoldResult> sizes) {
+  int64_t firstLoop = sizes.size() - input.getRank();
+  SmallVector<int64_t> loops = getLoops(firstLoop, sizes.size());
+  Sizes own = getSizes(input), stretched = own;
+  // A dynamic dimension may turn out to be 1, or the full size.
+  SmallVector<Value> steps(own.size());
+  for (auto [dim, full] : llvm::enumerate(sizes.drop_front(firstLoop))) {
+    if (isSameSize(own[dim], full))
+      continue;
+    if (isOneInteger(own[dim])) {
+      loops[dim] = noLoop;
+      continue;
+    }
+    Scalar actual = size(own[dim]), wanted = size(full);
+    CheckOp::create(*this, (actual == wanted) | (actual == 1),
+                    "cannot broadcast a dimension of size {} to {}",
+                    ValueRange{actual, wanted});
+    if (isa<Value>(own[dim])) {
+      steps[dim] = select(actual == 1, size(0), 1);
+      stretched[dim] = full;
+    }
+  }
+  if (stretched == own)
+    return {input, loops};
+  Tensor expanded = generate(stretched, {}, [&](ArrayRef<Scalar>) {
+    SmallVector<Value> at;
+    for (auto [dim, step] : llvm::enumerate(steps))
+      at.push_back(step ? position(dim) * size(step) : position(dim));
+    return Scalar{this, tensor::ExtractOp::create(*this, input, at),
+                  input.isUnsigned};
+  });
+  return {expanded, loops};
+}
+
+static Scalar combine(Combiner combiner, const Scalar &x, const Scalar &y) {
+  switch (combiner) {
+  case Combiner::Sum:
+    return x + y;
+  case Combiner::Product:
+    return x * y;
+  case Combiner::Max:
+    return max(x, y);
+  case Combiner::Min:
+    return min(x, y);
+  }
+  llvm_unreachable("unknown combiner");
+}
+
+Tensor TensorBuilder::reduce(const Tensor &input, ArrayRef<int64_t> axes,
+                             Combiner combiner) {
+  if (axes.empty())
+    return input;
+  Sizes sizes = getSizes(input);
+  for (int64_t axis : llvm::reverse(axes))
+    sizes.erase(sizes.begin() + axis);
+  Value empty =
+      tensor::EmptyOp::create(*this, sizes, input.getType().getElementType());
+  auto op = linalg::ReduceOp::create(
+      *this, input.value, empty, axes,
+      [&](OpBuilder &, Location, ValueRange x) {
+        Scalar next{this, x[0], input.isUnsigned};
+        linalg::YieldOp::create(*this,
+                                combine(combiner, next, next.like(x[1])).value);
+      });
+
+  InsertionGuard guard(*this);
+  setInsertionPoint(op);
+  Value neutral = arith::ConstantOp::create(
+      *this, *arith::getNeutralElement(&op.getBlock()->front()));
+  op.getDpsInitOperand(0)->set(
+      linalg::FillOp::create(*this, neutral, empty).getResult(0));
+  return input.like(op.getResult(0));
+}
+
+Tensor TensorBuilder::reshape(const Tensor &input,
+                              ArrayRef<OpFoldResult> wanted) {
+  Sizes sizes = simplify(wanted);
+  RankedTensorType type =
+      input.getType().clone(decomposeMixedValues(sizes).first);
+  if (type == input.getType() &&
+      llvm::equal(sizes, getSizes(input), isSameSize))
+    return input;
+  auto getGroups = [](int64_t rank) {
+    SmallVector<ReassociationIndices> groups;
+    if (rank != 0)
+      groups.emplace_back(llvm::to_vector(llvm::seq(rank)));
+    return groups;
+  };
+
+  // By way of one dimension; canonicalization composes the two steps.
+  Value flat = input;
+  if (input.getRank() == 0)
+    flat =
+        createOrFold<tensor::ExpandShapeOp>(type.clone(1), flat, getGroups(0));
+  else if (input.getRank() > 1)
+    flat =
+        createOrFold<tensor::CollapseShapeOp>(flat, getGroups(input.getRank()));
+  int64_t count =
+      type.hasStaticShape() ? type.getNumElements() : ShapedType::kDynamic;
+  flat = castValue(*this, getLoc(), type.clone(count), flat);
+  if (type.getRank() == 0)
+    flat = createOrFold<tensor::CollapseShapeOp>(type, flat, getGroups(0));
+  else if (type.getRank() > 1)
+    flat = createOrFold<tensor::ExpandShapeOp>(
+        type, flat, getGroups(type.getRank()), sizes);
+  return input.like(flat);
+}

@@ -1,0 +1,80 @@
+//===- TensorBuilder.h - Building linalg on tensors -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_TENSORBUILDER_H
+#define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_TENSORBUILDER_H
+
+#include "Scalar.h"
+
+namespace mlir::pdev::tf {
+
+/// A ranked tensor of signless elements, or a variable.
+struct Tensor {
+  Value value;
+  bool isUnsigned = false;
+
+  operator Value() const { return value; }
+  RankedTensorType getType() const {
+    return cast<RankedTensorType>(value.getType());
+  }
+  ArrayRef<int64_t> getShape() const { return getType().getShape(); }
+  int64_t getRank() const { return getType().getRank(); }
+  /// With its signedness.
+  Type getElementType() const;
+  Tensor like(Value other) const { return {other, isUnsigned}; }
+};
+
+using Sizes = SmallVector<OpFoldResult>;
+
+/// A tensor, and the loop that walks each of its dimensions.
+struct Access {
+  Tensor tensor;
+  SmallVector<int64_t> loops;
+};
+
+enum class Combiner { Sum, Product, Max, Min };
+
+class TensorBuilder : public ImplicitLocOpBuilder {
+public:
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  using Formula = function_ref<Scalar(ArrayRef<Scalar>)>;
+
+  /// Index arithmetic. Its results fold when its operands are constants.
+  Scalar size(OpFoldResult value);
+  Scalar size(int64_t value) { return size(getIndexAttr(value)); }
+  Scalar product(ArrayRef<OpFoldResult> sizes);
+  /// Inside a formula: the position along a loop.
+  Scalar position(int64_t loop);
+
+  Sizes getSizes(Value tensor);
+  /// Whether two sizes are equal whatever the inputs.
+  static bool isSameSize(OpFoldResult lhs, OpFoldResult rhs);
+
+  /// A tensor whose elements `formula` computes from those of `inputs`.
+  Tensor generate(ArrayRef<OpFoldResult> sizes, ArrayRef<Access> inputs,
+                  Formula formula);
+  /// The same, for inputs that all have the first one's shape.
+  Tensor map(ArrayRef<Tensor> inputs, Formula formula);
+  Tensor fill(ArrayRef<OpFoldResult> sizes, const Scalar &value);
+  Tensor convert(const Tensor &input, Type elementType);
+
+  /// The shape that NumPy's rules give, unless static sizes contradict them.
+  std::optional<Sizes> getBroadcastSizes(ArrayRef<Tensor> inputs);
+  /// Reads `input` as if it had these sizes, which broadcasting gave.
+  Access broadcast(Tensor input, ArrayRef<OpFoldResult> sizes);
+
+  /// Drops the sorted `axes`.
+  Tensor reduce(const Tensor &input, ArrayRef<int64_t> axes, Combiner combiner);
+  Tensor reshape(const Tensor &input, ArrayRef<OpFoldResult> sizes);
+
+  static SmallVector<int64_t> getLoops(int64_t first, int64_t end) {
+    return llvm::to_vector(llvm::seq(first, end));
+  }
+};
+
+} // namespace mlir::pdev::tf
+
+#endif // PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_TENSORBUILDER_H
