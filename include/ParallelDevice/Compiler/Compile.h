@@ -1,0 +1,38 @@
+//===- Compile.h - From a module to an executable -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_COMPILER_COMPILE_H
+#define PARALLELDEVICE_COMPILER_COMPILE_H
+
+#include "ParallelDevice/Support/Plan.h"
+#include "ParallelDevice/Support/TensorSpec.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::pdev {
+
+enum class OutputFormat {
+  Pdx,
+  /// The per-device programs, still on tensors.
+  Mlir,
+  /// Optimised LLVM IR.
+  Llvm,
+};
+
+struct CompileOptions {
+  pd::Plan plan;
+  /// For each argument, one type or one per device. Empty for the declared
+  /// types.
+  std::vector<std::vector<pd::TensorSpec>> inputs;
+  OutputFormat format = OutputFormat::Pdx;
+};
+
+/// Consumes the contents of `module`, and reports errors as diagnostics. Its
+/// context needs `registerDialects`.
+FailureOr<std::string> compile(ModuleOp module, const CompileOptions &options);
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_COMPILER_COMPILE_H

@@ -1,0 +1,55 @@
+//===- Pipelines.h - The named pipelines ----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_COMPILER_PIPELINES_H
+#define PARALLELDEVICE_COMPILER_PIPELINES_H
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassOptions.h"
+
+namespace mlir::pdev {
+
+struct ImportOptions : PassPipelineOptions<ImportOptions> {
+  Option<std::string> function{*this, "function",
+                               llvm::cl::desc("The entry function")};
+  ListOption<std::string> types{*this, "types",
+                                llvm::cl::desc("As for pdev-bind-inputs")};
+  Option<bool> replicate{*this, "replicate",
+                         llvm::cl::desc("The function will be replicated")};
+};
+
+struct DistributeOptions : PassPipelineOptions<DistributeOptions> {
+  ListOption<std::string> devices{*this, "devices",
+                                  llvm::cl::desc("The available devices")};
+  Option<bool> replicate{
+      *this, "replicate",
+      llvm::cl::desc("Run the whole function on each device")};
+  Option<int64_t> count{*this, "count",
+                        llvm::cl::desc("As for pdev-replicate-function")};
+};
+
+struct CpuOptions : PassPipelineOptions<CpuOptions> {
+  Option<std::string> targetCpu{
+      *this, "target-cpu", llvm::cl::desc("As for pd-compile --target-cpu")};
+};
+
+// pd-compile runs these in this order.
+
+/// From any front end to one function on linalg, with its actual types.
+void buildImportPipeline(OpPassManager &passes, const ImportOptions &options);
+/// To `pdev.replicate` and `pdev.launch` regions, joined by sends and receives.
+void buildDistributePipeline(OpPassManager &passes,
+                             const DistributeOptions &options);
+/// To a `pdev.executable` and its specialised, checked programs.
+void buildOutlinePipeline(OpPassManager &passes);
+/// To fused linalg ops on planned buffers.
+void buildBufferizePipeline(OpPassManager &passes);
+/// To the LLVM dialect.
+void buildCpuPipeline(OpPassManager &passes, const CpuOptions &options);
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_COMPILER_PIPELINES_H

@@ -1,0 +1,22 @@
+//===- Registration.h - Dialects and passes -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_COMPILER_REGISTRATION_H
+#define PARALLELDEVICE_COMPILER_REGISTRATION_H
+
+#include "mlir/IR/DialectRegistry.h"
+
+namespace mlir::pdev {
+
+/// The project's dialects, with all of upstream's and their interfaces.
+void registerDialects(DialectRegistry &registry);
+
+/// The project's passes and pipelines.
+void registerPasses();
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_COMPILER_REGISTRATION_H

@@ -1,0 +1,6 @@
+pdev_compiler_library(PDCompiler
+  Compile.cpp
+  Pipelines.cpp
+  Registration.cpp
+  Signature.cpp
+  LINK PDCodegen PDImportTensorFlow PDTransforms)

@@ -1,0 +1,112 @@
+//===- Pipelines.cpp - The named pipelines --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Compiler/Pipelines.h"
+
+#include "ParallelDevice/Codegen/Passes.h"
+#include "ParallelDevice/Import/TensorFlow/Passes.h"
+#include "ParallelDevice/Transforms/Passes.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
+#include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+static SmallVector<std::string> toVector(ArrayRef<std::string> list) {
+  return SmallVector<std::string>(list);
+}
+
+static void addCleanUp(OpPassManager &passes) {
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+// Nothing canonicalizes before placement, since that drops `pdev.device`.
+
+void pdev::buildImportPipeline(OpPassManager &passes,
+                               const ImportOptions &options) {
+  passes.addPass(createSelectEntryPass({options.function}));
+  passes.addPass(createLiftControlFlowToSCFPass());
+  passes.addPass(createInlinePass());
+  passes.addPass(
+      createBindInputsPass({toVector(options.types), options.replicate}));
+  passes.addPass(createImportTensorFlowPass());
+  passes.addPass(createSpecializePass());
+}
+
+void pdev::buildDistributePipeline(OpPassManager &passes,
+                                   const DistributeOptions &options) {
+  if (options.replicate)
+    passes.addPass(createReplicateFunctionPass(
+        {toVector(options.devices), options.count}));
+  passes.addPass(createResolveDevicesPass({toVector(options.devices)}));
+  passes.addPass(createReplicateOpsPass());
+  passes.addPass(createLowerLayoutChangesPass());
+  passes.addPass(createMergeReplicatesPass());
+  passes.addPass(createPlacePass());
+}
+
+void pdev::buildOutlinePipeline(OpPassManager &passes) {
+  passes.addPass(createOutlineProgramsPass());
+  OpPassManager &program = passes.nest<func::FuncOp>();
+  program.addPass(createNormalizePass());
+  // Canonicalization assumes that casts and slices are valid, so check first.
+  program.addPass(createInsertChecksPass());
+  addCleanUp(program);
+  program.addPass(memref::createResolveShapedTypeResultDimsPass());
+  addCleanUp(program);
+  passes.addPass(createRefineResultsPass());
+}
+
+void pdev::buildBufferizePipeline(OpPassManager &passes) {
+  passes.addPass(createStripExecutablePass());
+  OpPassManager &tensors = passes.nest<func::FuncOp>();
+  tensors.addPass(createPromoteVariablesPass());
+  tensors.addPass(createLowerStructuredOpsPass());
+  addCleanUp(tensors);
+  tensors.addPass(createFusePass());
+  addCleanUp(tensors);
+
+  passes.addPass(createBufferizePass());
+  OpPassManager &buffers = passes.nest<func::FuncOp>();
+  addCleanUp(buffers);
+  buffers.addPass(createBindBuffersPass());
+  buffers.addPass(createPlanBuffersPass());
+
+  // Only what the plan has left is freed at run time.
+  passes.addPass(bufferization::createOwnershipBasedBufferDeallocationPass());
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(bufferization::createBufferDeallocationSimplificationPass());
+  passes.addPass(bufferization::createLowerDeallocationsPass());
+  passes.addPass(createConvertBufferizationToMemRefPass());
+  addCleanUp(passes);
+}
+
+void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createLowerExpandShapePass());
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(createConvertMathToFuncs());
+  passes.addPass(createEmitKernelsPass({options.targetCpu}));
+  passes.addPass(createExpandMathPass({options.targetCpu}));
+  passes.addPass(memref::createExpandStridedMetadataPass());
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
+  passes.addPass(createCSEPass());
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createLowerRuntimeCallsPass());
+  passes.addPass(createConvertToLLVMPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+}

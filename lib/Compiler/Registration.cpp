@@ -1,0 +1,51 @@
+//===- Registration.cpp - Dialects and passes -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Compiler/Registration.h"
+
+#include "ParallelDevice/Codegen/ExecOps.h"
+#include "ParallelDevice/Codegen/Passes.h"
+#include "ParallelDevice/Compiler/Pipelines.h"
+#include "ParallelDevice/Import/TensorFlow/Passes.h"
+#include "ParallelDevice/Transforms/Passes.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+
+using namespace mlir;
+
+void pdev::registerDialects(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registry.insert<PdevDialect, exec::ExecDialect>();
+  registerBufferizationModels(registry);
+  registerTensorFlowDialects(registry);
+}
+
+void pdev::registerPasses() {
+  registerTensorFlowImportPasses();
+  registerTransformsPasses();
+  registerCodegenPasses();
+  PassPipelineRegistration<ImportOptions>(
+      "pdev-import-pipeline", "From any front end to one function on linalg",
+      buildImportPipeline);
+  PassPipelineRegistration<DistributeOptions>(
+      "pdev-distribute-pipeline", "Replicate and place the entry function",
+      buildDistributePipeline);
+  PassPipelineRegistration<>("pdev-outline-pipeline",
+                             "Make a specialised, checked program per device",
+                             buildOutlinePipeline);
+  PassPipelineRegistration<>("pdev-bufferize-pipeline",
+                             "Fuse, and plan the buffers",
+                             buildBufferizePipeline);
+  PassPipelineRegistration<CpuOptions>("pdev-cpu-pipeline",
+                                       "Emit CPU kernels, and lower to LLVM",
+                                       buildCpuPipeline);
+}

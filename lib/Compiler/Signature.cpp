@@ -1,0 +1,119 @@
+//===- Signature.cpp - What a .pdx file says about its function -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Signature.h"
+
+#include "ParallelDevice/Dialect/Mesh.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace pd::pdx;
+
+/// `locals` are the components, as the programs on `devices` see them.
+static FailureOr<Parameter> describeParameter(ExecutableOp executable,
+                                              Type type,
+                                              ArrayRef<int64_t> devices,
+                                              ArrayRef<Value> locals) {
+  Location loc = locals.front().getLoc();
+  ParallelTensorType parallel = getParallelType(type);
+  // The programs have dropped the signedness.
+  Type element = parallel ? parallel.getElementType()
+                          : getElementTypeOrSelf(getValueType(type));
+  Parameter parameter;
+  parameter.isVariable = isa<VariableType>(type);
+  parameter.location = formatLocation(loc);
+  if (parallel)
+    parameter.distribution =
+        parallel.isGlobal() ? Distribution::Global : Distribution::PerDevice;
+
+  for (auto [position, device, value] : llvm::enumerate(devices, locals)) {
+    TensorType local =
+        cast<TensorType>(getValueType(value.getType())).clone(element);
+    std::optional<pd::TensorSpec> spec = getTensorSpec(local);
+    if (!spec || (parameter.isVariable && !spec->isStatic()))
+      return emitError(loc, "the ")
+             << (spec ? "shape of this variable" : "rank of this value")
+             << " is unknown; give each argument an input or an input type";
+    Component &component = parameter.components.emplace_back(
+        Component{static_cast<uint32_t>(device), *spec, {}});
+    if (parameter.distribution != Distribution::Global)
+      continue;
+    if (!parallel.getGlobalType().hasRank())
+      parallel = parallel.withGlobalType(local);
+    parameter.globalType = getTensorSpec(parallel.getGlobalType());
+    for (pd::Piece piece :
+         getPieces(parallel, getMesh(executable, parallel.getMesh()), position))
+      component.offsets.push_back(piece.offset);
+  }
+  return parameter;
+}
+
+static FailureOr<std::vector<Parameter>>
+describeParameters(ExecutableOp executable, TypeRange types,
+                   ArrayAttr deviceLists,
+                   MutableArrayRef<ValueRange> remaining) {
+  std::vector<Parameter> parameters;
+  for (auto [type, list] :
+       llvm::zip_equal(types, deviceLists.getAsRange<DenseI64ArrayAttr>())) {
+    SmallVector<Value> locals;
+    for (int64_t device : list.asArrayRef()) {
+      locals.push_back(remaining[device].front());
+      remaining[device] = remaining[device].drop_front();
+    }
+    FailureOr<Parameter> parameter =
+        describeParameter(executable, type, list, locals);
+    if (failed(parameter))
+      return failure();
+    parameters.push_back(std::move(*parameter));
+  }
+  return parameters;
+}
+
+FailureOr<File> pdev::describeExecutable(ModuleOp module) {
+  ExecutableOp executable = *module.getOps<ExecutableOp>().begin();
+  File file;
+  file.functionName = executable.getFunctionName();
+  SymbolTable symbols(module);
+  DenseMap<Attribute, uint32_t> programIndices;
+  SmallVector<ValueRange> argumentValues, resultValues;
+  for (auto [name, entry] :
+       llvm::zip_equal(executable.getDevices().getAsRange<StringAttr>(),
+                       executable.getPrograms())) {
+    Device &device = file.devices.emplace_back();
+    device.name = parseDeviceName(name).completed();
+    argumentValues.emplace_back();
+    resultValues.emplace_back();
+    auto symbol = dyn_cast<FlatSymbolRefAttr>(entry);
+    if (!symbol)
+      continue;
+    auto [index, isNew] =
+        programIndices.try_emplace(symbol, file.programs.size());
+    if (isNew)
+      file.programs.push_back({0, symbol.getValue().str(), 0});
+    device.program = index->second;
+    Block &body = symbols.lookup<func::FuncOp>(symbol.getAttr()).front();
+    argumentValues.back() = body.getArguments();
+    resultValues.back() = body.getTerminator()->getOperands();
+  }
+
+  FunctionType signature = executable.getSignature();
+  auto arguments =
+      describeParameters(executable, signature.getInputs(),
+                         executable.getArgumentDevices(), argumentValues);
+  if (failed(arguments))
+    return failure();
+  auto results =
+      describeParameters(executable, signature.getResults(),
+                         executable.getResultDevices(), resultValues);
+  if (failed(results))
+    return failure();
+  file.arguments = std::move(*arguments);
+  file.results = std::move(*results);
+  return file;
+}

@@ -1,0 +1,21 @@
+//===- Signature.h - What a .pdx file says about its function -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_COMPILER_SIGNATURE_H
+#define PARALLELDEVICE_LIB_COMPILER_SIGNATURE_H
+
+#include "ParallelDevice/Support/Pdx.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::pdev {
+
+/// Reads the module's `pdev.executable`, and the types of its programs, which
+/// are still on tensors. The code and the arena sizes are left to fill in.
+FailureOr<pd::pdx::File> describeExecutable(ModuleOp module);
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_LIB_COMPILER_SIGNATURE_H

@@ -1,0 +1,1 @@
+pdev_compiler_tool(pd-compile Messages.cpp pd-compile.cpp)

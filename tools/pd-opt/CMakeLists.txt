@@ -1,0 +1,1 @@
+pdev_compiler_tool(pd-opt pd-opt.cpp)
