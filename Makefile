@@ -1,0 +1,45 @@
+# Entry points only. CMake does the building, and scripts/ the rest.
+
+BUILD := build
+CMAKE_BUILD := cmake --build $(BUILD)
+EXAMPLE := examples/data-parallel
+
+.PHONY: all setup configure demo test lint format docs bench clean
+
+all: configure
+	$(CMAKE_BUILD) --target pd-opt pd-compile pd-run
+
+setup:
+	@scripts/install-packages.sh build
+
+configure: setup
+	@test -f $(BUILD)/build.ninja || cmake --preset clang
+
+demo: all
+	$(EXAMPLE)/run.sh $(BUILD)/bin/pd-run
+
+test: configure
+	$(CMAKE_BUILD)
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+
+lint: configure
+	@scripts/install-packages.sh lint bench
+	cmake $(BUILD) > /dev/null
+	$(CMAKE_BUILD) --target pdev-generated-headers
+	scripts/lint.sh $(BUILD)
+
+format:
+	@scripts/install-packages.sh lint
+	scripts/lint.sh $(BUILD) --fix
+
+docs: configure
+	$(CMAKE_BUILD) --target update-reference
+
+bench: all
+	@scripts/install-packages.sh bench
+	cmake $(BUILD) > /dev/null
+	$(CMAKE_BUILD) --target pd-bench
+	$(BUILD)/bin/pd-bench
+
+clean:
+	rm -rf $(BUILD)
