@@ -15,7 +15,7 @@ TARGETS = ["", "x86-64", ":512"] if platform.machine() == "x86_64" else ["", ":5
 
 def element_type(dtype):
     dtype = np.dtype(dtype)
-    if dtype == bool:
+    if dtype.kind == "b":
         return "i1"
     return {"f": "f", "i": "i", "u": "ui"}[dtype.kind] + str(dtype.itemsize * 8)
 

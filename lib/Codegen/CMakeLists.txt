@@ -21,6 +21,7 @@ pdev_compiler_library(PDCodegen
   Tensors/LowerStructuredOps.cpp
   Tensors/Normalize.cpp
   Tensors/PromoteVariables.cpp
+  Tensors/ReportFailedChecks.cpp
   Tensors/StripExecutable.cpp
   LINK PDDialect ${CMAKE_DL_LIBS})
 target_include_directories(PDCodegen PRIVATE .)

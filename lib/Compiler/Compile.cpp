@@ -11,6 +11,7 @@
 #include "ParallelDevice/Compiler/Pipelines.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "Signature.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::pdev;

@@ -19,6 +19,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -30,7 +31,12 @@ static SmallVector<std::string> toVector(ArrayRef<std::string> list) {
 }
 
 static void addCleanUp(OpPassManager &passes) {
-  passes.addPass(createCanonicalizerPass());
+  // This pattern assumes that a loop keeps the sizes that it starts with. Its
+  // name is spelled by the compiler that built MLIR.
+  std::string unsound[] = {"(anonymous namespace)::ForOpTensorCastFolder",
+                           "{anonymous}::ForOpTensorCastFolder"};
+  passes.addPass(createCanonicalizerPass(
+      GreedyRewriteConfig().setUseTopDownTraversal(), unsound));
   passes.addPass(createCSEPass());
 }
 
@@ -68,6 +74,7 @@ void pdev::buildOutlinePipeline(OpPassManager &passes) {
   addCleanUp(program);
   program.addPass(memref::createResolveShapedTypeResultDimsPass());
   addCleanUp(program);
+  program.addPass(createReportFailedChecksPass());
   passes.addPass(createRefineResultsPass());
 }
 
@@ -98,6 +105,7 @@ void pdev::buildBufferizePipeline(OpPassManager &passes) {
 void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {
   passes.addNestedPass<func::FuncOp>(createLowerExpandShapePass());
   passes.addPass(createLowerAffinePass());
+  passes.addPass(math::createMathExpandOpsPass({{"clampf"}}));
   passes.addPass(createConvertMathToFuncs());
   passes.addPass(createEmitKernelsPass({options.targetCpu}));
   passes.addPass(createExpandMathPass({options.targetCpu}));

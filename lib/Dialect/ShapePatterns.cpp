@@ -51,6 +51,7 @@ static void addAbsorbCasts(RewritePatternSet &patterns) {
 
 void PdevDialect::getCanonicalizationPatterns(
     RewritePatternSet &patterns) const {
-  addAbsorbCasts<AllReduceOp, BroadcastFromOp, GatherOp, KeyedAllReduceOp,
-                 KeyedBroadcastSendOp, NonzeroOp, PermuteOp>(patterns);
+  addAbsorbCasts<AllGatherOp, AllReduceOp, AllToAllOp, BroadcastFromOp,
+                 GatherOp, KeyedAllReduceOp, KeyedBroadcastSendOp, NonzeroOp,
+                 PermuteOp, ReduceScatterOp>(patterns);
 }

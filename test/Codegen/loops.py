@@ -1,7 +1,7 @@
 # RUN: %pytest %s
 import numpy as np
 import pytest
-from pdtest import TARGETS, check, element_type, random, run_generic
+from pdtest import TARGETS, check, element_type, error, generic, random, run, run_generic
 
 ADD = "%s = arith.addf %a, %b : f32\nlinalg.yield %s : f32"
 both = pytest.mark.parametrize("dynamic", [False, True])
@@ -107,3 +107,31 @@ def test_a_body_with_control_flow():
               }
               linalg.yield %s : f32"""
     check(run_generic("i,j->i,j", body, a, a), np.where(a > 0, np.arange(20), a), 0)
+
+
+@both
+def test_outputs_that_are_not_written_keep_their_values(dynamic):
+    a, square, copy = random(3), random(3, 3), "linalg.yield %a : f32"
+    expected = np.where(np.eye(3), a, square)
+    check(run_generic("i->i,i", copy, a, square, dynamic=dynamic), expected, 0)
+    check(run_generic("i,j->i", copy, random(3, 0), a, dynamic=dynamic), a, 0)
+
+
+@pytest.mark.parametrize("window, index", [("i mod 4", 3), ("i - k + 1", 5)])
+def test_a_window_out_of_range_is_an_error(window, index):
+    types = ["tensor<?xf32>"] * 3
+    op = generic(f"{window};k->i", types, ADD, init="%arg2")
+    source = f"""func.func @main(%arg0: {types[0]}, %arg1: {types[0]}, %arg2: {types[0]})
+        -> {types[0]} {{ {op} return %r : {types[0]} }}"""
+    message = error(source, random(index), random(2), random(5), declared_types=True)
+    assert message.endswith(f"index {index} is not in [0, {index})")
+
+
+def test_a_reduction_of_indices():
+    source = """func.func @main(%x: tensor<40xindex>, %init: tensor<index>) -> tensor<index> {
+      %r = linalg.reduce { arith.maxsi } ins(%x : tensor<40xindex>) outs(%init : tensor<index>)
+          dimensions = [0]
+      return %r : tensor<index>
+    }"""
+    x = random(40, dtype=np.int64)
+    check(run(source, x, x[0]), [x.max()])

@@ -271,3 +271,52 @@ def test_an_endless_loop_meets_its_deadline():
       return
     }"""
     assert "deadline" in error(source, np.True_, flags=["--timeout", "0.05"])
+
+
+@both
+def test_a_for_loop_that_changes_a_size(declared):
+    source = """
+    func.func @main(%x: tensor<?xi32>) -> tensor<?xi32> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%a = %x) -> tensor<?xi32> {
+        %b = tensor.concat dim(0) %a, %x : (tensor<?xi32>, tensor<?xi32>) -> tensor<?xi32>
+        scf.yield %b : tensor<?xi32>
+      }
+      return %r : tensor<?xi32>
+    }"""
+    check(run(source, np.int32([1, 2]), declared_types=declared), [np.int32([1, 2] * 3)])
+
+
+def test_a_variable_keeps_its_size():
+    source = """func.func @main(%v: !pdev.variable<tensor<?xf32>>, %x: tensor<?xf32>) {
+      pdev.assign_variable %v, %x : !pdev.variable<tensor<?xf32>>
+      return
+    }"""
+    message = error(source, random(4), random(2))
+    assert message == "program.mlir:2:7: error: sizes 4 and 2 must be equal"
+
+
+def test_a_reshape_to_sizes_from_the_inputs():
+    source = """
+    func.func @main(%x: tensor<4x3xf32>, %sizes: tensor<2xi32>) -> tensor<?x?xf32> {
+      %r = tensor.reshape %x(%sizes) : (tensor<4x3xf32>, tensor<2xi32>) -> tensor<?x?xf32>
+      return %r : tensor<?x?xf32>
+    }"""
+    check(run(source, random(4, 3), np.int32([2, 6])), [random(4, 3).reshape(2, 6)], 0)
+    assert "sizes 12 and 10 must be equal" in error(source, random(4, 3), np.int32([2, 5]))
+
+
+@pytest.mark.parametrize("selector, expected", [(1, 10), (2**32 + 1, 20), (-1, 20)])
+def test_a_switch_reads_its_whole_selector(selector, expected):
+    source = """
+    func.func @main(%n: index) -> i32 {
+      %ten = arith.constant 10 : i32
+      %twenty = arith.constant 20 : i32
+      %r = scf.index_switch %n -> i32
+      case 1 { scf.yield %ten : i32 }
+      default { scf.yield %twenty : i32 }
+      return %r : i32
+    }"""
+    check(run(source, np.int64(selector)), [expected])

@@ -148,3 +148,52 @@ def test_a_value_of_dynamic_size_crosses_devices():
     }"""
     mask = random(6) > 0
     check(run(source, mask), [np.argwhere(mask) ** 2])
+
+
+def test_a_loop_that_receives_before_the_loop_that_sends():
+    source = f"""
+    func.func @main(%x: {T}, %n: index) -> {T} {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %r = scf.for %i = %c0 to %n step %c1 iter_args(%a = %x) -> {T} {{
+        %got = pdev.recv from "CPU:0" channel 0 {on(1)} : {T}
+        %b = arith.addf %a, %got {on(0)} : {T}
+        scf.yield %b : {T}
+      }}
+      scf.for %i = %c0 to %n step %c1 {{
+        pdev.send %x to "CPU:1" channel 0 {on(0)} : {T}
+      }}
+      return %r : {T}
+    }}"""
+    check(run(source, random(4), np.int64(3)), [4 * random(4)])
+
+
+def test_a_relay_on_one_channel():
+    source = f"""func.func @main(%x: {T}) -> {T} {{
+      pdev.send %x to "CPU:1" channel 0 : {T}
+      %a = pdev.recv from "CPU:0" channel 0 : {T}
+      pdev.send %a to "CPU:2" channel 0 : {T}
+      %b = pdev.recv from "CPU:1" channel 0 : {T}
+      return %b : {T}
+    }}"""
+    check(run(source, random(4)), [random(4)], 0)
+
+
+def test_an_all_reduced_value_leaves_a_loop_for_a_plain_variable():
+    source = f"""{mesh(x=2)}
+    !p = !pdev.tensor<4xf32, @m, varying [x]>
+    func.func @main(%p: !p, %v: {V}, %n: index) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %x = pdev.to_local %p : !p -> {T}
+      %start = pdev.read_variable %v : {V}
+      %r = scf.for %i = %c0 to %n step %c1 iter_args(%a = %start) -> {T} {{
+        %b = arith.mulf %a, %x : {T}
+        %sum = pdev.all_reduce sum %b : {T}
+        scf.yield %sum : {T}
+      }}
+      pdev.assign_variable %v, %r : {V}
+      return
+    }}"""
+    a, b, v = (random(4, seed=seed) for seed in range(3))
+    check(run(source, [a, b], v, np.int64(2)).variables[1], v * (a + b) ** 2)

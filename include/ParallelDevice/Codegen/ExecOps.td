@@ -15,7 +15,7 @@ def Exec_Dialect : Dialect {
   let cppNamespace = "::mlir::pdev::exec";
   let summary = "ProgramABI.h, as ops on memrefs";
   let description = [{
-    It exists only between bufferization and LLVM, and is not a stable format.
+    It exists only during code generation, and is not a stable format.
   }];
   let extraClassDeclaration = [{
     /// On a result: it is the new value of the argument with this index.
@@ -61,6 +61,18 @@ def Exec_DeviceIndexOp : Exec_Op<"device_index", [Pure]> {
   let summary = "The running device's index in the executable";
   let results = (outs Index:$result);
   let assemblyFormat = "attr-dict";
+}
+
+def Exec_OverwriteOp
+    : Exec_Op<"overwrite", [Pure, AllTypesMatch<["old", "value", "result"]>]> {
+  let summary = "Gives `value`, but counts as a use of `old`";
+  let description = [{
+    Upstream discards the contents of a linalg output that the body does not
+    use, even where the op writes only some of its elements.
+  }];
+  let arguments = (ins AnyType:$old, AnyType:$value);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$old `,` $value attr-dict `:` type($result)";
 }
 
 def Exec_PollOp : Exec_Op<"poll", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {

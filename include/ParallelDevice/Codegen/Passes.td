@@ -48,6 +48,10 @@ def InsertChecksPass : Pdev_CodegenPass<"insert-checks"> {
   }];
 }
 
+def ReportFailedChecksPass : Pdev_CodegenPass<"report-failed-checks"> {
+  let summary = "Report the checks that every call would fail";
+}
+
 def StripExecutablePass
     : Pdev_CodegenPass<"strip-executable", "::mlir::ModuleOp"> {
   let summary = "Remove the pdev.executable and the meshes";
@@ -65,7 +69,7 @@ def PromoteVariablesPass : Pdev_CodegenPass<"promote-variables"> {
 }
 
 def LowerStructuredOpsPass : Pdev_CodegenPass<"lower-structured-ops"> {
-  let summary = "Expand gather, nonzero, unique and device_id";
+  let summary = "Expand the structured pdev ops, device_id and tensor.reshape";
 }
 
 def FusePass : Pdev_CodegenPass<"fuse"> {

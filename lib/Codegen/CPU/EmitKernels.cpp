@@ -147,6 +147,9 @@ void EmitKernels::runOnOperation() {
       rewriter.replaceOpWithNewOp<linalg::CopyOp>(copy, copy.getSource(),
                                                   copy.getTarget());
     });
+    program.walk([](exec::OverwriteOp op) {
+      IRRewriter(op).replaceOp(op, op.getValue());
+    });
     // Kernels run one at a time, so they share the space after the buffers.
     int64_t scratchOffset = getArenaBytes(program);
     WalkResult walk = program.walk([&](linalg::LinalgOp op) -> WalkResult {

@@ -42,7 +42,8 @@ Expected<std::string> mlir::pdev::linkSharedLibrary(StringRef object) {
           sys::fs::createUniqueDirectory("pdev-link", folder))
     return createStringError("cannot create a temporary folder: " +
                              error.message());
-  scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+  scope_exit cleanUp(
+      [&] { std::ignore = sys::fs::remove_directories(folder); });
 
   std::string input = (folder + "/program.o").str();
   std::string output = (folder + "/program.so").str();

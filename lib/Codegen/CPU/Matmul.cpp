@@ -241,7 +241,7 @@ Blocker::Blocker(KernelBuilder &b, const Matmul &matmul, MatmulEmitter &emitter,
   int64_t bytes = getByteWidth(element);
   int64_t depth = getSize(matmul.k), columns = getSize(matmul.n);
   blockDepth = llvm::divideCeil(depth, llvm::divideCeil(depth, maxBlockDepth));
-  int64_t blockBytes = (target.vectorBits == 512 ? 512 : 256) * 1024;
+  int64_t blockBytes = target.vectorBits == 512 ? 512 << 10 : 256 << 10;
   blockColumns = std::min<int64_t>(
       llvm::alignDown(blockBytes / bytes / blockDepth, tileColumns),
       llvm::alignTo(columns, tileColumns));

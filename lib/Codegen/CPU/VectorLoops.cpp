@@ -15,7 +15,7 @@
 
 #include "CPU/BodyEmitter.h"
 #include "ParallelDevice/Codegen/Arena.h"
-#include "mlir/Dialect/Linalg/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -29,7 +29,9 @@ static Operation *getCombiner(const LoopNest &nest, size_t output) {
   if (!current || !current.hasOneUse())
     return nullptr;
   Operation *op = *current.user_begin();
+  // An index has no known width, and so no neutral element for most ops.
   if (!op->hasOneUse() ||
+      (current.getType().isIndex() && !isa<arith::AddIOp>(op)) ||
       nest.body->getTerminator()->getOperand(output).getDefiningOp() != op ||
       !linalg::getCombinerOpKind(op) || !arith::getNeutralElement(op))
     return nullptr;

@@ -64,6 +64,26 @@ static bool shouldFuse(OpOperand *operand) {
              maxFusedOps;
 }
 
+/// An output that is only overwritten needs its shape, and not its producer.
+/// Upstream's pattern for this takes quadratic time on dynamic shapes.
+static void detachOutputs(linalg::GenericOp op) {
+  for (OpOperand &init : op.getDpsInitsMutable()) {
+    auto type = dyn_cast<RankedTensorType>(init.get().getType());
+    if (!type || op.payloadUsesValueFromOperand(&init))
+      continue;
+    Value source = init.get();
+    while (auto producer = source.getDefiningOp<DestinationStyleOpInterface>())
+      source = producer.getTiedOpOperand(cast<OpResult>(source))->get();
+    OpBuilder builder(op);
+    if (!source.getDefiningOp<tensor::EmptyOp>())
+      source = tensor::EmptyOp::create(
+          builder, op.getLoc(),
+          tensor::getMixedSizes(builder, op.getLoc(), source),
+          type.getElementType());
+    init.set(source);
+  }
+}
+
 namespace {
 struct Fuse : pdev::impl::FusePassBase<Fuse> {
   void runOnOperation() override {
@@ -74,6 +94,8 @@ struct Fuse : pdev::impl::FusePassBase<Fuse> {
       if (!isa<linalg::FillOp, linalg::GenericOp>(op))
         (void)linalg::generalizeNamedOp(rewriter, op);
     });
+
+    getOperation().walk(detachOutputs);
 
     RewritePatternSet patterns(context);
     linalg::populateElementwiseOpsFusionPatterns(patterns, shouldFuse);

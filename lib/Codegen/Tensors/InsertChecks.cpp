@@ -24,10 +24,10 @@ using namespace mlir::pdev;
 using Predicate = arith::CmpIPredicate;
 
 namespace {
-/// Inserts the checks of one op before it.
+/// Inserts the checks of each op before it.
 class Checker : ImplicitLocOpBuilder {
 public:
-  explicit Checker(Operation *op) : ImplicitLocOpBuilder(op->getLoc(), op) {}
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
 
   void visit(Operation *op);
 
@@ -36,9 +36,9 @@ private:
     return getValueOrCreateConstantIndexOp(*this, getLoc(), value);
   }
   Value get(int64_t value) { return get(getIndexAttr(value)); }
-  Value dim(Value tensor, int64_t index) {
-    return createOrFold<tensor::DimOp>(tensor, index);
-  }
+  Value dim(Value tensor, int64_t index);
+  /// The least and the greatest value of `expr`, while loops run up to `lasts`.
+  std::pair<Value, Value> getBounds(AffineExpr expr, ValueRange lasts);
   Value compare(Predicate predicate, Value lhs, Value rhs) {
     return createOrFold<arith::CmpIOp>(predicate, lhs, rhs);
   }
@@ -57,8 +57,53 @@ private:
   void checkConcat(tensor::ConcatOp op);
   void checkExpand(tensor::ExpandShapeOp op);
   void checkReshape(tensor::ReshapeOp op);
+  void checkAssignment(AssignVariableOp op);
+
+  DenseMap<std::pair<Value, int64_t>, Value> dims;
 };
 } // namespace
+
+/// A result has the sizes of its destination. Sharing them lets most checks
+/// fold at once, where following the chain anew for each would be quadratic.
+Value Checker::dim(Value tensor, int64_t index) {
+  if (Value known = dims.lookup({tensor, index}))
+    return known;
+  InsertionGuard guard(*this);
+  setInsertionPointAfterValue(tensor);
+  auto producer = tensor.getDefiningOp<DestinationStyleOpInterface>();
+  Value size =
+      producer
+          ? dim(producer.getTiedOpOperand(cast<OpResult>(tensor))->get(), index)
+          : createOrFold<tensor::DimOp>(tensor, index);
+  return dims[{tensor, index}] = size;
+}
+
+std::pair<Value, Value> Checker::getBounds(AffineExpr expr, ValueRange lasts) {
+  if (auto loop = dyn_cast<AffineDimExpr>(expr))
+    return {get(0), lasts[loop.getPosition()]};
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return {get(constant.getValue()), get(constant.getValue())};
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  auto [low, high] = getBounds(binary.getLHS(), lasts);
+  auto [otherLow, otherHigh] = getBounds(binary.getRHS(), lasts);
+  if (expr.getKind() == AffineExprKind::Add)
+    return {createOrFold<arith::AddIOp>(low, otherLow),
+            createOrFold<arith::AddIOp>(high, otherHigh)};
+  if (expr.getKind() == AffineExprKind::Mod) {
+    Value last = createOrFold<arith::SubIOp>(otherHigh, get(1));
+    return {get(0), createOrFold<arith::SelectOp>(
+                        compare(Predicate::slt, low, get(0)), last,
+                        createOrFold<arith::MinSIOp>(high, last))};
+  }
+  // The others take a constant, and are monotonic.
+  AffineExpr step = getAffineBinaryOpExpr(
+      expr.getKind(), getAffineSymbolExpr(0), getAffineSymbolExpr(1));
+  for (Value *bound : {&low, &high})
+    *bound = get(affine::makeComposedFoldedAffineApply(*this, getLoc(), step,
+                                                       {*bound, otherLow}));
+  return {createOrFold<arith::MinSIOp>(low, high),
+          createOrFold<arith::MaxSIOp>(low, high)};
+}
 
 Value Checker::product(ArrayRef<OpFoldResult> sizes) {
   Value result = get(1);
@@ -98,7 +143,10 @@ void Checker::checkSlice(OffsetSizeAndStrideOpInterface slice, Value tensor) {
     Value span = createOrFold<arith::MulIOp>(
         createOrFold<arith::SubIOp>(size, get(1)), get(step));
     Value last = createOrFold<arith::AddIOp>(offset, span);
-    Value fits = compare(Predicate::ule, size, limit);
+    // Without this bound the span could wrap.
+    Value fits =
+        createOrFold<arith::OrIOp>(compare(Predicate::ule, size, limit),
+                                   compare(Predicate::eq, get(step), get(0)));
     for (Value end : {offset, last})
       fits = createOrFold<arith::AndIOp>(fits,
                                          compare(Predicate::ult, end, limit));
@@ -118,34 +166,47 @@ void Checker::checkSource(OffsetSizeAndStrideOpInterface slice, Value source,
 }
 
 void Checker::checkLinalg(linalg::LinalgOp op) {
-  // The verifier has checked static shapes.
-  if (!op.hasDynamicShape())
+  auto isPlain = [](AffineMap map) { return map.isProjectedPermutation(); };
+  // The verifier has checked that much.
+  if (!op.hasDynamicShape() && llvm::all_of(op.getIndexingMapsArray(), isPlain))
     return;
-  SmallVector<OpFoldResult> sizes, firsts, lasts;
-  for (const Range &range : op.createLoopRanges(*this, getLoc())) {
-    sizes.push_back(range.size);
-    firsts.push_back(getIndexAttr(0));
-    lasts.push_back(createOrFold<arith::SubIOp>(get(range.size), get(1)));
-  }
+  SmallVector<Value> sizes(op.getNumLoops());
+  SmallVector<std::pair<AffineExpr, Value>> windows;
   for (OpOperand &operand : op->getOpOperands()) {
-    AffineMap map = op.getMatchingIndexingMap(&operand);
-    for (auto [axis, expr] : llvm::enumerate(map.getResults())) {
+    for (auto [axis, expr] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
       Value size = dim(operand.get(), axis);
-      if (auto loop = dyn_cast<AffineDimExpr>(expr)) {
-        checkEqual(get(sizes[loop.getPosition()]), size);
-        continue;
-      }
-      Value isEmpty = compare(Predicate::eq, product(sizes), get(0));
-      for (ArrayRef<OpFoldResult> corner :
-           {ArrayRef(firsts), ArrayRef(lasts)}) {
-        Value index = get(affine::makeComposedFoldedAffineApply(
-            *this, getLoc(), map.getSubMap(axis), corner));
-        check(createOrFold<arith::OrIOp>(isEmpty,
-                                         compare(Predicate::ult, index, size)),
-              "index {} is not in [0, {})", {index, size});
-      }
+      auto loop = dyn_cast<AffineDimExpr>(expr);
+      if (!loop)
+        windows.emplace_back(expr, size);
+      else if (Value &known = sizes[loop.getPosition()])
+        checkEqual(known, size);
+      else
+        known = size;
     }
   }
+  if (windows.empty())
+    return;
+  Value isEmpty =
+      compare(Predicate::eq, product(getAsOpFoldResult(sizes)), get(0));
+  for (Value &size : sizes)
+    size = createOrFold<arith::SubIOp>(size, get(1));
+  for (auto [expr, size] : windows) {
+    auto [low, high] = getBounds(expr, sizes);
+    for (Value index : {low, high})
+      check(createOrFold<arith::OrIOp>(isEmpty,
+                                       compare(Predicate::ult, index, size)),
+            "index {} is not in [0, {})", {index, size});
+  }
+}
+
+void Checker::checkAssignment(AssignVariableOp op) {
+  auto type = dyn_cast<RankedTensorType>(op.getValue().getType());
+  if (!type || type.hasStaticShape())
+    return;
+  Value old = ReadVariableOp::create(*this, op.getVariable());
+  for (int64_t axis : llvm::seq(type.getRank()))
+    checkEqual(dim(old, axis), dim(op.getValue(), axis));
 }
 
 void Checker::checkDivision(Operation *op, bool isSigned) {
@@ -224,6 +285,8 @@ void Checker::checkReshape(tensor::ReshapeOp op) {
 }
 
 void Checker::visit(Operation *op) {
+  setInsertionPoint(op);
+  setLoc(op->getLoc());
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](linalg::LinalgOp op) { checkLinalg(op); })
       .Case<arith::CeilDivSIOp, arith::DivSIOp, arith::FloorDivSIOp,
@@ -253,7 +316,7 @@ void Checker::visit(Operation *op) {
                 op->getOperands().drop_front(isa<tensor::SplatOp>(op) ? 1 : 0));
           })
       .Case([&](tensor::PadOp op) {
-        for (auto paddings : {op.getMixedLowPad(), op.getMixedHighPad()})
+        for (const auto &paddings : {op.getMixedLowPad(), op.getMixedHighPad()})
           for (OpFoldResult padding : paddings)
             checkSizes(get(padding));
       })
@@ -261,6 +324,7 @@ void Checker::visit(Operation *op) {
       .Case([&](tensor::ConcatOp op) { checkConcat(op); })
       .Case([&](tensor::ExpandShapeOp op) { checkExpand(op); })
       .Case([&](tensor::ReshapeOp op) { checkReshape(op); })
+      .Case([&](AssignVariableOp op) { checkAssignment(op); })
       .Case([&](GatherOp op) {
         for (int64_t axis : llvm::seq<int64_t>(op.getBatch()))
           checkEqual(dim(op.getSource(), axis), dim(op.getIndices(), axis));
@@ -270,7 +334,8 @@ void Checker::visit(Operation *op) {
 namespace {
 struct InsertChecks : pdev::impl::InsertChecksPassBase<InsertChecks> {
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) { Checker(op).visit(op); });
+    Checker checker(getOperation().getLoc(), &getContext());
+    getOperation().walk([&](Operation *op) { checker.visit(op); });
   }
 };
 } // namespace

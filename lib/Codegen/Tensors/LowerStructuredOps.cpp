@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ParallelDevice/Dialect/Utils/Values.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -217,6 +218,22 @@ static Values lower(ImplicitLocOpBuilder &b, UniqueOp op) {
   return {values, state[3]};
 }
 
+static Values lower(ImplicitLocOpBuilder &b, tensor::ReshapeOp op) {
+  auto type = cast<RankedTensorType>(op.getType());
+  SmallVector<OpFoldResult> sizes;
+  for (auto [dim, size] : llvm::enumerate(type.getShape())) {
+    if (ShapedType::isStatic(size)) {
+      sizes.push_back(b.getIndexAttr(size));
+      continue;
+    }
+    Value entry =
+        b.createOrFold<tensor::ExtractOp>(op.getShape(), getIndex(b, dim));
+    sizes.push_back(getValueOrCreateCastToIndexLike(b, b.getLoc(),
+                                                    b.getIndexType(), entry));
+  }
+  return {reshapeTensor(b, b.getLoc(), type, op.getSource(), sizes)};
+}
+
 static Values lower(ImplicitLocOpBuilder &b, DeviceIdOp op) {
   DenseIntElementsAttr groups = op.getGroupsAttr();
   auto devices = llvm::to_vector(groups.getValues<int64_t>());
@@ -234,14 +251,18 @@ struct LowerStructuredOps
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
       auto id = dyn_cast<DeviceIdOp>(op);
-      if (id && !id.getGroupsAttr())
+      if ((id && !id.getGroupsAttr()) ||
+          llvm::any_of(op->getOperandTypes(),
+                       llvm::IsaPred<UnrankedTensorType>) ||
+          llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))
         return;
       llvm::TypeSwitch<Operation *>(op)
-          .Case<DeviceIdOp, GatherOp, NonzeroOp, UniqueOp>([](auto op) {
-            ImplicitLocOpBuilder builder(op.getLoc(), op);
-            op->replaceAllUsesWith(lower(builder, op));
-            op->erase();
-          });
+          .Case<DeviceIdOp, GatherOp, NonzeroOp, UniqueOp, tensor::ReshapeOp>(
+              [](auto op) {
+                ImplicitLocOpBuilder builder(op.getLoc(), op);
+                op->replaceAllUsesWith(lower(builder, op));
+                op->erase();
+              });
     });
   }
 };

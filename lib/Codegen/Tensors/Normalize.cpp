@@ -82,6 +82,44 @@ static void dropSignedness(func::FuncOp program) {
                                         /*replaceTypes=*/true);
 }
 
+static void keepUnwrittenOutputs(RewriterBase &rewriter, linalg::GenericOp op) {
+  Operation *yield = op.getBody()->getTerminator();
+  rewriter.setInsertionPoint(yield);
+  for (auto [init, old, yielded] :
+       llvm::zip_equal(op.getDpsInitsMutable(), op.getRegionOutputArgs(),
+                       yield->getOpOperands())) {
+    AffineMap map = op.getMatchingIndexingMap(&init);
+    // A loop that the output does not follow may be empty, or dynamic.
+    bool writesAll =
+        map.isProjectedPermutation() &&
+        llvm::all_of(llvm::enumerate(op.getStaticLoopRanges()), [&](auto loop) {
+          return loop.value() > 0 || map.isFunctionOfDim(loop.index());
+        });
+    if (!writesAll && old.use_empty())
+      yielded.set(exec::OverwriteOp::create(rewriter, op.getLoc(),
+                                            old.getType(), old, yielded.get()));
+  }
+}
+
+/// Upstream's lowering truncates the selector to 32 bits.
+static LogicalResult narrowSelector(RewriterBase &rewriter,
+                                    scf::IndexSwitchOp op) {
+  if (!llvm::all_of(op.getCases(), llvm::isInt<32>))
+    return failure();
+  int64_t unused = 0;
+  while (llvm::is_contained(op.getCases(), unused))
+    ++unused;
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value shifted = arith::AddIOp::create(
+      b, op.getArg(), arith::ConstantIndexOp::create(b, int64_t{1} << 31));
+  Value fits =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::ule, shifted,
+                            arith::ConstantIndexOp::create(b, UINT32_MAX));
+  op.getArgMutable().assign(arith::SelectOp::create(
+      b, fits, op.getArg(), arith::ConstantIndexOp::create(b, unused)));
+  return success();
+}
+
 static LogicalResult decompose(RewriterBase &rewriter, Operation *op) {
   rewriter.setInsertionPoint(op);
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
@@ -97,6 +135,17 @@ static LogicalResult decompose(RewriterBase &rewriter, Operation *op) {
       })
       .Case([&](linalg::UnPackOp unpack) {
         return linalg::lowerUnPack(rewriter, unpack);
+      })
+      .Case([&](linalg::GenericOp generic) {
+        keepUnwrittenOutputs(rewriter, generic);
+        return success();
+      })
+      .Case([&](scf::IndexSwitchOp choice) {
+        return narrowSelector(rewriter, choice);
+      })
+      .Case([&](tensor::ReshapeOp reshape) {
+        return success(reshape.getType().hasRank() &&
+                       reshape.getSource().getType().hasRank());
       })
       .Case([&](tensor::BitcastOp bitcast) {
         rewriter.replaceOp(

@@ -23,6 +23,35 @@ Value pdev::castValue(OpBuilder &builder, Location loc, Type type,
   return CastOp::create(builder, loc, type, value);
 }
 
+Value pdev::reshapeTensor(OpBuilder &builder, Location loc,
+                          RankedTensorType type, Value value,
+                          ArrayRef<OpFoldResult> sizes) {
+  auto getGroups = [](int64_t rank) {
+    SmallVector<ReassociationIndices> groups;
+    if (rank != 0)
+      groups.emplace_back(llvm::to_vector(llvm::seq(rank)));
+    return groups;
+  };
+  // By way of one dimension; canonicalization composes the two steps.
+  int64_t rank = cast<RankedTensorType>(value.getType()).getRank();
+  if (rank == 0)
+    value = builder.createOrFold<tensor::ExpandShapeOp>(loc, type.clone(1),
+                                                        value, getGroups(0));
+  else if (rank > 1)
+    value = builder.createOrFold<tensor::CollapseShapeOp>(loc, value,
+                                                          getGroups(rank));
+  int64_t count =
+      type.hasStaticShape() ? type.getNumElements() : ShapedType::kDynamic;
+  value = castValue(builder, loc, type.clone(count), value);
+  if (type.getRank() == 0)
+    return builder.createOrFold<tensor::CollapseShapeOp>(loc, type, value,
+                                                         getGroups(0));
+  if (type.getRank() == 1)
+    return value;
+  return builder.createOrFold<tensor::ExpandShapeOp>(
+      loc, type, value, getGroups(type.getRank()), sizes);
+}
+
 Value pdev::wrapScalar(OpBuilder &builder, Location loc, Value value) {
   if (!value.getType().isIntOrIndexOrFloat())
     return value;

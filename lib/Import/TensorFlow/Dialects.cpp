@@ -13,6 +13,7 @@
 
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "mlir/AsmParser/AsmParser.h"
+#include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 

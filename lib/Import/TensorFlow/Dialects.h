@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_DIALECTS_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_DIALECTS_H
 
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Operation.h"
 
 namespace mlir::pdev::tf {

@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_EVALUATOR_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_EVALUATOR_H
 
+#include "mlir/IR/BuiltinAttributeInterfaces.h"
 #include "mlir/IR/Value.h"
 
 namespace mlir::pdev::tf {

@@ -10,6 +10,7 @@
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <map>
 #include <set>

@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_SCALAR_H
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
 
 namespace mlir::pdev::tf {
 

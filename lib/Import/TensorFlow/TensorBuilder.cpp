@@ -232,28 +232,5 @@ Tensor TensorBuilder::reshape(const Tensor &input,
   if (type == input.getType() &&
       llvm::equal(sizes, getSizes(input), isSameSize))
     return input;
-  auto getGroups = [](int64_t rank) {
-    SmallVector<ReassociationIndices> groups;
-    if (rank != 0)
-      groups.emplace_back(llvm::to_vector(llvm::seq(rank)));
-    return groups;
-  };
-
-  // By way of one dimension; canonicalization composes the two steps.
-  Value flat = input;
-  if (input.getRank() == 0)
-    flat =
-        createOrFold<tensor::ExpandShapeOp>(type.clone(1), flat, getGroups(0));
-  else if (input.getRank() > 1)
-    flat =
-        createOrFold<tensor::CollapseShapeOp>(flat, getGroups(input.getRank()));
-  int64_t count =
-      type.hasStaticShape() ? type.getNumElements() : ShapedType::kDynamic;
-  flat = castValue(*this, getLoc(), type.clone(count), flat);
-  if (type.getRank() == 0)
-    flat = createOrFold<tensor::CollapseShapeOp>(type, flat, getGroups(0));
-  else if (type.getRank() > 1)
-    flat = createOrFold<tensor::ExpandShapeOp>(
-        type, flat, getGroups(type.getRank()), sizes);
-  return input.like(flat);
+  return input.like(reshapeTensor(*this, getLoc(), type, input, sizes));
 }

@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_TENSORBUILDER_H
 
 #include "Scalar.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::pdev::tf {
 

@@ -39,24 +39,30 @@ static LogicalResult placeSendsAndRecvs(func::FuncOp function) {
       [&](SendOp op) { channels[op.getChannel()].first.push_back(op); });
   function.walk(
       [&](RecvOp op) { channels[op.getChannel()].second.push_back(op); });
-  auto place = [](auto &ops, auto &others, StringRef other) -> LogicalResult {
+  DenseSet<Operation *> paired;
+  auto place = [&](auto &ops, auto &others, StringRef other) -> LogicalResult {
     for (auto op : ops) {
       if (!isa<StringAttr>(op.getPeer()))
         return op.emitOpError("needs the name of a device here");
-      op.setPeerAttr(normalizeDevice(cast<StringAttr>(op.getPeer())));
+      StringAttr peer = normalizeDevice(cast<StringAttr>(op.getPeer()));
+      op.setPeerAttr(peer);
       StringAttr device = getInheritedDevice(op);
-      auto *match = llvm::find_if(others, [&](auto candidate) {
-        auto peer = dyn_cast<StringAttr>(candidate.getPeer());
+      auto matches = llvm::filter_to_vector(others, [&](auto candidate) {
+        auto named = dyn_cast<StringAttr>(candidate.getPeer());
         StringAttr there = getInheritedDevice(candidate);
-        return peer && (!device || normalizeDevice(peer) == device) &&
-               (!there || there == op.getPeer());
+        return named && (!device || normalizeDevice(named) == device) &&
+               (!there || there == peer);
       });
-      if (match == others.end())
+      if (matches.empty())
         return op.emitOpError("has no matching ")
-               << other << " on " << op.getPeer() << " and channel "
-               << op.getChannel();
+               << other << " on " << peer << " and channel " << op.getChannel();
+      auto *unpaired = llvm::find_if(
+          matches, [&](Operation *end) { return !paired.contains(end); });
+      auto match = unpaired == matches.end() ? matches.front() : *unpaired;
+      paired.insert(match);
       setRequestedDevice(op,
-                         normalizeDevice(cast<StringAttr>(match->getPeer())));
+                         normalizeDevice(cast<StringAttr>(match.getPeer())));
+      setRequestedDevice(match, peer);
     }
     return success();
   };

@@ -146,17 +146,20 @@ SmallVector<Operation *> Scheduler::run() {
     for (const Party &party : parties)
       chain(last, party.outer);
   };
+  llvm::SetVector<std::pair<Operation *, Operation *>> flows;
   for (Channel &channel : llvm::make_second_range(channels)) {
     keepOrder(channel.sends);
     keepOrder(channel.recvs);
-    for (auto [send, recv] : llvm::zip(channel.sends, channel.recvs)) {
-      if (!send.isNested() && !recv.isNested())
-        order.requireBefore(send.outer, recv.outer);
-      else if (withPreferences && !(send.isNested() && recv.isNested()))
-        order.requireBefore(send.outer, recv.outer);
-      else if (withPreferences && send.outer != recv.outer)
-        order.join(send.outer, recv.outer);
-    }
+    for (auto [send, recv] : llvm::zip(channel.sends, channel.recvs))
+      if (withPreferences || (!send.isNested() && !recv.isNested()))
+        flows.insert({send.outer, recv.outer});
+  }
+  // Two loops that send to each other have to run together.
+  for (auto [from, to] : flows) {
+    if (flows.contains({to, from}))
+      order.join(from, to);
+    else
+      order.requireBefore(from, to);
   }
   // The n-th uses of the same keys on different devices are one collective.
   for (auto &byDevice : llvm::make_second_range(collectives)) {

@@ -29,7 +29,6 @@ using namespace mlir::pdev;
 namespace {
 struct Local {
   MeshOp mesh;
-  bool mayVary = false;
   /// Null until the value leaves its run.
   Value parallel = {};
 };
@@ -48,13 +47,16 @@ public:
 private:
   LogicalResult findRuns(Block &block);
   FailureOr<MeshOp> findMesh(Operation *op);
-  bool mayVary(Operation *op);
+  bool staysOffMesh(Operation *op);
+  void markVarying(Operation *op);
   LogicalResult wrap(Run &run);
   FailureOr<Value> getParallel(Value value, MeshOp mesh, Operation *user);
   LogicalResult leaveMesh(OpOperand &use, const Local &local);
 
   func::FuncOp function;
   llvm::MapVector<Value, Local> locals;
+  /// The local values that may differ between devices.
+  DenseSet<Value> varying;
   SmallVector<Run> runs;
   SmallVector<ToLocalOp> views;
   DenseMap<std::pair<Value, Operation *>, Value> broadcasts;
@@ -65,9 +67,14 @@ static FlatSymbolRefAttr getRequestedMesh(Operation *op) {
   return op->getAttrOfType<FlatSymbolRefAttr>(PdevDialect::deviceAttrName);
 }
 
-static bool staysOffMesh(Operation *op) {
+bool Replicator::staysOffMesh(Operation *op) {
+  auto isPlainVariable = [&](Value value) {
+    return isa<VariableType>(value.getType()) && !locals.contains(value);
+  };
   return getRequestedDevice(op) || isMeshLevel(op) ||
-         isa<CopyOp, LaunchOp, RecvOp, SendOp>(op);
+         isa<CopyOp, LaunchOp, RecvOp, SendOp>(op) ||
+         (!getRequestedMesh(op) &&
+          llvm::any_of(op->getOperands(), isPlainVariable));
 }
 
 /// The mesh that all of `op` runs on, or null.
@@ -100,16 +107,32 @@ FailureOr<MeshOp> Replicator::findMesh(Operation *op) {
   return getMesh(op, cast<FlatSymbolRefAttr>(meshes.front()));
 }
 
-bool Replicator::mayVary(Operation *op) {
+void Replicator::markVarying(Operation *op) {
+  auto varies = [&](OpOperand *use) { return varying.contains(use->get()); };
   if (isa<AllGatherOp, AllReduceOp, BroadcastFromOp>(op)) {
     auto collective = cast<GroupedOpInterface>(op);
     if (!collective.getAxesAttr() && !collective.getGroupsAttr())
-      return false;
+      return;
   }
-  return (!isMemoryEffectFree(op) && !isa<ReadVariableOp>(op)) ||
-         llvm::any_of(getInputs(op), [&](OpOperand *input) {
-           return locals.lookup(input->get()).mayVary;
-         });
+  if (!canSpanDevices(op)) {
+    if ((!isMemoryEffectFree(op) && !isa<ReadVariableOp>(op)) ||
+        llvm::any_of(getInputs(op), varies))
+      varying.insert_range(op->getResults());
+    return;
+  }
+
+  SmallVector<CarriedValue> carriedValues = getCarriedValues(op);
+  SmallVector<OpOperand *> controls = getControlOperands(op);
+  for (size_t known = -1;
+       std::exchange(known, varying.size()) != varying.size();) {
+    for (Region &region : op->getRegions())
+      for (Operation &nested : region.getOps())
+        markVarying(&nested);
+    for (const CarriedValue &carried : carriedValues)
+      if (llvm::any_of(controls, varies) ||
+          llvm::any_of(carried.sources, varies))
+        varying.insert_range(carried.values);
+  }
 }
 
 LogicalResult Replicator::findRuns(Block &block) {
@@ -122,13 +145,16 @@ LogicalResult Replicator::findRuns(Block &block) {
       if (*mesh != previous)
         runs.push_back({*mesh});
       runs.back().ops.insert(&op);
-      if (!isa<FromLocalOp>(op))
-        for (bool varies = mayVary(&op); Value result : op.getResults())
-          locals[result] = {*mesh, varies};
+      if (!isa<FromLocalOp>(op)) {
+        markVarying(&op);
+        for (Value result : op.getResults())
+          locals[result] = {*mesh};
+      }
     } else if (auto view = dyn_cast<ToLocalOp>(op)) {
       ParallelTensorType type = getParallelType(view.getInput().getType());
-      locals[view] = {getMesh(view, type.getMesh()), !type.isReplicated(),
-                      view.getInput()};
+      locals[view] = {getMesh(view, type.getMesh()), view.getInput()};
+      if (!type.isReplicated())
+        varying.insert(view);
       views.push_back(view);
     } else if (canSpanDevices(&op)) {
       for (Region &region : op.getRegions())
@@ -221,7 +247,7 @@ LogicalResult Replicator::wrap(Run &run) {
         return op->emitOpError("result of type ")
                << type << " cannot leave " << run.mesh.getRef();
       resultTypes.push_back(
-          locals[result].mayVary
+          varying.contains(result)
               ? getVaryingType(run.mesh, tensor)
               : ParallelTensorType::getReplicated(tensor, run.mesh.getRef()));
     }
@@ -255,7 +281,7 @@ LogicalResult Replicator::leaveMesh(OpOperand &use, const Local &local) {
   Operation *user = use.getOwner();
   Value value = use.get();
   MeshOp mesh = local.mesh;
-  if (local.mayVary || isa<VariableType>(value.getType())) {
+  if (varying.contains(value) || isa<VariableType>(value.getType())) {
     if (isa<func::ReturnOp>(user) && function.isPublic()) {
       use.set(local.parallel);
       return success();

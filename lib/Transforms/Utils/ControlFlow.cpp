@@ -43,3 +43,11 @@ SmallVector<CarriedValue> pdev::getCarriedValues(Operation *op) {
   }
   return carried;
 }
+
+SmallVector<OpOperand *> pdev::getControlOperands(Operation *op) {
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return {&loop.getConditionOp().getConditionMutable()};
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return llvm::to_vector(llvm::make_pointer_range(
+      op->getOpOperands().take_front(loop ? loop.getNumControlOperands() : 1)));
+}

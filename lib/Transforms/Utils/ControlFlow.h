@@ -22,9 +22,11 @@ struct CarriedValue {
   SmallVector<OpOperand *, 2> sources;
 };
 
-/// The other operands of `op` and of its terminators are conditions and bounds,
-/// which every device needs.
 SmallVector<CarriedValue> getCarriedValues(Operation *op);
+
+/// The other operands of `op` and of its terminators: conditions and bounds,
+/// which every device needs.
+SmallVector<OpOperand *> getControlOperands(Operation *op);
 
 } // namespace mlir::pdev
 

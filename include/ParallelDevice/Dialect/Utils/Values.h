@@ -15,6 +15,10 @@ namespace mlir::pdev {
 /// Casts a tensor, a parallel tensor or a variable, unless it has the type.
 Value castValue(OpBuilder &builder, Location loc, Type type, Value value);
 
+/// A reshape of a ranked tensor to `type`, whose sizes are `sizes`.
+Value reshapeTensor(OpBuilder &builder, Location loc, RankedTensorType type,
+                    Value value, ArrayRef<OpFoldResult> sizes);
+
 /// Scalars cross between devices as tensors of rank 0. These leave other values
 /// as they are; `type` is that of the original value.
 Value wrapScalar(OpBuilder &builder, Location loc, Value value);

@@ -141,8 +141,9 @@ OpFamily mlir::pdev::tf::getElementwiseOps() {
 
           {"Relu", "T->T", Numbers,
            unary([](S x) { return select(x < 0, x.like(0), x); })},
-          {"ReluGrad", "TT->T", Numbers,
-           binary([](S grad, S x) { return select(x > 0, grad, 0); })},
+          {"ReluGrad", "TT->T", Numbers, binary([](S grad, S x) {
+             return grad * select(x > 0, x.like(1), 0);
+           })},
           {"Sigmoid", "T->T", Floats, computeInF32(unary([](S x) {
              return x.like(1) / ((-x).apply<math::ExpOp>() + 1);
            }))},

@@ -122,10 +122,12 @@ static Lowering softmax(Tensor (Softmax::*get)() const) {
 }
 
 static Lowered lowerCrossEntropy(OpImporter &op) {
-  Tensor logits = op.operands[0], labels = op.operands[1];
-  if (failed(op.requireRank(0, 2, 2)) ||
-      failed(op.requireSameShape(logits, labels)))
-    return failure();
+  PDEV_TRY(logits, op.mapBroadcast(op.operands,
+                                   [](ArrayRef<Scalar> x) { return x[0]; }));
+  PDEV_TRY(labels, op.mapBroadcast(op.operands,
+                                   [](ArrayRef<Scalar> x) { return x[1]; }));
+  if (logits.getRank() != 2)
+    return op.error() << "needs operands that broadcast to rank 2";
   Softmax parts(op, logits);
   Tensor terms = op.map({parts.getLogProbabilities(), labels},
                         [](ArrayRef<Scalar> x) { return -x[0] * x[1]; });
