@@ -1,4 +1,5 @@
 add_subdirectory(Dialect)
 add_subdirectory(Import/TensorFlow)
+add_subdirectory(Import/Tosa)
 add_subdirectory(Transforms)
 add_subdirectory(Codegen)

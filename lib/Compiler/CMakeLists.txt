@@ -3,4 +3,4 @@ pdev_compiler_library(PDCompiler
   Pipelines.cpp
   Registration.cpp
   Signature.cpp
-  LINK PDCodegen PDImportTensorFlow PDTransforms)
+  LINK PDCodegen PDImportTensorFlow PDImportTosa PDTransforms)

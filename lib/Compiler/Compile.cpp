@@ -24,8 +24,12 @@ static LogicalResult makePrograms(ModuleOp module,
   import.replicate = plan.replicate;
   DistributeOptions distribute;
   distribute.replicate = plan.replicate;
-  for (const pd::DeviceName &device : plan.devices)
+  import.ignoreDevices = plan.ignoreDevices;
+  distribute.softPlacement = plan.softPlacement;
+  for (const pd::DeviceName &device : plan.devices) {
+    import.devices.push_back(device.str());
     distribute.devices.push_back(device.str());
+  }
   for (const std::vector<pd::TensorSpec> &types : options.inputs) {
     import.types.push_back(llvm::join(
         llvm::map_range(types,

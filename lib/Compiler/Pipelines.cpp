@@ -8,6 +8,7 @@
 
 #include "ParallelDevice/Codegen/Passes.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
+#include "ParallelDevice/Import/Tosa/Passes.h"
 #include "ParallelDevice/Transforms/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
@@ -44,12 +45,16 @@ static void addCleanUp(OpPassManager &passes) {
 
 void pdev::buildImportPipeline(OpPassManager &passes,
                                const ImportOptions &options) {
+  passes.addPass(createFlattenGraphsPass());
+  passes.addPass(createReadSavedModelPass({options.function}));
   passes.addPass(createSelectEntryPass({options.function}));
   passes.addPass(createLiftControlFlowToSCFPass());
-  passes.addPass(createInlinePass());
   passes.addPass(
       createBindInputsPass({toVector(options.types), options.replicate}));
-  passes.addPass(createImportTensorFlowPass());
+  passes.addPass(createImportTensorFlowPass(
+      {toVector(options.devices), options.ignoreDevices}));
+  passes.addPass(createInlinePass());
+  passes.addPass(createImportTosaPass());
   passes.addPass(createSpecializePass());
 }
 
@@ -58,7 +63,8 @@ void pdev::buildDistributePipeline(OpPassManager &passes,
   if (options.replicate)
     passes.addPass(createReplicateFunctionPass(
         {toVector(options.devices), options.count}));
-  passes.addPass(createResolveDevicesPass({toVector(options.devices)}));
+  passes.addPass(createResolveDevicesPass(
+      {toVector(options.devices), options.softPlacement}));
   passes.addPass(createReplicateOpsPass());
   passes.addPass(createLowerLayoutChangesPass());
   passes.addPass(createMergeReplicatesPass());

@@ -10,6 +10,7 @@
 #include "ParallelDevice/Codegen/Passes.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
+#include "ParallelDevice/Import/Tosa/Passes.h"
 #include "ParallelDevice/Transforms/Passes.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -31,6 +32,7 @@ void pdev::registerDialects(DialectRegistry &registry) {
 
 void pdev::registerPasses() {
   registerTensorFlowImportPasses();
+  registerTosaImportPasses();
   registerTransformsPasses();
   registerCodegenPasses();
   PassPipelineRegistration<ImportOptions>(

@@ -75,6 +75,26 @@ describeParameters(ExecutableOp executable, TypeRange types,
   return parameters;
 }
 
+static LogicalResult setInitialValue(Parameter &parameter,
+                                     Attribute attribute) {
+  auto value = dyn_cast<DenseIntOrFPElementsAttr>(attribute);
+  std::optional<pd::TensorSpec> type =
+      value ? getTensorSpec(value.getType()) : std::nullopt;
+  if (!type || !type->getByteSize())
+    return failure();
+  std::string bytes;
+  if (value.getElementType().isInteger(1)) {
+    llvm::append_range(bytes, value.getValues<bool>());
+  } else {
+    ArrayRef<char> raw = value.getRawData();
+    for ([[maybe_unused]] int64_t copy :
+         llvm::seq(value.isSplat() ? value.size() : 1))
+      bytes.append(raw.data(), raw.size());
+  }
+  parameter.initialValue = {*type, std::move(bytes)};
+  return success();
+}
+
 FailureOr<File> pdev::describeExecutable(ModuleOp module) {
   ExecutableOp executable = *module.getOps<ExecutableOp>().begin();
   File file;
@@ -114,6 +134,11 @@ FailureOr<File> pdev::describeExecutable(ModuleOp module) {
   if (failed(results))
     return failure();
   file.arguments = std::move(*arguments);
+  if (ArrayAttr values = executable.getInitialValuesAttr())
+    for (auto [argument, value] :
+         llvm::zip(llvm::reverse(file.arguments), llvm::reverse(values)))
+      if (failed(setInitialValue(argument, value)))
+        return executable.emitError("an initial value has an unsupported type");
   file.results = std::move(*results);
   return file;
 }

@@ -102,6 +102,12 @@ LogicalResult PdevDialect::verifyOperationAttribute(Operation *op,
 LogicalResult PdevDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                     unsigned,
                                                     NamedAttribute attribute) {
+  if (attribute.getName() == initialAttrName) {
+    if (!isa<DenseIntOrFPElementsAttr>(attribute.getValue()))
+      return op->emitError()
+             << attribute.getName() << " must be a dense tensor of numbers";
+    return success();
+  }
   if (attribute.getName() != inputAttrName)
     return verifyDeviceAttribute(op, attribute);
   auto isTensorType = [](Attribute entry) {

@@ -55,7 +55,9 @@ static void transfer(Stream &stream, T &record) {
     fields(record.device, record.type, record.offsets);
   else if constexpr (std::is_same_v<Record, Parameter>)
     fields(record.distribution, record.isVariable, record.globalType,
-           record.components, record.location);
+           record.components, record.location, record.initialValue);
+  else if constexpr (std::is_same_v<Record, HostTensor>)
+    fields(record.type, record.bytes);
   else
     fields(record.functionName, record.devices, record.arguments,
            record.results, record.programs, record.code);

@@ -98,6 +98,11 @@ static Status verifyParameter(const File &file, const Parameter &parameter,
     return invalid("a global value, and no other, must have a global type");
   if (parameter.isVariable && !isArgument)
     return invalid("only an argument can be a variable");
+  if (const std::optional<HostTensor> &value = parameter.initialValue) {
+    Result<size_t> size = value->type.getByteSize();
+    if (!size || *size != value->bytes.size())
+      return invalid("its initial value does not have the size of its type");
+  }
 
   for (const Component &component : parameter.components) {
     if (component.device >= file.devices.size())

@@ -19,6 +19,10 @@ void Plan::addOptions(CommandLine &commandLine) {
                    "as many CPU:i as the plan needs."});
   commandLine.add(
       {"--replicate", "", "Run the whole function once on each device."});
+  commandLine.add({"--ignore-devices", "",
+                   "Ignore the devices that TensorFlow's ops ask for."});
+  commandLine.add({"--soft-placement", "",
+                   "Use the first device in place of one that is absent."});
   commandLine.add({"--strict", "", "Treat warnings as errors."});
   commandLine.add({"--target-cpu", "CPU",
                    "Compile for this CPU, such as x86-64-v3, and not for the "
@@ -47,6 +51,8 @@ Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
   Plan plan;
   plan.function = commandLine.get("--function").value_or("");
   plan.replicate = commandLine.has("--replicate");
+  plan.ignoreDevices = commandLine.has("--ignore-devices");
+  plan.softPlacement = commandLine.has("--soft-placement");
   plan.strict = commandLine.has("--strict");
   plan.targetCpu = commandLine.get("--target-cpu").value_or("");
   if (std::optional<std::string> list = commandLine.get("--devices")) {
@@ -70,6 +76,10 @@ std::vector<std::string> Plan::toArguments() const {
                         }));
   if (replicate)
     arguments.emplace_back("--replicate");
+  if (ignoreDevices)
+    arguments.emplace_back("--ignore-devices");
+  if (softPlacement)
+    arguments.emplace_back("--soft-placement");
   if (strict)
     arguments.emplace_back("--strict");
   if (!targetCpu.empty())

@@ -38,6 +38,9 @@ static Status checkPlan(const Plan &plan, const pdx::File &file,
     return invalidArgument(strCat(quote(path), " holds the function ",
                                   quote(file.functionName), ", and not ",
                                   quote(plan.function)));
+  if (plan.ignoreDevices || plan.softPlacement)
+    return invalidArgument(quote(path) +
+                           " is placed already; --devices renames its devices");
   if (plan.replicate && !(std::ranges::all_of(file.arguments, isPerDevice) &&
                           std::ranges::all_of(file.results, isPerDevice)))
     return invalidArgument(quote(path) + " was not compiled with --replicate");

@@ -70,11 +70,16 @@ static Status checkInput(const pdx::Parameter &parameter, size_t index,
 Result<std::vector<ParallelTensor>>
 run::placeInputs(const Executable &executable, std::vector<Input> inputs) {
   const pdx::File &file = executable.getFile();
+  size_t needed = file.arguments.size();
+  while (needed > 0 && file.arguments[needed - 1].initialValue)
+    --needed;
+  if (inputs.size() == needed)
+    for (const pdx::Parameter &held : std::span(file.arguments).subspan(needed))
+      inputs.push_back({{"the executable"}, {*held.initialValue}});
   if (inputs.size() != file.arguments.size())
-    return invalidArgument(strCat(quote(file.functionName), " takes ",
-                                  countOf(file.arguments.size(), "argument"),
-                                  ", but got ", inputs.size(),
-                                  "; give one --input for each"));
+    return invalidArgument(
+        strCat(quote(file.functionName), " takes ", countOf(needed, "argument"),
+               ", but got ", inputs.size(), "; give one --input for each"));
   std::vector<ParallelTensor> arguments;
   for (size_t i = 0; i < inputs.size(); ++i) {
     // Taking it frees each host copy as soon as the devices have theirs.

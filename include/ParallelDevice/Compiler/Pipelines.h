@@ -19,6 +19,10 @@ struct ImportOptions : PassPipelineOptions<ImportOptions> {
                                 llvm::cl::desc("As for pdev-bind-inputs")};
   Option<bool> replicate{*this, "replicate",
                          llvm::cl::desc("The function will be replicated")};
+  ListOption<std::string> devices{
+      *this, "devices", llvm::cl::desc("As for pdev-import-tensorflow")};
+  Option<bool> ignoreDevices{*this, "ignore-devices",
+                             llvm::cl::desc("As for pdev-import-tensorflow")};
 };
 
 struct DistributeOptions : PassPipelineOptions<DistributeOptions> {
@@ -29,6 +33,8 @@ struct DistributeOptions : PassPipelineOptions<DistributeOptions> {
       llvm::cl::desc("Run the whole function on each device")};
   Option<int64_t> count{*this, "count",
                         llvm::cl::desc("As for pdev-replicate-function")};
+  Option<bool> softPlacement{*this, "soft-placement",
+                             llvm::cl::desc("As for pdev-resolve-devices")};
 };
 
 struct CpuOptions : PassPipelineOptions<CpuOptions> {

@@ -26,6 +26,7 @@ def Pdev_Dialect : Dialect {
     | `pdev.device = "CPU:1"` | op, argument, result | It runs or lives on that device. |
     | `pdev.device = @mesh` | op | It runs on every device of the mesh. |
     | `pdev.devices = ["CPU:0", ...]` | module | The devices that the program may use. |
+    | `pdev.initial = dense<...>` | trailing argument | Its value, which the executable holds; it takes no input. |
     | `pdev.input = [types]` | argument | The actual type: one, or one per device. |
     | `pdev.replicas = array<i64: ...>` | function | The mesh positions that run this variant of the entry function. |
 
@@ -41,6 +42,7 @@ def Pdev_Dialect : Dialect {
   let extraClassDeclaration = [{
     static constexpr ::llvm::StringLiteral deviceAttrName = "pdev.device";
     static constexpr ::llvm::StringLiteral devicesAttrName = "pdev.devices";
+    static constexpr ::llvm::StringLiteral initialAttrName = "pdev.initial";
     static constexpr ::llvm::StringLiteral inputAttrName = "pdev.input";
     static constexpr ::llvm::StringLiteral replicasAttrName = "pdev.replicas";
 

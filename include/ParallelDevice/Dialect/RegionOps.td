@@ -99,7 +99,8 @@ def Pdev_ExecutableOp : Pdev_MeshUserOp<"executable"> {
     lists the devices, the function that each of them runs (or `unit`), the
     signature that callers see, and for each argument and result the indices of
     the devices that hold its components. A program takes and returns the
-    components on its device, in the order of the signature.
+    components on its device, in the order of the signature. `initial` gives the
+    values of the trailing arguments that take no input.
 
     Inside the programs, devices are indices into this list.
 
@@ -112,10 +113,12 @@ def Pdev_ExecutableOp : Pdev_MeshUserOp<"executable"> {
                        TypeAttrOf<FunctionType>:$signature,
                        StrArrayAttr:$devices, ArrayAttr:$programs,
                        TypedArrayAttrBase<DenseI64ArrayAttr, "device lists">:$argument_devices,
-                       TypedArrayAttrBase<DenseI64ArrayAttr, "device lists">:$result_devices);
+                       TypedArrayAttrBase<DenseI64ArrayAttr, "device lists">:$result_devices,
+                       OptionalAttr<ArrayAttr>:$initial_values);
   let assemblyFormat = [{
     $function_name `:` $signature `devices` $devices `programs` $programs
-    `arguments` $argument_devices `results` $result_devices attr-dict
+    `arguments` $argument_devices `results` $result_devices
+    (`initial` $initial_values^)? attr-dict
   }];
 }
 

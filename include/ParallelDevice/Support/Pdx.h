@@ -12,6 +12,7 @@
 #define PARALLELDEVICE_SUPPORT_PDX_H
 
 #include "ParallelDevice/Support/DeviceName.h"
+#include "ParallelDevice/Support/HostTensor.h"
 #include "ParallelDevice/Support/Result.h"
 #include "ParallelDevice/Support/TensorSpec.h"
 
@@ -89,6 +90,8 @@ struct Parameter {
   std::vector<Component> components;
   /// `file:line:column`, or empty.
   std::string location;
+  /// For an argument that needs no input: the value to start from.
+  std::optional<HostTensor> initialValue;
 };
 
 struct File {

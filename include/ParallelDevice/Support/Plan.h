@@ -22,12 +22,13 @@ struct Plan {
   /// Complete names. Empty for as many CPUs as the program needs.
   std::vector<DeviceName> devices;
   bool replicate = false;
+  bool ignoreDevices = false;
+  bool softPlacement = false;
   bool strict = false;
   /// Empty for the host.
   std::string targetCpu;
 
-  /// Declares `--function`, `--devices`, `--replicate`, `--strict` and
-  /// `--target-cpu`.
+  /// Declares a flag for each field.
   static void addOptions(CommandLine &commandLine);
 
   /// Fails for a malformed device name, which is bad input and not bad usage.

@@ -135,6 +135,8 @@ def ResolveDevicesPass : Pdev_Pass<"resolve-devices"> {
   }];
   let options = [
     ListOption<"devices", "devices", "std::string", "The available devices">,
+    Option<"softPlacement", "soft-placement", "bool", "false",
+           "A name that matches nothing stands for the first device">,
   ];
 }
 

@@ -42,3 +42,15 @@ FailureOr<RankedTensorType> pdev::refineInputType(BlockArgument argument,
       size = declared.getDimSize(dim);
   return RankedTensorType::get(shape, expected);
 }
+
+SmallVector<Attribute> pdev::getInitialValues(func::FuncOp function) {
+  SmallVector<Attribute> values;
+  for (unsigned index : llvm::seq(function.getNumArguments())) {
+    if (Attribute value =
+            function.getArgAttr(index, PdevDialect::initialAttrName))
+      values.push_back(value);
+    else
+      values.clear();
+  }
+  return values;
+}

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// TensorFlow prints its ops in the generic form, so the dialects only have to
+// TensorFlow prints most ops in the generic form, so the dialects only have to
 // admit them. The importer's registry checks what a verifier would.
 //
 //===----------------------------------------------------------------------===//
@@ -12,6 +12,7 @@
 #include "Dialects.h"
 
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
+#include "Parsers.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -20,25 +21,20 @@
 using namespace mlir;
 using namespace mlir::pdev;
 
+constexpr StringLiteral namespaces[] = {"tf", "tf_device", "tf_executor",
+                                        "tf_saved_model", "tf_type"};
+
 namespace {
-struct OpDialect : Dialect {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OpDialect)
+template <size_t Index>
+struct OpaqueDialect : Dialect {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OpaqueDialect)
 
-  explicit OpDialect(MLIRContext *context)
-      : Dialect(getDialectNamespace(), context, TypeID::get<OpDialect>()) {
+  explicit OpaqueDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context, TypeID::get<OpaqueDialect>()) {
     allowUnknownOperations();
-  }
-  static StringRef getDialectNamespace() { return "tf"; }
-};
-
-struct TypeDialect : Dialect {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TypeDialect)
-
-  explicit TypeDialect(MLIRContext *context)
-      : Dialect(getDialectNamespace(), context, TypeID::get<TypeDialect>()) {
     allowUnknownTypes();
   }
-  static StringRef getDialectNamespace() { return "tf_type"; }
+  static StringRef getDialectNamespace() { return namespaces[Index]; }
 
   Attribute parseAttribute(DialectAsmParser &parser, Type type) const override {
     Builder &builder = parser.getBuilder();
@@ -46,28 +42,38 @@ struct TypeDialect : Dialect {
                            parser.getFullSymbolSpec(),
                            type ? type : builder.getNoneType());
   }
+  std::optional<ParseOpHook> getParseOperationHook(StringRef) const override {
+    return ParseOpHook(tf::parseCustomOp);
+  }
 };
 } // namespace
 
 void pdev::registerTensorFlowDialects(DialectRegistry &registry) {
-  registry.insert<OpDialect, TypeDialect>();
+  registry.insert<OpaqueDialect<0>, OpaqueDialect<1>, OpaqueDialect<2>,
+                  OpaqueDialect<3>, OpaqueDialect<4>>();
 }
 
 bool tf::isTensorFlowOp(Operation *op) {
-  return op->getName().getDialectNamespace() ==
-         OpDialect::getDialectNamespace();
+  return llvm::is_contained(namespaces, op->getName().getDialectNamespace());
+}
+
+/// What follows `!tf_type.` in the element type, or the empty string.
+static StringRef getSpelling(Type type) {
+  auto opaque = dyn_cast<OpaqueType>(getElementTypeOrSelf(type));
+  return opaque && opaque.getDialectNamespace() == "tf_type"
+             ? opaque.getTypeData()
+             : "";
 }
 
 bool tf::isResource(Type type) {
-  auto opaque = dyn_cast<OpaqueType>(getElementTypeOrSelf(type));
-  return opaque &&
-         opaque.getDialectNamespace() == TypeDialect::getDialectNamespace() &&
-         opaque.getTypeData().starts_with("resource");
+  return getSpelling(type).starts_with("resource");
 }
+bool tf::isList(Type type) { return getSpelling(type).starts_with("variant"); }
+bool tf::isString(Type type) { return getSpelling(type).starts_with("string"); }
 
-TensorType tf::getResourceValueType(Type type) {
-  StringRef text = cast<OpaqueType>(getElementTypeOrSelf(type)).getTypeData();
-  if (!text.consume_front("resource<") || !text.consume_back(">"))
+TensorType tf::getSubtype(Type type) {
+  StringRef text = getSpelling(type).split('<').second;
+  if (!text.consume_back(">"))
     return {};
   return dyn_cast_or_null<TensorType>(parseType(text, type.getContext()));
 }
@@ -79,4 +85,11 @@ NamedAttrList tf::getAllAttributes(Operation *op) {
     for (NamedAttribute property : properties)
       attributes.set(property.getName(), property.getValue());
   return attributes;
+}
+
+Value tf::skipIdentities(Value value) {
+  while (hasName(value.getDefiningOp(), "tf.Identity") &&
+         value.getDefiningOp()->getNumOperands() == 1)
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
 }

@@ -12,16 +12,34 @@
 
 namespace mlir::pdev::tf {
 
+/// Whether `op` is of any of TensorFlow's dialects.
 bool isTensorFlowOp(Operation *op);
 
-/// Whether `type` is a tensor of `!tf_type.resource`: a variable's handle.
-bool isResource(Type type);
+inline bool hasName(Operation *op, StringRef name) {
+  return op && op->getName().getStringRef() == name;
+}
 
-/// The type of the variable behind a handle, or null if it is not printed.
-TensorType getResourceValueType(Type type);
+/// Tensors of `!tf_type.resource`, `variant` and `string`: a variable's handle,
+/// a list, and text.
+bool isResource(Type type);
+bool isList(Type type);
+bool isString(Type type);
+inline bool isHandle(Type type) {
+  return isResource(type) || isList(type) || isString(type);
+}
+
+/// The value that a chain of `tf.Identity` ops starts from.
+Value skipIdentities(Value value);
+
+/// The type of the variable or of the items behind a handle, or null if it is
+/// not printed.
+TensorType getSubtype(Type type);
 
 /// The properties and the attribute dictionary together.
 NamedAttrList getAllAttributes(Operation *op);
+
+/// On a VarHandleOp: the value that the module gives its variable.
+inline constexpr StringLiteral initialValueAttrName = "_initial_value";
 
 } // namespace mlir::pdev::tf
 

@@ -19,7 +19,7 @@ using namespace mlir::pdev;
 using namespace mlir::pdev::tf;
 
 OpImporter::OpImporter(Operation *op, const OpBuilder &builder,
-                       ArrayRef<Tensor> operands, FunctionState &state)
+                       ArrayRef<Tensor> operands, FunctionImporter &state)
     : TensorBuilder(op->getLoc(), builder), operands(operands), state(state),
       op(op), attributes(getAllAttributes(op)) {}
 
@@ -31,6 +31,15 @@ static bool isBookkeeping(NamedAttribute attribute) {
          attribute.getName().strref().starts_with("_") ||
          isa<TypeAttr>(attribute.getValue()) ||
          (list && llvm::all_of(list, llvm::IsaPred<TypeAttr>));
+}
+
+bool tf::fitsKind(const Tensor &value, Type declared) {
+  if (value.length || !value.value)
+    return value.length ? isList(declared) : isString(declared);
+  if (isa<VariableType>(value.value.getType()))
+    return isResource(declared);
+  return getElementTypeOrSelf(value.value) ==
+         getSignless(getElementTypeOrSelf(declared));
 }
 
 Lowered OpImporter::run(const Lowering &lower) {
@@ -45,6 +54,10 @@ Lowered OpImporter::run(const Lowering &lower) {
 
   for (auto [index, result] : llvm::enumerate(*results)) {
     TensorType declared = getResultType(index);
+    if (!fitsKind(result, declared))
+      return error() << "cannot give a " << declared;
+    if (!declared.getElementType().isIntOrFloat())
+      continue;
     if (!areCompatible(getSignless(declared), result.getType()))
       return error() << "gives " << result.getType()
                      << " for these inputs, but is "

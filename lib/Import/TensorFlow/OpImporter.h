@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H
 
-#include "Evaluator.h"
+#include "FunctionImporter.h"
 #include "Registry.h"
 #include "TensorBuilder.h"
 
@@ -20,19 +20,16 @@
 
 namespace mlir::pdev::tf {
 
-/// What the ops of one function share.
-struct FunctionState {
-  Evaluator evaluator;
-  /// By the `tensor_name` of a Send.
-  llvm::StringMap<Tensor> sent;
-};
+/// Whether `value` is a variable, a list, a string or a tensor, as `declared`
+/// says.
+bool fitsKind(const Tensor &value, Type declared);
 
 /// The operands have passed the rule's signature, and have their actual types.
 /// Every attribute must be read or ignored by name; any other is an error.
 class OpImporter : public TensorBuilder {
 public:
   OpImporter(Operation *op, const OpBuilder &builder, ArrayRef<Tensor> operands,
-             FunctionState &state);
+             FunctionImporter &state);
 
   /// Runs `lower`, and checks its results against the op's declared types.
   Lowered run(const Lowering &lower);
@@ -42,6 +39,8 @@ public:
   void check(const Scalar &condition, StringRef message,
              ValueRange values = {});
 
+  /// For the ops whose regions or operand types matter.
+  Operation *getSource() const { return op; }
   unsigned getNumResults() const { return op->getNumResults(); }
   /// As declared, so it may be unranked.
   TensorType getResultType(unsigned index = 0) const {
@@ -96,7 +95,7 @@ public:
   FailureOr<Tensor> mapBroadcast(ArrayRef<Tensor> inputs, Formula formula);
 
   SmallVector<Tensor> operands;
-  FunctionState &state;
+  FunctionImporter &state;
 
 private:
   void rejectAttribute(StringRef name, Attribute value);

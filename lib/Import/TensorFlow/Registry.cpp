@@ -20,22 +20,34 @@ using namespace mlir::pdev;
 using namespace mlir::pdev::tf;
 
 static ArrayRef<OpFamily> getFamilies() {
-  static const OpFamily families[] = {getElementwiseOps(),  getReductionOps(),
-                                      getLayerOps(),        getShapeOps(),
-                                      getIndexingOps(),     getVariableOps(),
-                                      getCommunicationOps()};
+  static const OpFamily families[] = {
+      getElementwiseOps(),   getReductionOps(),   getLayerOps(),
+      getShapeOps(),         getIndexingOps(),    getVariableOps(),
+      getCommunicationOps(), getControlFlowOps(), getListOps(),
+      getHandleOps(),        getDeviceOps()};
   return families;
 }
 
 const OpRule *tf::findRule(Operation *op) {
   static const auto rules = [] {
-    llvm::StringMap<const OpRule *> rules;
+    llvm::StringMap<SmallVector<const OpRule *, 1>> rules;
     for (const OpFamily &family : getFamilies())
       for (const OpRule &rule : family.rules)
-        rules[rule.name] = &rule;
+        rules[rule.name].push_back(&rule);
     return rules;
   }();
-  return rules.lookup(op->getName().stripDialect());
+  StringRef name = op->getName().getStringRef();
+  name.consume_front("tf.");
+  auto candidates = rules.find(name);
+  if (candidates == rules.end())
+    return nullptr;
+  bool hasHandles = llvm::any_of(op->getOperandTypes(), isHandle) ||
+                    llvm::any_of(op->getResultTypes(), isHandle);
+  for (const OpRule *rule : candidates->second)
+    if ((rule->signature.find_first_of("vls?") != StringRef::npos) ==
+        hasHandles)
+      return rule;
+  return candidates->second.front();
 }
 
 static StringRef describe(TypeSet types) {
@@ -93,12 +105,18 @@ static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
     TypeSet allowed = letter == 'T'   ? rule.types
                       : letter == 'b' ? Bools
                                       : AllTypes;
-    if (letter == 'v') {
-      if (!isResource(type))
-        return reject("resources");
-    } else if (!isa<TensorType>(type) || !contains(allowed, element)) {
-      return reject(describe(allowed));
-    }
+    bool fits = letter == 'v'   ? isResource(type)
+                : letter == 'l' ? isList(type)
+                : letter == 's' ? isString(type)
+                                : contains(allowed, element) ||
+                                      (letter == '?' && isHandle(type));
+    if (!fits && isString(type))
+      return op->emitOpError("has strings, which are out of scope");
+    if (!fits || !isa<TensorType>(type))
+      return reject(letter == 'v'   ? "resources"
+                    : letter == 'l' ? "lists"
+                    : letter == 's' ? "strings"
+                                    : describe(allowed));
     if (letter == 'i' && !element.isSignlessInteger(32) &&
         !element.isSignlessInteger(64))
       return reject("i32 or i64");

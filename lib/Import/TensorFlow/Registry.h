@@ -19,6 +19,8 @@ struct Lowered : FailureOr<SmallVector<Tensor>> {
   Lowered(LogicalResult failed) : FailureOr(failed) {}
   Lowered(SmallVector<Tensor> results) : FailureOr(std::move(results)) {}
   Lowered(const InFlightDiagnostic &) {}
+  Lowered(FailureOr<SmallVector<Tensor>> results)
+      : FailureOr(std::move(results)) {}
   Lowered(Tensor result) : FailureOr(SmallVector<Tensor>{result}) {}
   Lowered(FailureOr<Tensor> result) {
     if (succeeded(result))
@@ -38,14 +40,15 @@ enum TypeSet : unsigned {
 };
 
 struct OpRule {
-  /// Without `tf.`.
+  /// Without `tf.`; the ops of other dialects have their full names.
   StringRef name;
   /// A letter for each operand, `->`, and one for each result. A `*` repeats
   /// the letter before it any number of times.
   ///
   ///   T  the same element type, from `types`     b  booleans
   ///   i  i32 or i64                              a  any element type
-  ///   v  a variable
+  ///   v  a variable                              l  a list
+  ///   s  strings                                 ?  any of these
   StringRef signature;
   TypeSet types;
   Lowering lower;
@@ -56,7 +59,8 @@ struct OpFamily {
   std::vector<OpRule> rules;
 };
 
-/// Null for an op that is not supported.
+/// Null for an op that is not supported. Of several rules with one name, the
+/// first that takes the op's variables, lists or strings applies.
 const OpRule *findRule(Operation *op);
 
 /// Checks the counts and element types of the operands and results.
@@ -64,6 +68,10 @@ LogicalResult verifySignature(Operation *op, const OpRule &rule);
 
 // One for each file in Ops/.
 OpFamily getCommunicationOps();
+OpFamily getControlFlowOps();
+OpFamily getDeviceOps();
+OpFamily getHandleOps();
+OpFamily getListOps();
 OpFamily getElementwiseOps();
 OpFamily getIndexingOps();
 OpFamily getLayerOps();

@@ -12,10 +12,14 @@
 
 namespace mlir::pdev::tf {
 
-/// A ranked tensor of signless elements, or a variable.
+/// A ranked tensor of signless elements, a variable, a list or a string.
 struct Tensor {
   Value value;
   bool isUnsigned = false;
+  /// Set for a list, whose `value` is its storage; see Lists.h.
+  Value length = {};
+  /// Set for a constant string, which has no `value`.
+  Attribute text = {};
 
   operator Value() const { return value; }
   RankedTensorType getType() const {

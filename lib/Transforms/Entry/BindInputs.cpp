@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ParallelDevice/Dialect/Utils/Inputs.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "Utils/Functions.h"
 #include "Utils/PassDetail.h"
@@ -43,7 +44,7 @@ static LogicalResult bindReplicas(func::FuncOp entry,
   size_t count = 1;
   for (const TypeList &types : inputs)
     count = std::max(count, types.size());
-  for (auto [argument, types] : llvm::zip_equal(entry.getArguments(), inputs))
+  for (auto [argument, types] : llvm::zip(entry.getArguments(), inputs))
     if (types.size() != 1 && types.size() != count)
       return emitError(argument.getLoc(), "argument ")
              << argument.getArgNumber() << " has inputs for " << types.size()
@@ -77,13 +78,14 @@ static LogicalResult bindInputs(ModuleOp module, ArrayRef<std::string> texts,
   FailureOr<func::FuncOp> entry = getEntryFunction(module);
   if (failed(entry))
     return failure();
-  if (texts.size() != entry->getNumArguments())
+  size_t count = entry->getNumArguments() - getInitialValues(*entry).size();
+  if (texts.size() != count)
     return entry->emitError("function '")
-           << entry->getName() << "' takes " << entry->getNumArguments()
-           << " inputs, but got " << texts.size();
+           << entry->getName() << "' takes " << count << " inputs, but got "
+           << texts.size();
 
   SmallVector<TypeList> inputs;
-  for (auto [argument, text] : llvm::zip_equal(entry->getArguments(), texts)) {
+  for (auto [argument, text] : llvm::zip(entry->getArguments(), texts)) {
     FailureOr<TypeList> types = parseTypes(argument, text);
     if (failed(types))
       return failure();
@@ -92,8 +94,7 @@ static LogicalResult bindInputs(ModuleOp module, ArrayRef<std::string> texts,
   if (replicate)
     return bindReplicas(*entry, inputs);
 
-  for (auto [argument, types] :
-       llvm::zip_equal(entry->getArguments(), inputs)) {
+  for (auto [argument, types] : llvm::zip(entry->getArguments(), inputs)) {
     ParallelTensorType parallel = getParallelType(argument.getType());
     if (types.size() != 1 && (!parallel || parallel.isGlobal()))
       return emitError(argument.getLoc(), "argument ")

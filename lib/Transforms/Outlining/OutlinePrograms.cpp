@@ -16,6 +16,7 @@
 
 #include "Outlining/DeviceAnalysis.h"
 #include "ParallelDevice/Dialect/Utils/FunctionUniquer.h"
+#include "ParallelDevice/Dialect/Utils/Inputs.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "Utils/ControlFlow.h"
 #include "Utils/Devices.h"
@@ -355,10 +356,12 @@ unsigned Outliner::finish(ArrayAttr argumentDevices, ArrayAttr resultDevices) {
   for (func::FuncOp body : bodies)
     symbols.erase(body);
 
+  SmallVector<Attribute> initial = getInitialValues(entry);
   ExecutableOp::create(
       builder, entry.getLoc(), entry.getName(), entry.getFunctionType(),
       builder.getArrayAttr(devices.getNames()), builder.getArrayAttr(names),
-      argumentDevices, resultDevices);
+      argumentDevices, resultDevices,
+      initial.empty() ? nullptr : builder.getArrayAttr(initial));
   entry->getParentOp()->removeAttr(PdevDialect::devicesAttrName);
   symbols.erase(entry);
   return distinct.size();

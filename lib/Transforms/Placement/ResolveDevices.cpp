@@ -20,8 +20,8 @@ using namespace mlir::pdev;
 namespace {
 class Resolver {
 public:
-  explicit Resolver(ArrayRef<pd::DeviceName> available)
-      : available(available) {}
+  Resolver(ArrayRef<pd::DeviceName> available, bool isSoft)
+      : available(available), isSoft(isSoft) {}
 
   void resolveNames(Operation *op);
   bool hasFailed() const { return failed; }
@@ -33,6 +33,7 @@ private:
   pd::Result<pd::DeviceName> find(const pd::DeviceName &wanted) const;
 
   ArrayRef<pd::DeviceName> available;
+  bool isSoft;
   DenseMap<Attribute, StringAttr> resolved;
   std::set<pd::DeviceName> used;
   bool failed = false;
@@ -63,6 +64,8 @@ Attribute Resolver::resolve(Attribute name, Location loc) {
     return result;
   pd::Result<pd::DeviceName> device =
       find(parseDeviceName(cast<StringAttr>(name)));
+  if (!device && isSoft)
+    device = find(pd::DeviceName());
   if (!device) {
     emitError(loc, device.error().message);
     failed = true;
@@ -125,7 +128,7 @@ struct ResolveDevices : pdev::impl::ResolveDevicesPassBase<ResolveDevices> {
       available.push_back(*name);
     }
 
-    Resolver resolver(available);
+    Resolver resolver(available, softPlacement);
     module.walk<WalkOrder::PreOrder>(
         [&](Operation *op) { resolver.resolveNames(op); });
     if (resolver.hasFailed())

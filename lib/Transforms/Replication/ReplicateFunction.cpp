@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ParallelDevice/Dialect/Utils/Inputs.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "Utils/Devices.h"
 #include "Utils/Functions.h"
@@ -234,6 +235,10 @@ LogicalResult ReplicateFunction::replicate() {
   }
   func::ReturnOp::create(builder, first.front().back().getLoc(), results);
   updateFunctionType(entry);
+  SmallVector<Attribute> initial = getInitialValues(first);
+  for (auto [index, value] : llvm::enumerate(llvm::reverse(initial)))
+    entry.setArgAttr(entry.getNumArguments() - 1 - index,
+                     PdevDialect::initialAttrName, value);
 
   IRRewriter rewriter(&getContext());
   for (auto [variant, body] : llvm::zip_equal(variants, region.getBodies())) {

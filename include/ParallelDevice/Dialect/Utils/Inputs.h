@@ -15,6 +15,9 @@ namespace mlir::pdev {
 SmallVector<RankedTensorType> getInputTypes(func::FuncOp function,
                                             unsigned index);
 
+/// The `pdev.initial` values of the trailing arguments that have one.
+SmallVector<Attribute> getInitialValues(func::FuncOp function);
+
 /// The most precise type that is both `declared` and `actual`, or an error at
 /// the argument.
 FailureOr<RankedTensorType> refineInputType(BlockArgument argument,

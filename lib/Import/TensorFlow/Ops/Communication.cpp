@@ -19,12 +19,19 @@ struct Keys {
 } // namespace
 
 /// Ordering tokens need nothing: a device runs its collectives in order.
-static FailureOr<Keys> getKeys(OpImporter &op) {
+static FailureOr<Keys> getKeys(OpImporter &op, unsigned firstOperand = 1) {
   op.ignore({"communication_hint", "is_stateless", "max_subdivs_per_device",
              "Nordering_token", "timeout_seconds"});
   SmallVector<Scalar, 3> keys;
-  for (unsigned index : {1, 2, 3}) {
-    PDEV_TRY(key, op.getScalarOperand(index));
+  for (auto [index, name] : llvm::enumerate(
+           ArrayRef<StringRef>{"group_size", "group_key", "instance_key"})) {
+    // The first versions of the ops have attributes instead.
+    if (firstOperand + index >= op.operands.size()) {
+      op.ignore({"shape", "subdiv_offsets", "wait_for"});
+      keys.push_back(convert(op.size(op.getInt(name)), op.getI32Type()));
+      continue;
+    }
+    PDEV_TRY(key, op.getScalarOperand(firstOperand + index));
     keys.push_back(convert(key, op.getI32Type()));
   }
   return Keys{keys[0], keys[1], keys[2]};
@@ -73,6 +80,26 @@ static Lowered lowerAllToAll(OpImporter &op) {
                                             keys.instanceKey));
 }
 
+static Lowered lowerBroadcastSend(OpImporter &op) {
+  PDEV_TRY(keys, getKeys(op));
+  return op.operands[0].like(KeyedBroadcastSendOp::create(
+      op, op.operands[0], keys.groupSize, keys.groupKey, keys.instanceKey));
+}
+
+static Lowered lowerBroadcastRecv(OpImporter &op) {
+  PDEV_TRY(keys, getKeys(op, /*firstOperand=*/0));
+  PDEV_TRY(sizes, op.getSizesOperand(3));
+  SmallVector<int64_t> shape = decomposeMixedValues(sizes).first;
+  if (llvm::any_of(shape, [](int64_t size) {
+        return size < 0 && ShapedType::isStatic(size);
+      }))
+    return op.error() << "has a negative size";
+  auto type = RankedTensorType::get(
+      shape, getSignless(op.getResultType().getElementType()));
+  return Tensor{KeyedBroadcastRecvOp::create(op, type, keys.groupSize,
+                                             keys.groupKey, keys.instanceKey)};
+}
+
 /// The name that pairs a Send with its Recv.
 static FailureOr<StringRef> getTensorName(OpImporter &op) {
   op.ignore({"send_device_incarnation"});
@@ -110,12 +137,18 @@ static Lowered lowerRecv(OpImporter &op) {
 }
 
 OpFamily mlir::pdev::tf::getCommunicationOps() {
-  return {"Communication",
-          {
-              {"CollectiveReduceV2", "Tiiiv*->T", Numbers, lowerReduce},
-              {"CollectiveGatherV2", "Tiiiv*->T", AllTypes, lowerGather},
-              {"CollectiveAllToAllV2", "Tiiiv*->T", AllTypes, lowerAllToAll},
-              {"Send", "T->", AllTypes, lowerSend},
-              {"Recv", "->T", AllTypes, lowerRecv},
-          }};
+  return {
+      "Communication",
+      {
+          {"CollectiveReduceV2", "Tiiiv*->T", Numbers, lowerReduce},
+          {"CollectiveGatherV2", "Tiiiv*->T", AllTypes, lowerGather},
+          {"CollectiveAllToAllV2", "Tiiiv*->T", AllTypes, lowerAllToAll},
+          {"CollectiveReduce", "T->T", Numbers, lowerReduce},
+          {"CollectiveGather", "T->T", AllTypes, lowerGather},
+          {"CollectiveBcastSend", "T->T", AllTypes, lowerBroadcastSend},
+          {"CollectiveBcastSendV2", "Tiii->T", AllTypes, lowerBroadcastSend},
+          {"CollectiveBcastRecvV2", "iiii->T", AllTypes, lowerBroadcastRecv},
+          {"Send", "T->", AllTypes, lowerSend},
+          {"Recv", "->T", AllTypes, lowerRecv},
+      }};
 }

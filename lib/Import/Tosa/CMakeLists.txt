@@ -1,0 +1,1 @@
+pdev_compiler_library(PDImportTosa ImportPass.cpp)
