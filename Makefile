@@ -4,7 +4,7 @@ BUILD := build
 CMAKE_BUILD := cmake --build $(BUILD)
 EXAMPLE := examples/data-parallel
 
-.PHONY: all setup configure demo test lint format docs bench clean
+.PHONY: all setup configure demo test test-tensorflow lint format docs bench clean
 
 all: configure
 	$(CMAKE_BUILD) --target pd-opt pd-compile pd-run
@@ -21,6 +21,12 @@ demo: all
 test: configure
 	$(CMAKE_BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+
+test-tensorflow: all
+	@scripts/make-venv.sh $(BUILD)/tensorflow test/differential/requirements.txt
+	PATH="$(CURDIR)/$(BUILD)/bin:$$PATH" PYTHONPATH=test PDEV_CACHE_DIR=$(BUILD)/test/cache \
+	  $(BUILD)/tensorflow/bin/pytest -q --tb=short --disable-warnings -p no:cacheprovider \
+	  test/differential
 
 lint: configure
 	@scripts/install-packages.sh lint bench

@@ -9,8 +9,9 @@ for group in "$@"; do
   build)
     wanted="$wanted ccache clang-22 cmake g++ libgtest-dev liblld-22-dev
       libmlir-22-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools
-      mlir-22-tools ninja-build python3-numpy python3-pytest zlib1g-dev" ;;
-  lint) wanted="$wanted clang-format-22 clang-tidy-22 git python3-venv shellcheck" ;;
+      mlir-22-tools ninja-build python3-numpy python3-pytest python3-venv
+      zlib1g-dev" ;;
+  lint) wanted="$wanted clang-format-22 clang-tidy-22 git shellcheck" ;;
   bench) wanted="$wanted libdnnl-dev" ;;
   *) echo "usage: $0 build|lint|bench..." >&2; exit 2 ;;
   esac

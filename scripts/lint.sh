@@ -5,12 +5,7 @@ set -eu
 build=$1
 tools=$build/lint-tools
 
-if ! cmp -s scripts/lint-requirements.txt "$tools/requirements.txt"; then
-  python3 -m venv "$tools"
-  "$tools/bin/pip" install --quiet --disable-pip-version-check \
-    --requirement scripts/lint-requirements.txt
-  cp scripts/lint-requirements.txt "$tools/requirements.txt"
-fi
+scripts/make-venv.sh "$tools" scripts/lint-requirements.txt
 
 list() { git ls-files -z --cached --others --exclude-standard "$@"; }
 

@@ -1,0 +1,162 @@
+"""Each op family on seeded random shapes and attributes, against TensorFlow itself."""
+
+import os
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from compare import compare, with_gradients
+
+FIRST_SEED = int(os.environ.get("PDEV_SEED", "0"))
+
+
+class Random:
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+
+    def int(self, low, high):
+        return int(self.rng.integers(low, high + 1))
+
+    def ints(self, count, low, high):
+        return [self.int(low, high) for _ in range(count)]
+
+    def pick(self, *choices):
+        return choices[self.int(0, len(choices) - 1)]
+
+    def shape(self, least_rank=1):
+        return self.ints(self.int(least_rank, 4), 1, 6)
+
+    def array(self, *shape, dtype=np.float32):
+        values = self.rng.normal(0.3, 1, shape)
+        return np.asarray(values if np.dtype(dtype).kind == "f" else values * 30).astype(dtype)
+
+    def indices(self, limit, *shape):
+        return np.asarray(self.rng.integers(limit, size=shape), self.pick(np.int32, np.int64))
+
+
+@pytest.fixture(params=range(FIRST_SEED, FIRST_SEED + 4))
+def r(request):
+    return Random([request.param, *request.node.originalname.encode()])
+
+
+def test_broadcasting(r):
+    dtype, shape = r.pick(np.float32, np.float64, np.int8, np.int32, np.int64), r.shape()
+    x = r.array(*shape, dtype=dtype)
+    y = r.array(*[r.pick(1, size) for size in shape][r.int(0, 1) :], dtype=dtype)
+    y = np.where(y == 0, dtype(1), y)
+    ops = [tf.add, tf.multiply, tf.maximum, tf.math.floordiv, tf.math.floormod, tf.less]
+    compare(lambda x, y: [op(x, y) for op in ops] + [tf.where(x > y, x, -y), tf.sign(x)], x, y)
+
+
+def test_reductions(r):
+    x, keep = r.array(*r.shape()), r.pick(False, True)
+    axes = [axis - r.pick(0, x.ndim) for axis in range(x.ndim) if r.pick(False, True)]
+    axis, exclusive, reverse = r.int(-x.ndim, x.ndim - 1), r.pick(False, True), r.pick(False, True)
+    ops = [tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_logsumexp]
+
+    def reduce(x):
+        others = [tf.cumsum(x, axis, exclusive, reverse), tf.argmin(x, axis), tf.sort(x, axis)]
+        return [op(x, axes, keep) for op in ops] + others
+
+    compare(with_gradients(reduce), x)
+
+
+def test_slices(r):
+    x = r.array(*r.shape())
+
+    def entry(size):
+        bounds = [r.pick(None, r.int(-size - 1, size + 1)) for _ in range(2)]
+        return r.pick(slice(*bounds, r.pick(1, 2, -1, -3)), r.int(-size, size - 1))
+
+    key = [entry(size) for size in x.shape[r.int(0, 1) :]]
+    key.insert(r.int(0, len(key)), None)
+    compare(with_gradients(lambda x: x[(..., *key)]), x)
+
+
+def test_rearranging(r):
+    x = r.array(*r.shape())
+    axis, order, repeats = r.int(0, x.ndim - 1), r.rng.permutation(x.ndim), r.ints(x.ndim, 1, 2)
+    padding = [r.ints(2, 0, size - 1) for size in x.shape]
+    mode = r.pick("CONSTANT", "REFLECT", "SYMMETRIC")
+
+    def rearrange(x):
+        joined = [tf.concat([x, 2 * x], axis), tf.stack(tf.unstack(x, axis=axis))]
+        moved = [tf.transpose(x, order), tf.reverse(x, [axis]), tf.roll(x, 2, axis)]
+        return [*joined, *moved, tf.tile(x, repeats), tf.pad(x, padding, mode)]
+
+    compare(with_gradients(rearrange), x)
+
+
+def test_gather_and_scatter(r):
+    x = r.array(*r.shape(2))
+    batch = r.int(0, 1)
+    axis = r.int(batch, x.ndim - 1)
+    at = r.indices(x.shape[axis], *x.shape[:batch], *r.ints(r.int(0, 2), 1, 3))
+    rows = r.indices(x.shape[0], x.shape[0], 1)
+
+    def index(x, at, rows):
+        gathered = [tf.gather(x, at, axis=axis, batch_dims=batch), tf.gather_nd(x, rows)]
+        summed = tf.math.unsorted_segment_sum(x, rows[:, 0], x.shape[0] + 1)
+        return [*gathered, summed, tf.tensor_scatter_nd_add(x, rows, x * x)]
+
+    compare(with_gradients(index), x, at, rows)
+
+
+def test_products(r):
+    (b, i, j, k), flips = r.ints(4, 1, 20), [r.pick(False, True) for _ in range(2)]
+    x = r.array(r.pick(1, b), *((k, i) if flips[0] else (i, k)))
+    y = r.array(b, *((j, k) if flips[1] else (k, j)))
+    equation = r.pick("...ij,...ij->...j", "bij,cik->bkc", "bij,bij->")
+    compare(
+        with_gradients(lambda x, y: [tf.matmul(x, y, *flips), tf.einsum(equation, x, x)]),
+        x,
+        y,
+        tolerance=2e-3,
+    )
+
+
+def test_windows(r):
+    rank, channels, padding = r.int(1, 3), r.int(1, 5), r.pick("SAME", "VALID")
+    window, strides = r.ints(rank, 1, 3), r.ints(rank, 1, 3)
+    x = r.array(r.int(1, 2), *r.ints(rank, 3, 8), channels)
+    filters = r.array(*window, channels, r.int(1, 20))
+
+    def slide(x, filters):
+        pools = [pool(x, window, strides, padding) for pool in (tf.nn.max_pool, tf.nn.avg_pool)]
+        return [tf.nn.convolution(x, filters, strides, padding), *pools]
+
+    compare(with_gradients(slide), x, filters, tolerance=1e-3)
+
+
+def test_resizing(r):
+    x, size = r.array(2, *r.ints(2, 1, 7), 3), r.ints(2, 1, 11)
+    method = r.pick("bilinear", "nearest", "bicubic")
+    compare(with_gradients(lambda x: tf.image.resize(x, size, method)), x)
+
+
+def test_stateless_random(r):
+    shape = r.shape(0)
+
+    def draw(seed):
+        whole = tf.random.stateless_uniform(shape, seed, -5, 99, tf.int32)
+        return (
+            tf.random.stateless_uniform(shape, seed),
+            tf.random.stateless_normal(shape, seed),
+            whole,
+        )
+
+    compare(draw, r.indices(1000, 2), tolerance=1e-5)
+
+
+def test_control_flow(r):
+    x = r.array(r.int(1, 5), r.int(1, 5))
+
+    def iterate(x, limit):
+        def step(i, y):
+            return i + 1, tf.cond(i % 2 == 0, lambda: tf.tanh(y) * x, lambda: y + 1)
+
+        looped = tf.while_loop(lambda i, _: i < limit, step, [0, x])[1]
+        return looped, tf.scan(lambda total, row: total * 0.5 + row, x), tf.map_fn(tf.cos, x)
+
+    compare(iterate, x, np.int32(r.int(0, 5)))
+    compare(with_gradients(iterate), x, np.int32(r.int(1, 5)))
