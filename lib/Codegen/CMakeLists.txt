@@ -23,6 +23,11 @@ pdev_compiler_library(PDCodegen
   Tensors/PromoteVariables.cpp
   Tensors/ReportFailedChecks.cpp
   Tensors/StripExecutable.cpp
+  Tensors/Structured/Compaction.cpp
+  Tensors/Structured/Indexing.cpp
+  Tensors/Structured/Loops.cpp
+  Tensors/Structured/Scan.cpp
+  Tensors/Structured/Sort.cpp
   LINK PDDialect ${CMAKE_DL_LIBS})
 target_include_directories(PDCodegen PRIVATE .)
 

@@ -19,7 +19,7 @@ static Type inferResultType(Operation *op, TypeRange types) {
                               cast<ShapedType>(types[1]).getShape(),
                               gather.getAxis(), gather.getBatch()));
   if (isa<AllReduceOp, BroadcastFromOp, KeyedAllReduceOp, KeyedBroadcastSendOp,
-          PermuteOp>(op))
+          PermuteOp, ScanOp, ScatterOp>(op))
     return types.front();
   return op->getResult(0).getType();
 }
@@ -53,5 +53,5 @@ void PdevDialect::getCanonicalizationPatterns(
     RewritePatternSet &patterns) const {
   addAbsorbCasts<AllGatherOp, AllReduceOp, AllToAllOp, BroadcastFromOp,
                  GatherOp, KeyedAllReduceOp, KeyedBroadcastSendOp, NonzeroOp,
-                 PermuteOp, ReduceScatterOp>(patterns);
+                 PermuteOp, ReduceScatterOp, ScanOp, ScatterOp>(patterns);
 }

@@ -1,4 +1,4 @@
-//===- StructuredOps.cpp - Gather, compaction and checks ------------------===//
+//===- StructuredOps.cpp - What linalg lacks ------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -28,6 +28,56 @@ LogicalResult GatherOp::verify() {
   if (getType() != expected)
     return emitOpError("result must be ") << expected;
   return success();
+}
+
+static LogicalResult verifyAxis(Operation *op, uint64_t axis) {
+  uint64_t rank = cast<ShapedType>(op->getOperand(0).getType()).getRank();
+  if (axis >= rank)
+    return op->emitOpError("needs axis < ") << rank;
+  return success();
+}
+
+static LogicalResult verifySignedness(Operation *op, bool isUnsigned) {
+  if (isUnsigned && getElementTypeOrSelf(op->getOperand(0)).isFloat())
+    return op->emitOpError("cannot compare floats as unsigned");
+  return success();
+}
+
+static bool isUnsigned(std::optional<Reduction> reduction) {
+  return reduction == Reduction::UMin || reduction == Reduction::UMax;
+}
+
+LogicalResult ScatterOp::verify() {
+  ArrayRef<int64_t> dest = getDest().getType().getShape();
+  ArrayRef<int64_t> indices = getIndices().getType().getShape();
+  // C1
+  if (indices.empty() || ShapedType::isDynamic(indices.back()) ||
+      indices.back() > std::ssize(dest))
+    return emitOpError("needs a static number of coordinates, at most ")
+           << dest.size();
+  // C2
+  SmallVector<int64_t> expected = arrangeDims(dest, indices, indices.back());
+  if (failed(
+          verifyCompatibleShape(getUpdates().getType().getShape(), expected)))
+    return emitOpError("updates must be ") << getType().clone(expected);
+  // C3
+  return verifySignedness(*this, isUnsigned(getReduction()));
+}
+
+LogicalResult ScanOp::verify() {
+  // C1
+  if (failed(verifyAxis(*this, getAxis())))
+    return failure();
+  // C2
+  return verifySignedness(*this, isUnsigned(getReduction()));
+}
+
+LogicalResult SortOp::verify() {
+  // C1
+  if (failed(verifyAxis(*this, getAxis())))
+    return failure();
+  // C2
+  return verifySignedness(*this, getIsUnsigned());
 }
 
 LogicalResult NonzeroOp::verify() {

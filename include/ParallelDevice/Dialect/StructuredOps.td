@@ -12,7 +12,8 @@
 #ifndef PARALLELDEVICE_DIALECT_STRUCTUREDOPS_TD
 #define PARALLELDEVICE_DIALECT_STRUCTUREDOPS_TD
 
-include "ParallelDevice/Dialect/Dialect.td"
+include "ParallelDevice/Dialect/Types.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Pdev_IndexTensor : RankedTensorOf<[AnySignlessInteger]>;
@@ -55,6 +56,111 @@ def Pdev_GatherOp : Pdev_Op<"gather", [
       return dims;
     }
   }];
+}
+
+def Pdev_ScatterOp : Pdev_Op<"scatter", [
+    Pure, AllTypesMatch<["dest", "result"]>,
+    AllElementTypesMatch<["dest", "updates"]>]> {
+  let summary = "Writes slices into a tensor, or combines them with it";
+  let description = [{
+    The last dimension of the indices holds K signed coordinates, which pick a
+    slice of `dest` by its first K dimensions. Without a reduction, an update
+    replaces its slice. Updates apply in row-major order, and one whose
+    coordinates are out of range is dropped.
+
+    ```mlir
+    // [0, 0, 0] with [5, 6, 7] at [[2], [0], [2]] gives [6, 0, 12].
+    %r = pdev.scatter sum %dest[%at], %updates
+        : tensor<3xf32>, tensor<3x1xi32>, tensor<3xf32>
+    ```
+
+    Constraints:
+    - C1: K is static, and at most the rank of `dest`.
+    - C2: the updates have the shape of the indices without their last
+      dimension, followed by the shape of a slice.
+    - C3: `umin` and `umax` need integers.
+  }];
+  let arguments = (ins RankedTensorOf<[AnySignlessInteger, AnyFloat]>:$dest,
+                       Pdev_IndexTensor:$indices, AnyRankedTensor:$updates,
+                       OptionalAttr<Pdev_Reduction>:$reduction);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    ($reduction^)? $dest `[` $indices `]` `,` $updates attr-dict `:`
+    type($dest) `,` type($indices) `,` type($updates)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    int64_t getNumCoordinates() {
+      return getIndices().getType().getShape().back();
+    }
+
+    /// Arranges what belongs to the dimensions of the operands as the updates'.
+    template <typename T>
+    static ::llvm::SmallVector<T> arrangeDims(::llvm::ArrayRef<T> dest,
+                                              ::llvm::ArrayRef<T> indices,
+                                              int64_t numCoordinates) {
+      ::llvm::SmallVector<T> dims(indices.drop_back());
+      ::llvm::append_range(dims, dest.drop_front(numCoordinates));
+      return dims;
+    }
+  }];
+}
+
+def Pdev_ScanOp : Pdev_Op<"scan", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Gives the running totals along one axis";
+  let description = [{
+    Each element is combined with all before it or, with `reverse`, all after
+    it. With `exclusive`, a total leaves its own element out.
+
+    ```mlir
+    // [1, 2, 3] gives [0, 1, 3].
+    %r = pdev.scan sum %x axis 0 exclusive : tensor<3xf32>
+    ```
+
+    Constraints:
+    - C1: `axis < rank`.
+    - C2: `umin` and `umax` need integers.
+  }];
+  let arguments = (ins RankedTensorOf<[AnySignlessInteger, AnyFloat]>:$input,
+                       Pdev_Reduction:$reduction, I64Attr:$axis,
+                       UnitAttr:$exclusive, UnitAttr:$reverse);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $reduction $input `axis` $axis (`exclusive` $exclusive^)?
+    (`reverse` $reverse^)? attr-dict `:` type($input)
+  }];
+  let hasVerifier = 1;
+}
+
+def Pdev_SortOp : Pdev_Op<"sort", [
+    Pure, AllTypesMatch<["input", "values"]>,
+    AllShapesMatch<["input", "positions"]>]> {
+  let summary = "Sorts along one axis, keeping equal elements in order";
+  let description = [{
+    `positions` says where along the axis each of the `values` was. NaN is
+    greater than all numbers, and the two zeros are equal. Integers are signed
+    unless the op says `unsigned`.
+
+    ```mlir
+    // [5, 7, 5] gives [7, 5, 5] and [1, 0, 2].
+    %values, %positions = pdev.sort %x axis 0 descending
+        : tensor<3xf32>, tensor<3xi32>
+    ```
+
+    Constraints:
+    - C1: `axis < rank`.
+    - C2: `unsigned` needs integers.
+  }];
+  let arguments = (ins RankedTensorOf<[AnySignlessInteger, AnyFloat]>:$input,
+                       I64Attr:$axis, UnitAttr:$descending,
+                       UnitAttr:$is_unsigned);
+  let results = (outs AnyRankedTensor:$values,
+                      RankedTensorOf<[I32, I64]>:$positions);
+  let assemblyFormat = [{
+    $input `axis` $axis (`descending` $descending^)? (`unsigned` $is_unsigned^)?
+    attr-dict `:` type($input) `,` type($positions)
+  }];
+  let hasVerifier = 1;
 }
 
 def Pdev_NonzeroOp : Pdev_Op<"nonzero", [Pure]> {

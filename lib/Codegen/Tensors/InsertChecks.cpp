@@ -57,6 +57,7 @@ private:
   void checkConcat(tensor::ConcatOp op);
   void checkExpand(tensor::ExpandShapeOp op);
   void checkReshape(tensor::ReshapeOp op);
+  void checkScatter(ScatterOp op);
   void checkAssignment(AssignVariableOp op);
 
   DenseMap<std::pair<Value, int64_t>, Value> dims;
@@ -284,6 +285,16 @@ void Checker::checkReshape(tensor::ReshapeOp op) {
              product(sizes));
 }
 
+void Checker::checkScatter(ScatterOp op) {
+  int64_t numListed = op.getIndices().getType().getRank() - 1;
+  for (int64_t axis : llvm::seq(op.getUpdates().getType().getRank()))
+    checkEqual(
+        dim(op.getUpdates(), axis),
+        axis < numListed
+            ? dim(op.getIndices(), axis)
+            : dim(op.getDest(), axis - numListed + op.getNumCoordinates()));
+}
+
 void Checker::visit(Operation *op) {
   setInsertionPoint(op);
   setLoc(op->getLoc());
@@ -325,6 +336,7 @@ void Checker::visit(Operation *op) {
       .Case([&](tensor::ExpandShapeOp op) { checkExpand(op); })
       .Case([&](tensor::ReshapeOp op) { checkReshape(op); })
       .Case([&](AssignVariableOp op) { checkAssignment(op); })
+      .Case([&](ScatterOp op) { checkScatter(op); })
       .Case([&](GatherOp op) {
         for (int64_t axis : llvm::seq<int64_t>(op.getBatch()))
           checkEqual(dim(op.getSource(), axis), dim(op.getIndices(), axis));

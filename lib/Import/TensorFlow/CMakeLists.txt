@@ -5,16 +5,27 @@ pdev_compiler_library(PDImportTensorFlow
   FunctionImporter.cpp
   ImportPass.cpp
   OpImporter.cpp
+  Ops/Activations.cpp
   Ops/Communication.cpp
   Ops/ControlFlow.cpp
   Ops/Devices.cpp
   Ops/Handles.cpp
   Ops/Lists.cpp
+  Ops/Contractions.cpp
   Ops/Elementwise.cpp
+  Ops/Generation.cpp
   Ops/Indexing.cpp
   Ops/Layers.cpp
+  Ops/Math.cpp
+  Ops/Matrices.cpp
+  Ops/Random.cpp
+  Ops/Rearranging.cpp
   Ops/Reductions.cpp
+  Ops/Scatters.cpp
+  Ops/Searches.cpp
   Ops/Shapes.cpp
+  Ops/Shared.cpp
+  Ops/Slices.cpp
   Ops/Variables.cpp
   Parsers.cpp
   ReadSavedModel.cpp

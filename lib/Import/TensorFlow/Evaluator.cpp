@@ -6,6 +6,8 @@
 
 #include "Evaluator.h"
 
+#include "ParallelDevice/Dialect/Ops.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -14,6 +16,7 @@
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
+using namespace mlir::pdev;
 using namespace mlir::pdev::tf;
 
 /// Shape arithmetic stays far below these.
@@ -22,6 +25,139 @@ constexpr int64_t maxReducedElements = 1024;
 
 static ArrayRef<int64_t> getShape(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getShape();
+}
+
+/// Null unless both are known integers.
+static TypedAttr combine(Reduction reduction, TypedAttr lhs, TypedAttr rhs) {
+  auto left = dyn_cast_or_null<IntegerAttr>(lhs),
+       right = dyn_cast_or_null<IntegerAttr>(rhs);
+  if (!left || !right)
+    return {};
+  APInt x = left.getValue(), y = right.getValue();
+  switch (reduction) {
+  case Reduction::Sum:
+    return IntegerAttr::get(lhs.getType(), x + y);
+  case Reduction::Prod:
+    return IntegerAttr::get(lhs.getType(), x * y);
+  case Reduction::Min:
+    return x.slt(y) ? lhs : rhs;
+  case Reduction::Max:
+    return x.sgt(y) ? lhs : rhs;
+  case Reduction::UMin:
+    return x.ult(y) ? lhs : rhs;
+  case Reduction::UMax:
+    return x.ugt(y) ? lhs : rhs;
+  }
+  llvm_unreachable("unknown reduction");
+}
+
+static std::optional<int64_t> getIndex(Evaluator &evaluator, Value indices,
+                                       ArrayRef<int64_t> at) {
+  if (TypedAttr known = evaluator.getElement(indices, at))
+    return cast<IntegerAttr>(known).getValue().trySExtValue();
+  return std::nullopt;
+}
+
+static TypedAttr evaluate(Evaluator &evaluator, GatherOp op,
+                          ArrayRef<int64_t> indices) {
+  size_t axis = op.getAxis(),
+         numPicked = op.getIndices().getType().getRank() - op.getBatch();
+  SmallVector<int64_t> picked(indices.take_front(op.getBatch()));
+  llvm::append_range(picked, indices.slice(axis, numPicked));
+  std::optional<int64_t> index = getIndex(evaluator, op.getIndices(), picked);
+  if (!index)
+    return {};
+  SmallVector<int64_t> at(indices.take_front(axis));
+  at.push_back(*index);
+  llvm::append_range(at, indices.drop_front(axis + numPicked));
+  return evaluator.getElement(op.getSource(), at);
+}
+
+static TypedAttr evaluate(Evaluator &evaluator, ScatterOp op,
+                          ArrayRef<int64_t> indices) {
+  ArrayRef<int64_t> listed = getShape(op.getIndices()).drop_back();
+  if (ShapedType::isDynamicShape(listed) ||
+      llvm::product_of(listed) > maxReducedElements)
+    return {};
+  TypedAttr current = evaluator.getElement(op.getDest(), indices);
+  for (int64_t step : llvm::seq(llvm::product_of(listed))) {
+    SmallVector<int64_t> at = delinearize(step, computeStrides(listed));
+    bool hits = true;
+    for (int64_t dim : llvm::seq(op.getNumCoordinates())) {
+      at.push_back(dim);
+      std::optional<int64_t> index = getIndex(evaluator, op.getIndices(), at);
+      at.pop_back();
+      if (!index)
+        return {};
+      hits &= *index == indices[dim];
+    }
+    if (!hits)
+      continue;
+    llvm::append_range(at, indices.drop_front(op.getNumCoordinates()));
+    TypedAttr update = evaluator.getElement(op.getUpdates(), at);
+    std::optional<Reduction> reduction = op.getReduction();
+    current = reduction ? combine(*reduction, current, update) : update;
+  }
+  return current;
+}
+
+static TypedAttr evaluate(Evaluator &evaluator, ScanOp op,
+                          ArrayRef<int64_t> indices) {
+  Type type = op.getType().getElementType();
+  int64_t length = getShape(op)[op.getAxis()], own = indices[op.getAxis()];
+  Reduction reduction = op.getReduction();
+  if (type.isFloat() || length > maxReducedElements ||
+      (reduction != Reduction::Sum && reduction != Reduction::Prod))
+    return {};
+  TypedAttr total =
+      Builder(op).getIntegerAttr(type, reduction == Reduction::Sum ? 0 : 1);
+  SmallVector<int64_t> at(indices);
+  for (int64_t index : llvm::seq(length)) {
+    at[op.getAxis()] = index;
+    if (index == own ? !op.getExclusive() : (index > own) == op.getReverse())
+      total =
+          combine(reduction, total, evaluator.getElement(op.getInput(), at));
+  }
+  return total;
+}
+
+/// The coordinates in a box of an element of the tensor around it, if it is in
+/// the box.
+static std::optional<SmallVector<int64_t>>
+locateInBox(ArrayRef<int64_t> indices, ArrayRef<int64_t> offsets,
+            ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {
+  SmallVector<int64_t> at;
+  for (auto [index, offset, size, stride] :
+       llvm::zip_equal(indices, offsets, sizes, strides)) {
+    at.push_back((index - offset) / stride);
+    if (index < offset || (index - offset) % stride != 0 || at.back() >= size)
+      return std::nullopt;
+  }
+  return at;
+}
+
+static TypedAttr evaluate(Evaluator &evaluator, tensor::PadOp op,
+                          ArrayRef<int64_t> indices) {
+  Value padding = op.getConstantPaddingValue();
+  if (!padding || op->getNumOperands() > 1 ||
+      !op.getSourceType().hasStaticShape())
+    return {};
+  auto at = locateInBox(indices, op.getStaticLow(), getShape(op.getSource()),
+                        SmallVector<int64_t>(indices.size(), 1));
+  return at ? evaluator.getElement(op.getSource(), *at)
+            : evaluator.getScalar(padding);
+}
+
+static TypedAttr evaluate(Evaluator &evaluator, tensor::InsertSliceOp op,
+                          ArrayRef<int64_t> indices) {
+  if (op->getNumOperands() > 2 || op.getDroppedDims().any() ||
+      llvm::any_of(op.getStaticStrides(),
+                   [](int64_t stride) { return stride <= 0; }))
+    return {};
+  auto at = locateInBox(indices, op.getStaticOffsets(), op.getStaticSizes(),
+                        op.getStaticStrides());
+  return at ? evaluator.getElement(op.getSource(), *at)
+            : evaluator.getElement(op.getDest(), indices);
 }
 
 TypedAttr Evaluator::getElement(Value tensor, ArrayRef<int64_t> indices) {
@@ -50,6 +186,8 @@ TypedAttr Evaluator::computeElement(Value tensor, ArrayRef<int64_t> indices) {
       .Case([&](linalg::LinalgOp) {
         return runLinalg(cast<OpResult>(tensor), indices);
       })
+      .Case<GatherOp, ScanOp, ScatterOp, tensor::InsertSliceOp, tensor::PadOp>(
+          [&](auto op) { return evaluate(*this, op, indices); })
       .Case([&](tensor::FromElementsOp op) {
         return getScalar(op.getOperand(position));
       })
@@ -142,6 +280,16 @@ TypedAttr Evaluator::computeScalar(Value value, Iteration &iteration) {
   Operation *op = value.getDefiningOp();
   if (auto index = dyn_cast<linalg::IndexOp>(op))
     return IntegerAttr::get(value.getType(), iteration.indices[index.getDim()]);
+  // The side that is not chosen need not be known.
+  if (auto choice = dyn_cast<arith::SelectOp>(op)) {
+    auto condition =
+        dyn_cast_or_null<BoolAttr>(getScalar(choice.getCondition(), iteration));
+    if (!condition)
+      return {};
+    return getScalar(condition.getValue() ? choice.getTrueValue()
+                                          : choice.getFalseValue(),
+                     iteration);
+  }
   auto extract = dyn_cast<tensor::ExtractOp>(op);
   SmallVector<Attribute> operands;
   for (Value operand : op->getOperands().drop_front(extract ? 1 : 0)) {

@@ -21,10 +21,7 @@ using namespace mlir::pdev::tf;
 
 static ArrayRef<OpFamily> getFamilies() {
   static const OpFamily families[] = {
-      getElementwiseOps(),   getReductionOps(),   getLayerOps(),
-      getShapeOps(),         getIndexingOps(),    getVariableOps(),
-      getCommunicationOps(), getControlFlowOps(), getListOps(),
-      getHandleOps(),        getDeviceOps()};
+      getElementwiseOps(), getMathOps(), getActivationOps(), getReductionOps(), getContractionOps(), getLayerOps(), getShapeOps(), getGenerationOps(), getRearrangingOps(), getSliceOps(), getMatrixOps(), getIndexingOps(), getScatterOps(), getSearchOps(), getRandomOps(), getVariableOps(), getCommunicationOps(), getControlFlowOps(), getListOps(), getHandleOps(), getDeviceOps()};
   return families;
 }
 

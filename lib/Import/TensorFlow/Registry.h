@@ -67,16 +67,26 @@ const OpRule *findRule(Operation *op);
 LogicalResult verifySignature(Operation *op, const OpRule &rule);
 
 // One for each file in Ops/.
+OpFamily getActivationOps();
 OpFamily getCommunicationOps();
 OpFamily getControlFlowOps();
 OpFamily getDeviceOps();
 OpFamily getHandleOps();
 OpFamily getListOps();
+OpFamily getContractionOps();
 OpFamily getElementwiseOps();
+OpFamily getGenerationOps();
 OpFamily getIndexingOps();
 OpFamily getLayerOps();
+OpFamily getMathOps();
+OpFamily getMatrixOps();
+OpFamily getRandomOps();
+OpFamily getRearrangingOps();
 OpFamily getReductionOps();
+OpFamily getScatterOps();
+OpFamily getSearchOps();
 OpFamily getShapeOps();
+OpFamily getSliceOps();
 OpFamily getVariableOps();
 
 } // namespace mlir::pdev::tf

@@ -8,6 +8,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::arith;
@@ -21,6 +23,8 @@ Type tf::getSignless(Type type) {
     return IntegerType::get(type.getContext(), integer.getWidth());
   return type;
 }
+
+OpFoldResult Scalar::asSize() const { return getAsOpFoldResult(value); }
 
 Scalar Scalar::like(double constant) const {
   TypedAttr attribute;
@@ -112,6 +116,21 @@ Scalar tf::operator^(const Scalar &x, Operand y) {
   return x.apply<XOrIOp>(y.get(x));
 }
 
+Scalar tf::operator<<(const Scalar &x, Operand y) {
+  return x.apply<ShLIOp>(y.get(x));
+}
+
+Scalar tf::operator>>(const Scalar &x, Operand y) {
+  return x.isUnsigned ? x.apply<ShRUIOp>(y.get(x)) : x.apply<ShRSIOp>(y.get(x));
+}
+
+Scalar tf::abs(const Scalar &x) {
+  return x.isFloat() ? x.apply<math::AbsFOp>() : select(x < 0, -x, x);
+}
+
+Scalar tf::exp(const Scalar &x) { return x.apply<math::ExpOp>(); }
+Scalar tf::log(const Scalar &x) { return x.apply<math::LogOp>(); }
+
 Scalar tf::max(const Scalar &x, Operand y) {
   return binary<MaximumFOp, MaxSIOp, MaxUIOp>(x, y);
 }
@@ -155,7 +174,7 @@ Scalar tf::convert(const Scalar &x, Type type) {
     return typed(x);
   if (to.isInteger(1))
     return x != 0;
-  if (from.isIndex() && to.isFloat())
+  if ((from.isIndex() && to.isFloat()) || (from.isFloat() && to.isIndex()))
     return convert(convert(x, b.getI64Type()), to);
   if (from.isIndex() || to.isIndex())
     return typed(x.isUnsigned ? b.createOrFold<IndexCastUIOp>(to, x.value)
@@ -166,4 +185,10 @@ Scalar tf::convert(const Scalar &x, Type type) {
     return convert(convert(x, b.getF32Type()), to);
   return typed(convertScalarToDtype(b, b.getLoc(), x, to,
                                     x.isUnsigned || from.isInteger(1)));
+}
+
+Scalar tf::bitcast(const Scalar &x, Type type) {
+  return {x.builder,
+          x.builder->createOrFold<BitcastOp>(getSignless(type), x.value),
+          type.isUnsignedInteger()};
 }

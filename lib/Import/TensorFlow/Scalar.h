@@ -23,6 +23,9 @@ struct Scalar {
   Type getType() const { return value.getType(); }
   bool isFloat() const { return getType().isFloat(); }
 
+  /// An index as a size, which is static if the index is a constant.
+  OpFoldResult asSize() const;
+
   /// Another value, or a constant, of this type.
   Scalar like(Value other) const { return {builder, other, isUnsigned}; }
   Scalar like(double constant) const;
@@ -69,6 +72,12 @@ Scalar operator!=(const Scalar &x, const Operand &y);
 Scalar operator&(const Scalar &x, Operand y);
 Scalar operator|(const Scalar &x, Operand y);
 Scalar operator^(const Scalar &x, Operand y);
+Scalar operator<<(const Scalar &x, Operand y);
+Scalar operator>>(const Scalar &x, Operand y);
+
+Scalar abs(const Scalar &x);
+Scalar exp(const Scalar &x);
+Scalar log(const Scalar &x);
 
 /// These propagate NaN.
 Scalar max(const Scalar &x, Operand y);
@@ -78,6 +87,9 @@ Scalar select(const Scalar &condition, const Scalar &x, Operand y);
 
 /// TensorFlow's Cast. `type` may be unsigned, or `index`.
 Scalar convert(const Scalar &x, Type type);
+
+/// The same bits as another type of the same width.
+Scalar bitcast(const Scalar &x, Type type);
 
 Type getSignless(Type type);
 

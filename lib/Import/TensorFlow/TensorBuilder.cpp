@@ -42,6 +42,17 @@ Scalar TensorBuilder::position(int64_t loop) {
   return {this, linalg::IndexOp::create(*this, loop)};
 }
 
+Scalar TensorBuilder::constant(const Tensor &tensor, double value) {
+  Value zero = arith::ConstantOp::create(
+      *this, getZeroAttr(tensor.getType().getElementType()));
+  return Scalar{this, zero, tensor.isUnsigned}.like(value);
+}
+
+Scalar TensorBuilder::extract(const Tensor &tensor, ValueRange indices) {
+  return {this, tensor::ExtractOp::create(*this, tensor, indices),
+          tensor.isUnsigned};
+}
+
 Sizes TensorBuilder::getSizes(Value tensor) {
   // Going back to where a dynamic size came from lets isSameSize recognise it.
   while (auto op = tensor.getDefiningOp<DestinationStyleOpInterface>())
@@ -174,12 +185,8 @@ Access TensorBuilder::broadcast(Tensor input, ArrayRef<OpFoldResult> sizes) {
   }
   if (stretched == own)
     return {input, loops};
-  Tensor expanded = generate(stretched, {}, [&](ArrayRef<Scalar>) {
-    SmallVector<Value> at;
-    for (auto [dim, step] : llvm::enumerate(steps))
-      at.push_back(step ? position(dim) * size(step) : position(dim));
-    return Scalar{this, tensor::ExtractOp::create(*this, input, at),
-                  input.isUnsigned};
+  Tensor expanded = remap(input, stretched, [&](int64_t dim, const Scalar &at) {
+    return steps[dim] ? at * size(steps[dim]) : at;
   });
   return {expanded, loops};
 }
@@ -233,4 +240,105 @@ Tensor TensorBuilder::reshape(const Tensor &input,
       llvm::equal(sizes, getSizes(input), isSameSize))
     return input;
   return input.like(reshapeTensor(*this, getLoc(), type, input, sizes));
+}
+
+Tensor TensorBuilder::insertUnitDim(const Tensor &input, int64_t axis) {
+  Sizes sizes = getSizes(input);
+  sizes.insert(sizes.begin() + axis, getIndexAttr(1));
+  return reshape(input, sizes);
+}
+
+Box TensorBuilder::getBox(const Tensor &tensor) {
+  return {Sizes(tensor.getRank(), getIndexAttr(0)), getSizes(tensor),
+          SmallVector<int64_t>(tensor.getRank(), 1)};
+}
+
+Tensor TensorBuilder::slice(const Tensor &input, const Box &box) {
+  Sizes sizes = simplify(box.sizes);
+  // tensor.extract_slice rejects these.
+  if (llvm::any_of(sizes, isZeroInteger) ||
+      llvm::any_of(box.strides, [](int64_t stride) { return stride < 0; }) ||
+      llvm::is_contained(input.getShape(), 0))
+    return remap(input, sizes, [&](int64_t dim, const Scalar &at) {
+      return size(box.starts[dim]) + at * size(box.strides[dim]);
+    });
+  return input.like(createOrFold<tensor::ExtractSliceOp>(
+      input.value, simplify(box.starts), sizes,
+      getAsIndexOpFoldResult(getContext(), box.strides)));
+}
+
+Tensor TensorBuilder::slice(const Tensor &input, int64_t axis,
+                            OpFoldResult start, OpFoldResult size) {
+  Box box = getBox(input);
+  box.starts[axis] = start;
+  box.sizes[axis] = size;
+  return slice(input, box);
+}
+
+Tensor TensorBuilder::insert(const Tensor &source, const Tensor &dest,
+                             const Box &box) {
+  if (llvm::is_contained(source.getShape(), 0) ||
+      llvm::is_contained(dest.getShape(), 0))
+    return dest;
+  // Strides must be positive, so a backward axis is written from its far end.
+  Box forward = box, reversal = getBox(source);
+  for (auto [dim, stride] : llvm::enumerate(forward.strides)) {
+    if (stride > 0)
+      continue;
+    Scalar last = max(size(box.sizes[dim]) - 1, 0);
+    forward.starts[dim] =
+        (size(box.starts[dim]) + last * size(stride)).asSize();
+    stride = -stride;
+    reversal.starts[dim] = last.asSize();
+    reversal.strides[dim] = -1;
+  }
+  Tensor ordered = slice(source, reversal);
+  return dest.like(createOrFold<tensor::InsertSliceOp>(
+      ordered.value, dest.value, simplify(forward.starts),
+      tensor::getMixedSizes(*this, getLoc(), ordered),
+      getAsIndexOpFoldResult(getContext(), forward.strides)));
+}
+
+Tensor
+TensorBuilder::remap(const Tensor &input, ArrayRef<OpFoldResult> sizes,
+                     function_ref<Scalar(int64_t, const Scalar &)> locate) {
+  return generate(sizes, {}, [&](ArrayRef<Scalar>) {
+    SmallVector<Value> at;
+    for (int64_t dim : llvm::seq(input.getRank()))
+      at.push_back(locate(dim, position(dim)));
+    return extract(input, at);
+  });
+}
+
+static Reduction getReduction(Combiner combiner, const Tensor &tensor) {
+  switch (combiner) {
+  case Combiner::Sum:
+    // Booleans saturate.
+    return tensor.getElementType().isInteger(1) ? Reduction::UMax
+                                                : Reduction::Sum;
+  case Combiner::Product:
+    return Reduction::Prod;
+  case Combiner::Max:
+    return tensor.isUnsigned ? Reduction::UMax : Reduction::Max;
+  case Combiner::Min:
+    return tensor.isUnsigned ? Reduction::UMin : Reduction::Min;
+  }
+  llvm_unreachable("unknown combiner");
+}
+
+Tensor TensorBuilder::scatter(const Tensor &dest, const Tensor &indices,
+                              const Tensor &updates,
+                              std::optional<Combiner> combiner) {
+  ReductionAttr reduction;
+  if (combiner)
+    reduction = ReductionAttr::get(getContext(), getReduction(*combiner, dest));
+  return dest.like(ScatterOp::create(*this, dest.getType(), dest, indices,
+                                     updates, reduction));
+}
+
+Tensor TensorBuilder::scan(const Tensor &input, int64_t axis, Combiner combiner,
+                           bool isExclusive, bool isReverse) {
+  return input.like(ScanOp::create(*this, input.getType(), input,
+                                   getReduction(combiner, input), axis,
+                                   isExclusive, isReverse));
 }

@@ -42,6 +42,12 @@ struct Access {
 
 enum class Combiner { Sum, Product, Max, Min };
 
+/// A strided box within a tensor. A stride may be negative.
+struct Box {
+  Sizes starts, sizes;
+  SmallVector<int64_t> strides;
+};
+
 class TensorBuilder : public ImplicitLocOpBuilder {
 public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
@@ -53,6 +59,10 @@ public:
   Scalar product(ArrayRef<OpFoldResult> sizes);
   /// Inside a formula: the position along a loop.
   Scalar position(int64_t loop);
+
+  /// A number as an element of a tensor like `tensor`.
+  Scalar constant(const Tensor &tensor, double value);
+  Scalar extract(const Tensor &tensor, ValueRange indices);
 
   Sizes getSizes(Value tensor);
   /// Whether two sizes are equal whatever the inputs.
@@ -74,6 +84,27 @@ public:
   /// Drops the sorted `axes`.
   Tensor reduce(const Tensor &input, ArrayRef<int64_t> axes, Combiner combiner);
   Tensor reshape(const Tensor &input, ArrayRef<OpFoldResult> sizes);
+
+  Tensor insertUnitDim(const Tensor &input, int64_t axis);
+
+  /// The box that holds all of a tensor.
+  Box getBox(const Tensor &tensor);
+  Tensor slice(const Tensor &input, const Box &box);
+  /// The same, for a range of one axis.
+  Tensor slice(const Tensor &input, int64_t axis, OpFoldResult start,
+               OpFoldResult size);
+  /// `dest` with `source` in `box`.
+  Tensor insert(const Tensor &source, const Tensor &dest, const Box &box);
+  /// A tensor whose elements are those of `input` at the coordinates that
+  /// `locate` gives for each axis and position along it.
+  Tensor remap(const Tensor &input, ArrayRef<OpFoldResult> sizes,
+               function_ref<Scalar(int64_t, const Scalar &)> locate);
+
+  /// `pdev.scatter`. Without a combiner, the updates replace.
+  Tensor scatter(const Tensor &dest, const Tensor &indices,
+                 const Tensor &updates, std::optional<Combiner> combiner);
+  Tensor scan(const Tensor &input, int64_t axis, Combiner combiner,
+              bool isExclusive, bool isReverse);
 
   static SmallVector<int64_t> getLoops(int64_t first, int64_t end) {
     return llvm::to_vector(llvm::seq(first, end));

@@ -5,30 +5,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "OpImporter.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "Ops/Shared.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::pdev::tf;
-
-static Lowering unary(Scalar (*formula)(Scalar)) {
-  return [=](OpImporter &op) {
-    return op.map(op.operands,
-                  [&](ArrayRef<Scalar> x) { return formula(x[0]); });
-  };
-}
-
-template <typename OpTy>
-static Lowering unary() {
-  return unary([](Scalar x) { return x.apply<OpTy>(); });
-}
-
-static Lowering binary(Scalar (*formula)(Scalar, Scalar)) {
-  return [=](OpImporter &op) -> Lowered {
-    return op.mapBroadcast(
-        op.operands, [&](ArrayRef<Scalar> x) { return formula(x[0], x[1]); });
-  };
-}
 
 /// Without `incompatible_shape_error`, shapes that do not broadcast are
 /// unequal.
@@ -60,8 +44,91 @@ static Scalar floorMod(Scalar x, Scalar y) {
   return select(hasWrongSign(remainder, y), remainder + y, remainder);
 }
 
-static Scalar absolute(Scalar x) {
-  return x.isFloat() ? x.apply<math::AbsFOp>() : select(x < 0, -x, x);
+static Scalar sign(Scalar x) {
+  return select(x > 0, x.like(1), select(x < 0, x.like(-1), x));
+}
+
+/// By squaring, with a step for each bit of the exponent.
+static Scalar raiseInteger(Scalar base, const Scalar &exponent) {
+  Scalar result = base.like(1);
+  for (unsigned bit : llvm::seq(base.getType().getIntOrFloatBitWidth())) {
+    result = select(((exponent >> bit) & 1) != 0, result * base, result);
+    base = base * base;
+  }
+  return result;
+}
+
+static Lowered lowerPow(OpImporter &op) {
+  return op.mapBroadcast(op.operands, [&](ArrayRef<Scalar> x) {
+    if (x[0].isFloat())
+      return x[0].apply<math::PowFOp>(x[1]);
+    op.check(x[1] >= 0, "integers to negative integer powers are not allowed");
+    return raiseInteger(x[0], x[1]);
+  });
+}
+
+static Scalar clampShift(const Scalar &count) {
+  return min(max(count, 0), count.getType().getIntOrFloatBitWidth() - 1);
+}
+
+static Lowered lowerClip(OpImporter &op) {
+  return op.mapBroadcast(op.operands, [](ArrayRef<Scalar> x) {
+    return max(min(x[0], x[2]), x[1]);
+  });
+}
+
+static Lowered lowerCheckNumerics(OpImporter &op) {
+  // A check would read "{}" as a placeholder.
+  SmallVector<StringRef> parts;
+  op.getString("message").split(parts, "{}");
+  std::string message = llvm::join(parts, "{ }") + " : Tensor had ";
+  return op.map(op.operands, [&](ArrayRef<Scalar> x) {
+    op.check(abs(x[0]) <= INFINITY, message + "NaN values");
+    op.check(abs(x[0]) != INFINITY, message + "Inf values");
+    return x[0];
+  });
+}
+
+/// Between widths, the last axis holds the parts of a wider element, from the
+/// least significant.
+static Lowered lowerBitcast(OpImporter &op) {
+  Tensor input = op.operands[0];
+  Type type = op.getResultType().getElementType();
+  int64_t from = input.getElementType().getIntOrFloatBitWidth(),
+          to = type.getIntOrFloatBitWidth();
+  Type fromBits = op.getIntegerType(from, false),
+       toBits = op.getIntegerType(to, false);
+  if (type.isInteger(1))
+    return op.error() << "cannot give booleans";
+  if (from == to)
+    return op.map(input,
+                  [&](ArrayRef<Scalar> x) { return bitcast(x[0], type); });
+  Sizes sizes = op.getSizes(input);
+  int64_t rank = input.getRank();
+  if (from > to) {
+    sizes.push_back(op.getIndexAttr(from / to));
+    return op.generate(
+        sizes, {{input, op.getLoops(0, rank)}}, [&](ArrayRef<Scalar> x) {
+          Scalar shift = convert(op.position(rank) * op.size(to), fromBits);
+          return bitcast(convert(bitcast(x[0], fromBits) >> shift, toBits),
+                         type);
+        });
+  }
+  if (failed(op.requireRank(0, 1)) ||
+      failed(op.requireEqual(sizes.pop_back_val(), op.getIndexAttr(to / from),
+                             "numbers of parts")))
+    return failure();
+  return op.generate(sizes, {}, [&](ArrayRef<Scalar>) {
+    SmallVector<Value> at = getPositions(op, rank - 1);
+    Scalar bits = convert(op.size(0), toBits);
+    for (int64_t part : llvm::seq(to / from)) {
+      at.push_back(op.size(part));
+      bits = bits | (convert(bitcast(op.extract(input, at), fromBits), toBits)
+                     << static_cast<double>(part * from));
+      at.pop_back();
+    }
+    return bitcast(bits, type);
+  });
 }
 
 static Lowered lowerCast(OpImporter &op) {
@@ -77,6 +144,26 @@ static Lowered lowerSelect(OpImporter &op) {
       op.operands, [](ArrayRef<Scalar> x) { return select(x[0], x[1], x[2]); });
 }
 
+/// The condition is a scalar, picks whole rows, or has the shape of the values.
+static Lowered lowerLegacySelect(OpImporter &op) {
+  Tensor condition = op.operands[0], first = op.operands[1];
+  Sizes sizes = op.getSizes(first);
+  int64_t rank = first.getRank(),
+          numPicked = condition.getRank() <= 1
+                          ? std::min(condition.getRank(), rank)
+                          : rank;
+  if (failed(op.requireSameShape(first, op.operands[2])) ||
+      failed(
+          requireSizes(op, condition, ArrayRef(sizes).take_front(numPicked))))
+    return failure();
+  return op.generate(
+      sizes,
+      {{condition, op.getLoops(0, numPicked)},
+       {first, op.getLoops(0, rank)},
+       {op.operands[2], op.getLoops(0, rank)}},
+      [](ArrayRef<Scalar> x) { return select(x[0], x[1], x[2]); });
+}
+
 static Lowered lowerAddN(OpImporter &op) {
   Tensor sum = op.operands.front();
   for (const Tensor &term : llvm::drop_begin(op.operands)) {
@@ -90,14 +177,22 @@ static Lowered lowerAddN(OpImporter &op) {
 OpFamily mlir::pdev::tf::getElementwiseOps() {
   using S = Scalar;
   Lowering divide = binary([](S x, S y) { return x / y; });
+  Lowering remainder = binary([](S x, S y) { return x % y; });
+  Lowering add = binary([](S x, S y) { return x + y; });
+  Lowering reciprocal = unary([](S x) { return x.like(1) / x; });
   return {
       "Elementwise",
       {
           {"Cast", "T->a", AllTypes, lowerCast},
+          {"Bitcast", "T->a", Numbers, lowerBitcast},
+          {"CheckNumerics", "T->T", Floats, lowerCheckNumerics},
+          {"CheckNumericsV2", "T->T", Floats, lowerCheckNumerics},
+          {"Select", "bTT->T", AllTypes, lowerLegacySelect},
           {"SelectV2", "bTT->T", AllTypes, lowerSelect},
 
           {"AddN", "TT*->T", Numbers, lowerAddN},
-          {"AddV2", "TT->T", Numbers, binary([](S x, S y) { return x + y; })},
+          {"Add", "TT->T", Numbers, add},
+          {"AddV2", "TT->T", Numbers, add},
           {"Sub", "TT->T", Numbers, binary([](S x, S y) { return x - y; })},
           {"Mul", "TT->T", Numbers, binary([](S x, S y) { return x * y; })},
           {"Div", "TT->T", Numbers, divide},
@@ -106,12 +201,21 @@ OpFamily mlir::pdev::tf::getElementwiseOps() {
            binary([](S x, S y) { return select(y != 0, x / y, 0); })},
           {"FloorDiv", "TT->T", Numbers, binary(floorDiv)},
           {"FloorMod", "TT->T", Numbers, binary(floorMod)},
+          {"TruncateDiv", "TT->T", Numbers, binary([](S x, S y) {
+             return x.isFloat() ? (x / y).apply<math::TruncOp>() : x / y;
+           })},
+          {"TruncateMod", "TT->T", Numbers, remainder},
+          {"Mod", "TT->T", Numbers, remainder},
+          {"MulNoNan", "TT->T", Floats,
+           binary([](S x, S y) { return select(y != 0, x * y, 0); })},
+          {"Xdivy", "TT->T", Floats,
+           binary([](S x, S y) { return select(x != 0, x / y, 0); })},
+          {"Pow", "TT->T", Numbers, lowerPow},
+          {"ClipByValue", "TTT->T", Numbers, lowerClip},
           {"Maximum", "TT->T", Numbers,
            binary([](S x, S y) { return max(x, y); })},
           {"Minimum", "TT->T", Numbers,
            binary([](S x, S y) { return min(x, y); })},
-          {"Pow", "TT->T", Floats,
-           binary([](S x, S y) { return x.apply<math::PowFOp>(y); })},
           {"SquaredDifference", "TT->T", Numbers,
            binary([](S x, S y) { return (x - y) * (x - y); })},
 
@@ -128,29 +232,25 @@ OpFamily mlir::pdev::tf::getElementwiseOps() {
           {"LogicalOr", "TT->T", Bools, binary([](S x, S y) { return x | y; })},
           {"LogicalNot", "T->T", Bools, unary([](S x) { return x == 0; })},
 
-          {"Abs", "T->T", Numbers, unary(absolute)},
+          {"Abs", "T->T", Numbers, unary([](S x) { return abs(x); })},
           {"Neg", "T->T", Numbers, unary([](S x) { return -x; })},
           {"Square", "T->T", Numbers, unary([](S x) { return x * x; })},
-          {"Cos", "T->T", Floats, unary<math::CosOp>()},
-          {"Erf", "T->T", Floats, unary<math::ErfOp>()},
-          {"Exp", "T->T", Floats, unary<math::ExpOp>()},
-          {"Log", "T->T", Floats, unary<math::LogOp>()},
-          {"Rsqrt", "T->T", Floats, unary<math::RsqrtOp>()},
-          {"Sin", "T->T", Floats, unary<math::SinOp>()},
-          {"Sqrt", "T->T", Floats, unary<math::SqrtOp>()},
+          {"Sign", "T->T", Numbers, unary(sign)},
+          {"Reciprocal", "T->T", Numbers, reciprocal},
+          {"Inv", "T->T", Numbers, reciprocal},
+          {"ReciprocalGrad", "TT->T", Floats,
+           binary([](S y, S grad) { return -grad * y * y; })},
 
-          {"Relu", "T->T", Numbers,
-           unary([](S x) { return select(x < 0, x.like(0), x); })},
-          {"ReluGrad", "TT->T", Numbers, binary([](S grad, S x) {
-             return grad * select(x > 0, x.like(1), 0);
-           })},
-          {"Sigmoid", "T->T", Floats, computeInF32(unary([](S x) {
-             return x.like(1) / ((-x).apply<math::ExpOp>() + 1);
-           }))},
-          {"SigmoidGrad", "TT->T", Floats,
-           binary([](S y, S grad) { return grad * y * (y.like(1) - y); })},
-          {"Tanh", "T->T", Floats, unary<math::TanhOp>()},
-          {"TanhGrad", "TT->T", Floats,
-           binary([](S y, S grad) { return grad * (y.like(1) - y * y); })},
+          {"BitwiseAnd", "TT->T", Integers,
+           binary([](S x, S y) { return x & y; })},
+          {"BitwiseOr", "TT->T", Integers,
+           binary([](S x, S y) { return x | y; })},
+          {"BitwiseXor", "TT->T", Integers,
+           binary([](S x, S y) { return x ^ y; })},
+          {"Invert", "T->T", Integers, unary([](S x) { return x ^ -1; })},
+          {"LeftShift", "TT->T", Integers,
+           binary([](S x, S y) { return x << clampShift(y); })},
+          {"RightShift", "TT->T", Integers,
+           binary([](S x, S y) { return x >> clampShift(y); })},
       }};
 }

@@ -5,21 +5,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "OpImporter.h"
+#include "Ops/Shared.h"
 
 using namespace mlir;
 using namespace mlir::pdev::tf;
 
 static Lowered lowerReduction(OpImporter &op, Combiner combiner, bool isMean) {
   Tensor input = op.operands[0];
-  PDEV_TRY(axes, op.getConstantOperand(1));
-  for (int64_t &axis : axes) {
-    PDEV_TRY(normalized, op.normalizeAxis(axis, input.getRank()));
-    axis = normalized;
-  }
-  llvm::sort(axes);
-  if (llvm::adjacent_find(axes) != axes.end())
-    return op.error() << "names an axis twice";
-
+  PDEV_TRY(axes, getAxesOperand(op, 1, input.getRank()));
   Type element = input.getElementType();
   // The sum behind an integer mean must not wrap.
   if (isMean && !element.isFloat())
@@ -46,6 +39,20 @@ static Lowering reduction(Combiner combiner, bool isMean = false) {
       [=](OpImporter &op) { return lowerReduction(op, combiner, isMean); });
 }
 
+static Lowering scan(Combiner combiner) {
+  return computeInF32([=](OpImporter &op) -> Lowered {
+    PDEV_TRY(axis, op.getAxisOperand(1, op.operands[0].getRank()));
+    return op.scan(op.operands[0], axis, combiner, op.getBool("exclusive"),
+                   op.getBool("reverse"));
+  });
+}
+
+static Lowered lowerL2Loss(OpImporter &op) {
+  Tensor halves =
+      op.map(op.operands, [](ArrayRef<Scalar> x) { return x[0] * x[0] * 0.5; });
+  return op.reduce(halves, op.getLoops(0, halves.getRank()), Combiner::Sum);
+}
+
 OpFamily mlir::pdev::tf::getReductionOps() {
   return {
       "Reductions",
@@ -57,5 +64,8 @@ OpFamily mlir::pdev::tf::getReductionOps() {
           {"Min", "Ti->T", Numbers, reduction(Combiner::Min)},
           {"Any", "Ti->T", Bools, reduction(Combiner::Max)},
           {"All", "Ti->T", Bools, reduction(Combiner::Min)},
+          {"L2Loss", "T->T", Floats, computeInF32(lowerL2Loss)},
+          {"Cumsum", "Ti->T", Numbers, scan(Combiner::Sum)},
+          {"Cumprod", "Ti->T", Numbers, scan(Combiner::Product)},
       }};
 }

@@ -1,14 +1,18 @@
-//===- Shapes.cpp - Constants, shapes and rearranging ---------------------===//
+//===- Shapes.cpp - Constants, shapes and reshaping -----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
 #include "OpImporter.h"
+#include "Ops/Shared.h"
+#include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <array>
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -38,9 +42,130 @@ static Tensor createSizeTensor(OpImporter &op, ArrayRef<OpFoldResult> sizes,
       RankedTensorType::get(shape, element), entries)};
 }
 
+static Tensor createShapeTensor(OpImporter &op, ArrayRef<OpFoldResult> sizes) {
+  return createSizeTensor(op, sizes, std::ssize(sizes));
+}
+
 static Lowered lowerShape(OpImporter &op) {
-  return createSizeTensor(op, op.getSizes(op.operands[0]),
-                          op.operands[0].getRank());
+  return SmallVector<Tensor>(
+      llvm::map_range(op.operands, [&](const Tensor &input) {
+        return createShapeTensor(op, op.getSizes(input));
+      }));
+}
+
+static Lowered lowerVariableShape(OpImporter &op) {
+  auto variable = dyn_cast<VariableType>(op.operands[0].value.getType());
+  if (!variable)
+    return op.error() << "needs a variable whose type is known";
+  return createShapeTensor(
+      op, getAsIndexOpFoldResult(
+              op.getContext(),
+              cast<ShapedType>(variable.getValueType()).getShape()));
+}
+
+/// The sizes in `#tf_type.shape<4x?>`, with -1 for a `?`.
+static FailureOr<SmallVector<int64_t>> parseSizes(StringRef text) {
+  SmallVector<int64_t> sizes;
+  if (text.empty())
+    return sizes;
+  for (StringRef size : llvm::split(text, 'x'))
+    if (sizes.push_back(-1);
+        size != "?" &&
+        (size.getAsInteger(10, sizes.back()) || sizes.back() < 0))
+      return failure();
+  return sizes;
+}
+
+static Lowered lowerEnsureShape(OpImporter &op) {
+  auto attribute = op.getAttribute<Attribute>("shape");
+  if (!attribute)
+    return failure();
+  std::string printed;
+  llvm::raw_string_ostream(printed) << attribute;
+  StringRef text = printed;
+  Tensor input = op.operands[0];
+  bool isShape =
+      text.consume_front("#tf_type.shape<") && text.consume_back(">");
+  if (isShape && text == "*")
+    return input;
+  FailureOr<SmallVector<int64_t>> shape = parseSizes(text);
+  if (!isShape || failed(shape))
+    return op.error() << "has the unsupported value " << attribute
+                      << " for 'shape'";
+  int64_t rank = std::ssize(*shape);
+  if (failed(op.requireRank(0, rank, rank)))
+    return failure();
+  Sizes sizes = op.getSizes(input);
+  SmallVector<int64_t> refined(input.getShape());
+  for (auto [dim, size] : llvm::enumerate(*shape))
+    if (size >= 0)
+      sizes[dim] = op.getIndexAttr(refined[dim] = size);
+  if (failed(requireSizes(op, input, sizes)))
+    return failure();
+  return input.like(
+      castValue(op, op.getLoc(), input.getType().clone(refined), input));
+}
+
+/// The op's two shapes, padded with ones to the same rank.
+static FailureOr<std::array<Sizes, 2>> getAlignedShapes(OpImporter &op) {
+  PDEV_TRY(x, getShapeOperand(op, 0));
+  PDEV_TRY(y, getShapeOperand(op, 1));
+  size_t rank = std::max(x.size(), y.size());
+  for (Sizes *sizes : {&x, &y})
+    sizes->insert(sizes->begin(), rank - sizes->size(), op.getIndexAttr(1));
+  return std::array{x, y};
+}
+
+static Lowered lowerBroadcastArgs(OpImporter &op) {
+  PDEV_TRY(shapes, getAlignedShapes(op));
+  Sizes sizes;
+  for (auto [left, right] : llvm::zip_equal(shapes[0], shapes[1])) {
+    Scalar x = op.size(left), y = op.size(right);
+    if (failed(require(op, (x == y) | (x == 1) | (y == 1),
+                       "cannot broadcast the sizes {} and {}", {x, y})))
+      return failure();
+    sizes.push_back(select(x == 1, y, x).value);
+  }
+  return createShapeTensor(op, sizes);
+}
+
+/// The results are the axes of a Sum, which must be known at compile time. A
+/// size that is not known is therefore required not to be stretched.
+static Lowered lowerBroadcastGradientArgs(OpImporter &op) {
+  PDEV_TRY(shapes, getAlignedShapes(op));
+  std::array<Sizes, 2> axes;
+  bool areEqual = true;
+  for (auto [axis, x, y] : llvm::enumerate(shapes[0], shapes[1])) {
+    if (isOneInteger(x))
+      axes[0].push_back(op.getIndexAttr(axis));
+    if (isOneInteger(y))
+      axes[1].push_back(op.getIndexAttr(axis));
+    areEqual &= isOneInteger(x) == isOneInteger(y);
+    if (!isOneInteger(x) && !isOneInteger(y) &&
+        failed(op.requireEqual(x, y, "sizes")))
+      return failure();
+  }
+  if (areEqual)
+    axes = {};
+  return SmallVector<Tensor>{createShapeTensor(op, axes[0]),
+                             createShapeTensor(op, axes[1])};
+}
+
+static Lowered lowerConcatOffset(OpImporter &op) {
+  PDEV_TRY(first, op.getSizesOperand(1));
+  PDEV_TRY(axis, op.getAxisOperand(0, std::ssize(first)));
+  Sizes offsets(first.size(), op.getIndexAttr(0));
+  SmallVector<Tensor> results;
+  for (unsigned index : llvm::seq<unsigned>(1, op.operands.size())) {
+    PDEV_TRY(sizes, getPerAxisOperand(op, index, std::ssize(first)));
+    for (int64_t dim : llvm::seq(std::ssize(first)))
+      if (dim != axis &&
+          failed(op.requireEqual(first[dim], sizes[dim], "sizes off the axis")))
+        return failure();
+    results.push_back(createShapeTensor(op, offsets));
+    offsets[axis] = (op.size(offsets[axis]) + op.size(sizes[axis])).asSize();
+  }
+  return results;
 }
 
 static Lowered lowerSize(OpImporter &op) {
@@ -75,15 +200,9 @@ static Lowered lowerReshape(OpImporter &op) {
   return op.reshape(op.operands[0], sizes);
 }
 
-static Tensor insertUnitDim(OpImporter &op, const Tensor &input, int64_t axis) {
-  Sizes sizes = op.getSizes(input);
-  sizes.insert(sizes.begin() + axis, op.getIndexAttr(1));
-  return op.reshape(input, sizes);
-}
-
 static Lowered lowerExpandDims(OpImporter &op) {
   PDEV_TRY(axis, op.getAxisOperand(1, op.operands[0].getRank() + 1));
-  return insertUnitDim(op, op.operands[0], axis);
+  return op.insertUnitDim(op.operands[0], axis);
 }
 
 static Lowered lowerSqueeze(OpImporter &op) {
@@ -105,55 +224,6 @@ static Lowered lowerSqueeze(OpImporter &op) {
   return op.reshape(input, kept);
 }
 
-static Lowered concatenate(OpImporter &op, ArrayRef<Tensor> inputs,
-                           int64_t axis) {
-  Sizes first = op.getSizes(inputs.front());
-  for (const Tensor &input : inputs.drop_front()) {
-    Sizes sizes = op.getSizes(input);
-    if (sizes.size() != first.size())
-      return op.error() << "needs operands of one rank";
-    for (size_t dim : llvm::seq(sizes.size()))
-      if (std::cmp_not_equal(dim, axis) &&
-          failed(op.requireEqual(first[dim], sizes[dim], "sizes off the axis")))
-        return failure();
-  }
-  return inputs.front().like(op.createOrFold<tensor::ConcatOp>(
-      axis, llvm::to_vector_of<Value>(inputs)));
-}
-
-static Lowered lowerConcat(OpImporter &op) {
-  PDEV_TRY(axis,
-           op.getAxisOperand(op.operands.size() - 1, op.operands[0].getRank()));
-  return concatenate(op, ArrayRef(op.operands).drop_back(), axis);
-}
-
-static Lowered lowerPack(OpImporter &op) {
-  PDEV_TRY(axis, op.normalizeAxis(op.getInt("axis", 0),
-                                  op.operands[0].getRank() + 1));
-  SmallVector<Tensor> inputs;
-  for (const Tensor &input : op.operands) {
-    if (failed(op.requireSameShape(op.operands.front(), input)))
-      return failure();
-    inputs.push_back(insertUnitDim(op, input, axis));
-  }
-  return concatenate(op, inputs, axis);
-}
-
-static Lowered lowerTranspose(OpImporter &op) {
-  Tensor input = op.operands[0];
-  PDEV_TRY(order, op.getConstantOperand(1));
-  for (int64_t &axis : order) {
-    PDEV_TRY(normalized, op.normalizeAxis(axis, input.getRank()));
-    axis = normalized;
-  }
-  if (std::ssize(order) != input.getRank() || !isPermutationVector(order))
-    return op.error() << "needs a permutation of " << input.getRank()
-                      << " axes";
-  return op.generate(applyPermutation(op.getSizes(input), order),
-                     {{input, invertPermutationVector(order)}},
-                     [](ArrayRef<Scalar> x) { return x[0]; });
-}
-
 OpFamily mlir::pdev::tf::getShapeOps() {
   return {"Shapes",
           {
@@ -161,15 +231,20 @@ OpFamily mlir::pdev::tf::getShapeOps() {
               {"Identity", "T->T", AllTypes, forwardOperands},
               {"IdentityN", "a*->a*", AllTypes, forwardOperands},
               {"NoOp", "->", AllTypes, forwardOperands},
+              {"Snapshot", "T->T", AllTypes, forwardOperands},
               {"StopGradient", "T->T", AllTypes, forwardOperands},
               {"Shape", "T->i", AllTypes, lowerShape},
+              {"ShapeN", "TT*->ii*", AllTypes, lowerShape},
+              {"VariableShape", "v->i", AllTypes, lowerVariableShape},
+              {"EnsureShape", "T->T", AllTypes, lowerEnsureShape},
+              {"BroadcastArgs", "ii->i", Integers, lowerBroadcastArgs},
+              {"BroadcastGradientArgs", "ii->ii", Integers,
+               lowerBroadcastGradientArgs},
+              {"ConcatOffset", "iii*->ii*", Integers, lowerConcatOffset},
               {"Size", "T->i", AllTypes, lowerSize},
               {"Rank", "T->i", AllTypes, lowerRank},
               {"Reshape", "Ti->T", AllTypes, lowerReshape},
               {"ExpandDims", "Ti->T", AllTypes, lowerExpandDims},
               {"Squeeze", "T->T", AllTypes, lowerSqueeze},
-              {"ConcatV2", "TT*i->T", AllTypes, lowerConcat},
-              {"Pack", "TT*->T", AllTypes, lowerPack},
-              {"Transpose", "Ti->T", AllTypes, lowerTranspose},
           }};
 }

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "OpImporter.h"
+#include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -33,6 +34,14 @@ static FailureOr<Tensor> read(OpImporter &op, Type element) {
                 element.isUnsignedInteger()};
 }
 
+static Lowered write(OpImporter &op, const Tensor &value) {
+  AssignVariableOp::create(
+      op, op.operands[0],
+      op.createOrFold<tensor::BitcastOp>(
+          value.getType().clone(value.getElementType()), value.value));
+  return SmallVector<Tensor>();
+}
+
 static Lowered lowerRead(OpImporter &op) {
   return read(op, op.getResultType().getElementType());
 }
@@ -51,21 +60,71 @@ static Lowering assignment(Scalar (*update)(Scalar, Scalar)) {
     if (update)
       value = op.map({old, value},
                      [&](ArrayRef<Scalar> x) { return update(x[0], x[1]); });
-    AssignVariableOp::create(op, op.operands[0],
-                             op.createOrFold<tensor::BitcastOp>(
-                                 old.getType().clone(element), value.value));
-    return SmallVector<Tensor>();
+    return write(op, value);
+  };
+}
+
+static Lowered lowerGather(OpImporter &op) {
+  // TensorFlow checks the indices, whatever this says.
+  op.ignore({"validate_indices"});
+  PDEV_TRY(source, read(op, op.getResultType().getElementType()));
+  int64_t batch = op.getInt("batch_dims", 0);
+  if (batch < 0)
+    batch += op.operands[1].getRank();
+  return gather(op, source, op.operands[1], batch, batch);
+}
+
+/// Updates the rows that the indices name. A scalar updates them all alike.
+static Lowering rowScatter(Update update) {
+  return [=](OpImporter &op) -> Lowered {
+    Tensor rows = op.operands[1], updates = op.operands[2];
+    PDEV_TRY(old, read(op, updates.getElementType()));
+    PDEV_TRY(coordinates,
+             checkCoordinates(op, old, op.insertUnitDim(rows, rows.getRank())));
+    if (updates.getRank() == 0)
+      updates = op.fill(ScatterOp::arrangeDims<OpFoldResult>(
+                            op.getSizes(old), op.getSizes(coordinates), 1),
+                        op.getElement(updates, {}));
+    PDEV_TRY(value, scatter(op, old, coordinates, updates, update));
+    return write(op, value);
+  };
+}
+
+static Lowering sliceScatter(Update update) {
+  return [=](OpImporter &op) -> Lowered {
+    // Nothing else runs on a device's variables meanwhile.
+    op.ignore({"use_locking"});
+    PDEV_TRY(old, read(op, op.operands[2].getElementType()));
+    PDEV_TRY(coordinates, checkCoordinates(op, old, op.operands[1]));
+    PDEV_TRY(value, scatter(op, old, coordinates, op.operands[2], update));
+    return write(op, value);
   };
 }
 
 OpFamily mlir::pdev::tf::getVariableOps() {
-  return {"Variables",
-          {
-              {"ReadVariableOp", "v->T", AllTypes, lowerRead},
-              {"AssignVariableOp", "vT->", AllTypes, assignment(nullptr)},
-              {"AssignAddVariableOp", "vT->", Numbers,
-               assignment([](Scalar x, Scalar y) { return x + y; })},
-              {"AssignSubVariableOp", "vT->", Numbers,
-               assignment([](Scalar x, Scalar y) { return x - y; })},
-          }};
+  using enum Combiner;
+  Update subtract = {Sum, /*isNegated=*/true};
+  return {
+      "Variables",
+      {
+          {"ReadVariableOp", "v->T", AllTypes, lowerRead},
+          {"AssignVariableOp", "vT->", AllTypes, assignment(nullptr)},
+          {"AssignAddVariableOp", "vT->", Numbers,
+           assignment([](Scalar x, Scalar y) { return x + y; })},
+          {"AssignSubVariableOp", "vT->", Numbers,
+           assignment([](Scalar x, Scalar y) { return x - y; })},
+
+          {"ResourceGather", "vi->T", AllTypes, lowerGather},
+          {"ResourceScatterUpdate", "viT->", AllTypes, rowScatter({})},
+          {"ResourceScatterAdd", "viT->", Numbers, rowScatter({Sum})},
+          {"ResourceScatterSub", "viT->", Numbers, rowScatter(subtract)},
+          {"ResourceScatterMul", "viT->", Numbers, rowScatter({Product})},
+          {"ResourceScatterMax", "viT->", Numbers, rowScatter({Max})},
+          {"ResourceScatterMin", "viT->", Numbers, rowScatter({Min})},
+          {"ResourceScatterNdUpdate", "viT->", AllTypes, sliceScatter({})},
+          {"ResourceScatterNdAdd", "viT->", Numbers, sliceScatter({Sum})},
+          {"ResourceScatterNdSub", "viT->", Numbers, sliceScatter(subtract)},
+          {"ResourceScatterNdMax", "viT->", Numbers, sliceScatter({Max})},
+          {"ResourceScatterNdMin", "viT->", Numbers, sliceScatter({Min})},
+      }};
 }

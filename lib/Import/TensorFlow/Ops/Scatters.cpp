@@ -1,0 +1,178 @@
+//===- Scatters.cpp - Scatters, segments and counts -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "OpImporter.h"
+#include "Ops/Shared.h"
+
+using namespace mlir;
+using namespace mlir::pdev::tf;
+
+static Lowering tensorScatter(Update update) {
+  return [=](OpImporter &op) -> Lowered {
+    PDEV_TRY(coordinates, checkCoordinates(op, op.operands[0], op.operands[1]));
+    return scatter(op, op.operands[0], coordinates, op.operands[2], update);
+  };
+}
+
+static Lowered lowerScatterNd(OpImporter &op) {
+  PDEV_TRY(sizes, getShapeOperand(op, 2));
+  Tensor updates = op.operands[1],
+         zeros = op.fill(sizes, op.constant(updates, 0));
+  PDEV_TRY(coordinates, checkCoordinates(op, zeros, op.operands[0]));
+  return scatter(op, zeros, coordinates, updates, {Combiner::Sum});
+}
+
+static Tensor asCoordinates(OpImporter &op, const Tensor &rows) {
+  return op.insertUnitDim(rows, rows.getRank());
+}
+
+/// A tensor of `count` rows, each like a slice of `data` that `rows` indexes.
+static FailureOr<Tensor> createRows(OpImporter &op, OpFoldResult count,
+                                    const Tensor &rows, const Tensor &data,
+                                    const Scalar &value) {
+  if (rows.getRank() > data.getRank())
+    return op.error() << "has indices of a higher rank than its data";
+  Sizes sizes = {count};
+  llvm::append_range(
+      sizes,
+      ArrayRef<OpFoldResult>(op.getSizes(data)).drop_front(rows.getRank()));
+  if (failed(requireValidShape(op, sizes)))
+    return failure();
+  return op.fill(sizes, value);
+}
+
+static Lowering segments(Combiner combiner) {
+  return [=](OpImporter &op) -> Lowered {
+    Tensor data = op.operands[0];
+    PDEV_TRY(count, getIndexOperand(op, 2));
+    Scalar neutral = combiner == Combiner::Sum ? op.constant(data, 0)
+                     : combiner == Combiner::Product
+                         ? op.constant(data, 1)
+                         : getExtreme(op, data, combiner == Combiner::Min);
+    PDEV_TRY(dest,
+             createRows(op, count.asSize(), op.operands[1], data, neutral));
+    // A negative segment is dropped.
+    Tensor ids = op.map(op.operands[1], [&](ArrayRef<Scalar> x) {
+      Scalar id = convert(x[0], op.getIndexType());
+      op.check(id < count, "segment {} is not in [0, {})",
+               ValueRange{id, count});
+      return x[0];
+    });
+    return scatter(op, dest, asCoordinates(op, ids), data, {combiner});
+  };
+}
+
+static Lowered lowerDynamicStitch(OpImporter &op) {
+  size_t half = op.operands.size() / 2;
+  ArrayRef<Tensor> indices = ArrayRef(op.operands).take_front(half),
+                   data = ArrayRef(op.operands).drop_front(half);
+  if (data.size() != half)
+    return op.error() << "needs as many indices as data";
+  Scalar last = convert(op.size(-1), op.getI32Type());
+  for (auto [rows, values] : llvm::zip_equal(indices, data)) {
+    if (!rows.getElementType().isSignlessInteger(32) ||
+        values.getElementType() != data.back().getElementType())
+      return op.error() << "needs i32 indices, and data of one type";
+    last =
+        max(last, op.getElement(op.reduce(rows, op.getLoops(0, rows.getRank()),
+                                          Combiner::Max),
+                                {}));
+  }
+  OpFoldResult count = (convert(last, op.getIndexType()) + 1).asSize();
+  PDEV_TRY(result,
+           createRows(op, count, indices[0], data[0], op.constant(data[0], 0)));
+  for (auto [rows, values] : llvm::zip_equal(indices, data)) {
+    PDEV_TRY(next,
+             scatter(op, result,
+                     asCoordinates(op, op.checkIndices(rows, count, "index")),
+                     values, {}));
+    result = next;
+  }
+  return result;
+}
+
+static Lowered lowerInvertPermutation(OpImporter &op) {
+  if (failed(op.requireRank(0, 1, 1)))
+    return failure();
+  Tensor order = op.operands[0];
+  Sizes sizes = op.getSizes(order);
+  Tensor places = op.generate(sizes, {}, [&](ArrayRef<Scalar>) {
+    return convert(op.position(0), order.getElementType());
+  });
+  Tensor inverse =
+      op.scatter(op.fill(sizes, op.constant(order, -1)),
+                 asCoordinates(op, op.checkIndices(order, sizes[0], "index")),
+                 places, std::nullopt);
+  return op.map(inverse, [&](ArrayRef<Scalar> x) {
+    op.check(x[0] >= 0, "is not a permutation, since it lacks {}",
+             op.position(0).value);
+    return x[0];
+  });
+}
+
+/// Counts the values of a vector, or of each row of a matrix. Weights count
+/// unless there are none, and values beyond the last bin are dropped.
+static Lowered countValues(OpImporter &op, const Tensor &values, Tensor weights,
+                           bool isBinary) {
+  PDEV_TRY(numBins, getIndexOperand(op, 1));
+  Sizes sizes = op.getSizes(values), bins = sizes;
+  bins.back() = numBins.asSize();
+  if (failed(requireValidShape(op, bins)))
+    return failure();
+  if (isBinary || llvm::is_contained(weights.getShape(), 0))
+    weights = op.fill(sizes, op.constant(weights, 1));
+  int64_t rank = values.getRank();
+  sizes.push_back(op.getIndexAttr(rank));
+  Tensor coordinates = op.generate(
+      sizes, {{values, op.getLoops(0, rank)}}, [&](ArrayRef<Scalar> x) {
+        op.check(x[0] >= 0, "has the negative value {}", x[0].value);
+        return select(op.position(rank) == op.size(rank - 1), x[0],
+                      convert(op.position(0), x[0].getType()));
+      });
+  return scatter(op, op.fill(bins, op.constant(weights, 0)), coordinates,
+                 weights, isBinary ? Update() : Update{Combiner::Sum});
+}
+
+static Lowered lowerBincount(OpImporter &op) {
+  auto flatten = [&](const Tensor &input) {
+    return op.reshape(input, op.product(op.getSizes(input)).asSize());
+  };
+  Tensor values = flatten(op.operands[0]);
+  return countValues(op, values, flatten(op.operands[2]), /*isBinary=*/false);
+}
+
+static Lowered lowerDenseBincount(OpImporter &op) {
+  if (failed(op.requireRank(0, 0, 2)))
+    return failure();
+  bool isBinary = op.getBool("binary_output");
+  if (op.operands[0].getRank() == 0)
+    for (unsigned index : {0, 2})
+      op.operands[index] = op.insertUnitDim(op.operands[index], 0);
+  return countValues(op, op.operands[0], op.operands[2], isBinary);
+}
+
+OpFamily mlir::pdev::tf::getScatterOps() {
+  using enum Combiner;
+  return {"Scatters",
+          {
+              {"ScatterNd", "iTi->T", AllTypes, lowerScatterNd},
+              {"TensorScatterUpdate", "TiT->T", AllTypes, tensorScatter({})},
+              {"TensorScatterAdd", "TiT->T", AllTypes, tensorScatter({Sum})},
+              {"TensorScatterSub", "TiT->T", Numbers,
+               tensorScatter({Sum, /*isNegated=*/true})},
+              {"TensorScatterMax", "TiT->T", AllTypes, tensorScatter({Max})},
+              {"TensorScatterMin", "TiT->T", AllTypes, tensorScatter({Min})},
+              {"UnsortedSegmentSum", "Tii->T", Numbers,
+               computeInF32(segments(Sum))},
+              {"UnsortedSegmentProd", "Tii->T", Numbers, segments(Product)},
+              {"UnsortedSegmentMax", "Tii->T", Numbers, segments(Max)},
+              {"UnsortedSegmentMin", "Tii->T", Numbers, segments(Min)},
+              {"DynamicStitch", "ia*T->T", AllTypes, lowerDynamicStitch},
+              {"InvertPermutation", "i->i", Integers, lowerInvertPermutation},
+              {"Bincount", "iiT->T", Numbers, lowerBincount},
+              {"DenseBincount", "iiT->T", Numbers, lowerDenseBincount},
+          }};
+}

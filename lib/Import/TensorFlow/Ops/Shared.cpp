@@ -1,0 +1,208 @@
+//===- Shared.cpp - What several op families need -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Ops/Shared.h"
+
+#include "ParallelDevice/Dialect/Ops.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace mlir::pdev::tf;
+
+Lowering tf::unary(Scalar (*formula)(Scalar)) {
+  return [=](OpImporter &op) {
+    return op.map(op.operands,
+                  [&](ArrayRef<Scalar> x) { return formula(x[0]); });
+  };
+}
+
+Lowering tf::binary(Scalar (*formula)(Scalar, Scalar)) {
+  return [=](OpImporter &op) -> Lowered {
+    return op.mapBroadcast(
+        op.operands, [&](ArrayRef<Scalar> x) { return formula(x[0], x[1]); });
+  };
+}
+
+SmallVector<Value> tf::getPositions(OpImporter &op, int64_t count) {
+  return llvm::map_to_vector(
+      llvm::seq(count), [&](int64_t loop) { return op.position(loop).value; });
+}
+
+Scalar tf::isFinite(Scalar x) { return abs(x) < INFINITY; }
+
+Scalar tf::getExtreme(OpImporter &op, const Tensor &tensor, bool isGreatest) {
+  using enum arith::AtomicRMWKind;
+  Type type = tensor.getType().getElementType();
+  arith::AtomicRMWKind kind = type.isFloat()
+                                  ? (isGreatest ? minimumf : maximumf)
+                              : tensor.isUnsigned ? (isGreatest ? minu : maxu)
+                                                  : (isGreatest ? mins : maxs);
+  return {&op,
+          arith::getIdentityValue(kind, type, op, op.getLoc(),
+                                  /*useOnlyFiniteValue=*/true),
+          tensor.isUnsigned};
+}
+
+LogicalResult tf::require(OpImporter &op, const Scalar &condition,
+                          StringRef message, ArrayRef<Scalar> values) {
+  if (!matchPattern(condition.value, m_Zero())) {
+    op.check(condition, message, llvm::to_vector_of<Value>(values));
+    return success();
+  }
+  std::string text;
+  for (const Scalar &value : values) {
+    auto [before, after] = message.split("{}");
+    std::optional<int64_t> known = getConstantIntValue(value.value);
+    text += before.str() + (known ? std::to_string(*known) : "?");
+    message = after;
+  }
+  return op.error() << text << message;
+}
+
+LogicalResult tf::requireSizes(OpImporter &op, const Tensor &tensor,
+                               ArrayRef<OpFoldResult> sizes) {
+  auto shape = llvm::map_to_vector(sizes, [](OpFoldResult size) {
+    return getConstantIntValue(size).value_or(ShapedType::kDynamic);
+  });
+  if (failed(verifyCompatibleShape(tensor.getShape(), shape)))
+    return op.error() << "needs " << tensor.getType().clone(shape)
+                      << ", but has " << tensor.getType();
+  for (auto [actual, wanted] : llvm::zip_equal(op.getSizes(tensor), sizes))
+    if (failed(op.requireEqual(actual, wanted, "sizes")))
+      return failure();
+  return success();
+}
+
+LogicalResult tf::requireValidShape(OpImporter &op,
+                                    ArrayRef<OpFoldResult> sizes) {
+  int64_t count = 1;
+  for (OpFoldResult entry : sizes) {
+    Scalar size = op.size(entry);
+    if (failed(require(op, size >= 0, "has the negative size {}", size)))
+      return failure();
+    if (llvm::MulOverflow(
+            count, std::max<int64_t>(getConstantIntValue(entry).value_or(1), 1),
+            count))
+      return op.error() << "would give too many elements";
+  }
+  return success();
+}
+
+OpFoldResult tf::evaluateSize(OpImporter &op, const Scalar &value) {
+  Value size = convert(value, op.getIndexType());
+  if (TypedAttr known = op.state.evaluator.getScalar(size))
+    return known;
+  return size;
+}
+
+FailureOr<Scalar> tf::getIndexOperand(OpImporter &op, unsigned index) {
+  PDEV_TRY(value, op.getScalarOperand(index));
+  return convert(value, op.getIndexType());
+}
+
+FailureOr<Sizes> tf::getShapeOperand(OpImporter &op, unsigned index) {
+  PDEV_TRY(sizes, op.getSizesOperand(index));
+  if (failed(requireValidShape(op, sizes)))
+    return failure();
+  return sizes;
+}
+
+FailureOr<Sizes> tf::getPerAxisOperand(OpImporter &op, unsigned index,
+                                       int64_t rank) {
+  PDEV_TRY(sizes, op.getSizesOperand(index));
+  if (std::ssize(sizes) != rank)
+    return op.error() << "operand " << index << " must have " << rank
+                      << " entries, but has " << sizes.size();
+  return sizes;
+}
+
+FailureOr<SmallVector<int64_t>>
+tf::getAxesOperand(OpImporter &op, unsigned index, int64_t rank) {
+  PDEV_TRY(axes, op.getConstantOperand(index));
+  for (int64_t &axis : axes) {
+    PDEV_TRY(normalized, op.normalizeAxis(axis, rank));
+    axis = normalized;
+  }
+  llvm::sort(axes);
+  if (llvm::adjacent_find(axes) != axes.end())
+    return op.error() << "names an axis twice";
+  return axes;
+}
+
+FailureOr<Tensor> tf::broadcastTo(OpImporter &op, const Tensor &input,
+                                  ArrayRef<OpFoldResult> sizes) {
+  if (input.getRank() > std::ssize(sizes))
+    return op.error() << "cannot broadcast " << input.getType() << " to rank "
+                      << sizes.size();
+  for (auto [own, full] :
+       llvm::zip_equal(input.getShape(), sizes.take_back(input.getRank())))
+    if (ShapedType::isStatic(own) && own != 1 &&
+        getConstantIntValue(full).value_or(own) != own)
+      return op.error() << "cannot broadcast a dimension of size " << own
+                        << " to " << *getConstantIntValue(full);
+  return op.generate(sizes, op.broadcast(input, sizes),
+                     [](ArrayRef<Scalar> x) { return x[0]; });
+}
+
+FailureOr<Tensor> tf::gather(OpImporter &op, const Tensor &source,
+                             const Tensor &indices, int64_t axis,
+                             int64_t batch) {
+  if (batch < 0 || batch > axis || axis >= source.getRank() ||
+      batch > indices.getRank())
+    return op.error()
+           << "needs batch_dims within the axis and the rank of the indices";
+  Sizes sizes = op.getSizes(source), indexSizes = op.getSizes(indices);
+  for (int64_t dim : llvm::seq(batch))
+    if (failed(op.requireEqual(sizes[dim], indexSizes[dim], "batch sizes")))
+      return failure();
+  Type type = source.getType().clone(GatherOp::arrangeDims(
+      source.getShape(), indices.getShape(), axis, batch));
+  return source.like(GatherOp::create(
+      op, type, source, op.checkIndices(indices, sizes[axis], "index"), axis,
+      batch));
+}
+
+FailureOr<Tensor> tf::checkCoordinates(OpImporter &op, const Tensor &tensor,
+                                       const Tensor &indices) {
+  StringRef policies[] = {"", "DEFAULT", "ERROR", "IGNORE"};
+  StringRef policy = policies[op.getChoice("bad_indices_policy", policies)];
+  int64_t last = indices.getRank() - 1;
+  if (last < 0 || indices.getType().isDynamicDim(last) ||
+      indices.getShape()[last] > tensor.getRank())
+    return op.error() << "needs indices that end in a static number of "
+                         "coordinates, at most "
+                      << tensor.getRank() << ", but has " << indices.getType();
+  if (policy == "IGNORE")
+    return indices;
+  Sizes limits = op.getSizes(tensor);
+  return op.map(indices, [&](ArrayRef<Scalar> x) {
+    Scalar index = convert(x[0], op.getIndexType()), end = op.size(0);
+    for (int64_t dim : llvm::seq(indices.getShape()[last]))
+      end =
+          select(op.position(last) == op.size(dim), op.size(limits[dim]), end);
+    op.check((index >= 0) & (index < end), "index {} is not in [0, {})",
+             ValueRange{index, end});
+    return x[0];
+  });
+}
+
+FailureOr<Tensor> tf::scatter(OpImporter &op, const Tensor &dest,
+                              const Tensor &coordinates, Tensor updates,
+                              Update update) {
+  Sizes sizes = ScatterOp::arrangeDims<OpFoldResult>(
+      op.getSizes(dest), op.getSizes(coordinates),
+      coordinates.getShape().back());
+  if (failed(requireSizes(op, updates, sizes)))
+    return failure();
+  if (update.isNegated)
+    updates = op.map(updates, [](ArrayRef<Scalar> x) { return -x[0]; });
+  return op.scatter(dest, coordinates, updates, update.combiner);
+}

@@ -1,0 +1,76 @@
+//===- Shared.h - What several op families need ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPS_SHARED_H
+#define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPS_SHARED_H
+
+#include "OpImporter.h"
+
+namespace mlir::pdev::tf {
+
+/// Lowerings that apply a formula to each element, with broadcasting.
+Lowering unary(Scalar (*formula)(Scalar));
+Lowering binary(Scalar (*formula)(Scalar, Scalar));
+
+template <typename OpTy>
+Lowering unary() {
+  return unary([](Scalar x) { return x.apply<OpTy>(); });
+}
+
+/// Inside a formula: the positions along the first `count` loops.
+SmallVector<Value> getPositions(OpImporter &op, int64_t count);
+
+Scalar isFinite(Scalar x);
+/// The least or the greatest finite element of a tensor like `tensor`.
+Scalar getExtreme(OpImporter &op, const Tensor &tensor, bool isGreatest);
+
+/// `OpImporter::check`, but a condition that is known not to hold fails now.
+LogicalResult require(OpImporter &op, const Scalar &condition,
+                      StringRef message, ArrayRef<Scalar> values = {});
+LogicalResult requireSizes(OpImporter &op, const Tensor &tensor,
+                           ArrayRef<OpFoldResult> sizes);
+/// Requires that a tensor can have these sizes.
+LogicalResult requireValidShape(OpImporter &op, ArrayRef<OpFoldResult> sizes);
+
+/// An integer as a size, which is static if it can be evaluated.
+OpFoldResult evaluateSize(OpImporter &op, const Scalar &value);
+/// An operand that is one integer.
+FailureOr<Scalar> getIndexOperand(OpImporter &op, unsigned index);
+/// An operand that is the shape of a new tensor.
+FailureOr<Sizes> getShapeOperand(OpImporter &op, unsigned index);
+/// An operand that has an integer for each of `rank` axes.
+FailureOr<Sizes> getPerAxisOperand(OpImporter &op, unsigned index,
+                                   int64_t rank);
+/// A constant operand that lists distinct axes. Gives them sorted.
+FailureOr<SmallVector<int64_t>> getAxesOperand(OpImporter &op, unsigned index,
+                                               int64_t rank);
+
+FailureOr<Tensor> broadcastTo(OpImporter &op, const Tensor &input,
+                              ArrayRef<OpFoldResult> sizes);
+
+/// `pdev.gather`, once the shapes and the indices are checked.
+FailureOr<Tensor> gather(OpImporter &op, const Tensor &source,
+                         const Tensor &indices, int64_t axis, int64_t batch);
+/// Checks that the last axis of `indices` has coordinates into `tensor`. Their
+/// values may be out of range only if the op's `bad_indices_policy` allows it.
+FailureOr<Tensor> checkCoordinates(OpImporter &op, const Tensor &tensor,
+                                   const Tensor &indices);
+
+/// How a scatter changes the elements that it hits.
+struct Update {
+  /// Without one, they are replaced.
+  std::optional<Combiner> combiner = std::nullopt;
+  bool isNegated = false;
+};
+
+/// `TensorBuilder::scatter`, once the shape of the updates is checked.
+FailureOr<Tensor> scatter(OpImporter &op, const Tensor &dest,
+                          const Tensor &coordinates, Tensor updates,
+                          Update update);
+
+} // namespace mlir::pdev::tf
+
+#endif // PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPS_SHARED_H
