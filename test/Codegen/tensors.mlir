@@ -40,6 +40,27 @@ func.func @gather(%x: !t, %at: tensor<3xi32>) -> tensor<3x8xf32> {
   return %r : tensor<3x8xf32>
 }
 
+// LOWERED-LABEL: @scatter
+// LOWERED: scf.for
+// LOWERED: arith.cmpi ult
+// LOWERED: scf.if
+// LOWERED: linalg.generic
+// LOWERED: tensor.insert_slice
+func.func @scatter(%x: !t, %at: tensor<8x1xi32>) -> !t {
+  %r = pdev.scatter sum %x[%at], %x : !t, tensor<8x1xi32>, !t
+  return %r : !t
+}
+
+// LOWERED-LABEL: @scan_and_sort
+// LOWERED: arith.mulf
+// LOWERED: tensor.empty() : tensor<2x8xindex>
+// LOWERED: arith.cmpf ult
+func.func @scan_and_sort(%x: !t) -> !t {
+  %products = pdev.scan prod %x axis 0 reverse : !t
+  %r, %at = pdev.sort %products axis 1 descending : !t, tensor<8x8xi32>
+  return %r : !t
+}
+
 // FUSED-LABEL: @a_chain_is_one_loop
 // FUSED: linalg.generic
 // FUSED: math.exp

@@ -16,6 +16,62 @@ func.func @gather_c2(%a: tensor<4xf32>, %i: tensor<2xi32>) {
 
 // -----
 
+func.func @scatter_c1(%a: tensor<4xf32>, %i: tensor<4x2xi32>) {
+  // expected-error @below {{needs a static number of coordinates, at most 1}}
+  %b = pdev.scatter %a[%i], %a : tensor<4xf32>, tensor<4x2xi32>, tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @scatter_c2(%a: tensor<4xf32>, %i: tensor<3x1xi32>) {
+  // expected-error @below {{updates must be 'tensor<3xf32>'}}
+  %b = pdev.scatter %a[%i], %a : tensor<4xf32>, tensor<3x1xi32>, tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @scatter_c3(%a: tensor<4xf32>, %i: tensor<4x1xi32>) {
+  // expected-error @below {{cannot compare floats as unsigned}}
+  %b = pdev.scatter umin %a[%i], %a : tensor<4xf32>, tensor<4x1xi32>, tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @scan_c1(%a: tensor<4xf32>) {
+  // expected-error @below {{needs axis < 1}}
+  %b = pdev.scan sum %a axis -1 : tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @scan_c2(%a: tensor<4xf32>) {
+  // expected-error @below {{cannot compare floats as unsigned}}
+  %b = pdev.scan umax %a axis 0 : tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @sort_c1(%a: tensor<4xf32>) {
+  // expected-error @below {{needs axis < 1}}
+  %b:2 = pdev.sort %a axis 1 : tensor<4xf32>, tensor<4xi32>
+  return
+}
+
+// -----
+
+func.func @sort_c2(%a: tensor<4xf32>) {
+  // expected-error @below {{cannot compare floats as unsigned}}
+  %b:2 = pdev.sort %a axis 0 unsigned : tensor<4xf32>, tensor<4xi32>
+  return
+}
+
+// -----
+
 func.func @nonzero_c1(%a: tensor<4xi1>) {
   // expected-error @below {{result must be 'tensor<?x1xi64>'}}
   %b = pdev.nonzero %a : tensor<4xi1> -> tensor<4x1xi64>

@@ -3,53 +3,31 @@
 
 import numpy as np
 import pytest
-from pdtest import check, element_type, error, random, run, tensor, type_of
+from pdtest import error, random
+from tftest import Const, both, build, expect, reject
 
-
-class Const:
-    def __init__(self, value):
-        self.value = np.int32(value)
-
-
-def build(name, operands, results, attributes, dynamic):
-    arguments, inputs, ops, types = [], [], [], []
-    for k, operand in enumerate(operands):
-        if isinstance(operand, Const):
-            t = type_of(operand.value)
-            value = operand.value.tolist() if operand.value.size else ""
-            ops.append(f'%v{k} = "tf.Const"() <{{value = dense<{value}> : {t}}}> : () -> {t}')
-        else:
-            t = tensor(
-                "?" * operand.ndim if dynamic else operand.shape, element_type(operand.dtype)
-            )
-            arguments.append(f"%v{k}: {t}")
-            inputs.append(operand)
-        types.append(t)
-    results = [tensor("*", element_type(dtype)) for dtype in results]
-    names = ", ".join(f"%v{k}" for k in range(len(operands)))
-    returned = ", ".join(f"%r#{k}" for k in range(len(results)))
-    results, constants = ", ".join(results), "\n".join(ops)
-    source = f"""func.func @main({", ".join(arguments)}) -> ({results}) {{
-      {constants}
-      %r:{results.count("tensor")} = "tf.{name}"({names}) <{{{attributes}}}>
-          : ({", ".join(types)}) -> ({results})
-      return {returned} : {results}
-    }}"""
-    return source, *inputs
-
-
-def expect(name, operands, expected, attributes="", dynamic=False, tolerance=1e-5):
-    expected = expected if isinstance(expected, list) else [expected]
-    dtypes = [np.asarray(value).dtype for value in expected]
-    program = build(name, operands, dtypes, attributes, dynamic)
-    check(run(*program, declared_types=dynamic), expected, tolerance)
-
-
-both = pytest.mark.parametrize("dynamic", [False, True])
 X, Y = random(3, 1, 9), random(4, 9, seed=1)
 SIGMOID = 1 / (1 + np.exp(-Y))
 UNARY = {
     "Abs": np.abs(Y),
+    "Asinh": np.arcsinh(Y),
+    "Atan": np.arctan(Y),
+    "Ceil": np.ceil(Y),
+    "Cosh": np.cosh(Y),
+    "Elu": np.where(Y < 0, np.expm1(Y), Y),
+    "Expm1": np.expm1(Y),
+    "Floor": np.floor(Y),
+    "L2Loss": (Y * Y).sum() / np.float32(2),
+    "LeakyRelu": np.maximum(Y, 0.2 * Y),
+    "OnesLike": np.ones_like(Y),
+    "Reciprocal": 1 / Y,
+    "Selu": np.where(Y < 0, 1.7580993 * np.expm1(Y), 1.050701 * Y),
+    "Sign": np.sign(Y),
+    "Sinh": np.sinh(Y),
+    "Softplus": np.log1p(np.exp(Y)),
+    "Softsign": Y / (1 + np.abs(Y)),
+    "Tan": np.tan(Y),
+    "ZerosLike": np.zeros_like(Y),
     "Cos": np.cos(Y),
     "Exp": np.exp(Y),
     "Neg": -Y,
@@ -77,6 +55,16 @@ BINARY = {
     "Maximum": np.maximum(X, Y),
     "Minimum": np.minimum(X, Y),
     "SquaredDifference": (X - Y) ** 2,
+    "Atan2": np.arctan2(X, Y),
+    "TruncateDiv": np.trunc(X / Y),
+    "TruncateMod": np.fmod(X, Y),
+    "EluGrad": X * np.where(Y < 0, Y + 1, 1),
+    "Relu6Grad": X * (Y > 0),
+    "SoftplusGrad": X * SIGMOID,
+    "SoftsignGrad": X / (1 + np.abs(Y)) ** 2,
+    "ReciprocalGrad": -Y * X * X,
+    "RsqrtGrad": -0.5 * Y * X**3,
+    "SqrtGrad": 0.5 * Y / X,
     "Less": X < Y,
     "LessEqual": X <= Y,
     "Greater": X > Y,
@@ -127,6 +115,80 @@ def test_integers():
     expect("Maximum", [big, small], np.uint8([200, 130]))
     expect("FloorDiv", [big, small], big // small)
     expect("Mean", [np.int8([100, 100, 101]), Const(0)], np.int8(100))
+
+
+def test_special_values():
+    x = np.float32([0, -2.5, 3.5, 200, np.inf, -np.inf, np.nan])
+    expect("IsNan", [x], np.isnan(x))
+    expect("IsInf", [x], np.isinf(x))
+    expect("IsFinite", [x], np.isfinite(x))
+    expect("Round", [x], np.rint(x))
+    expect("Sign", [x], np.sign(x))
+    expect("Relu6", [x], np.clip(x, 0, 6))
+    expect("Softplus", [x[3:6]], np.float32([200, np.inf, 0]))
+    for name in ["Xlogy", "Xlog1py", "Xdivy"]:
+        expect(name, [x[:1], x], np.zeros_like(x))
+    expect("MulNoNan", [x, x[:1]], np.zeros_like(x))
+    expect("CheckNumerics", [Y], Y, 'message = "{}"')
+    for bad, kind in [(x[:5], "Inf"), (x[6:], "NaN")]:
+        message = reject("CheckNumerics", [bad], [np.float32], 'message = "loss"')
+        assert message.endswith(f"loss : Tensor had {kind} values")
+
+
+def test_bits():
+    x, y = np.int8([-128, -3, 5, 77]), np.int8([1, 9, -2, 3])
+    expect("BitwiseXor", [x, y], x ^ y)
+    expect("Invert", [x], ~x)
+    expect("LeftShift", [x, y], x << np.clip(y, 0, 7))
+    expect("RightShift", [x, y], x >> np.clip(y, 0, 7))
+    expect("RightShift", [x.view(np.uint8), np.uint8(2)], x.view(np.uint8) >> 2)
+    expect("Pow", [x, np.abs(y)], x ** np.abs(y))
+    assert "negative integer powers" in reject("Pow", [x, y], [np.int8])
+    parts = Y.view(np.uint8).reshape(4, 9, 4)
+    expect("Bitcast", [Y], Y.view(np.int32))
+    expect("Bitcast", [Y], parts)
+    expect("Bitcast", [parts], Y, tolerance=0)
+
+
+def test_select_picks_rows():
+    rows = Y[:, 0] > 0.3
+    expect("Select", [rows, Y, -Y], np.where(rows[:, None], Y, -Y))
+    assert "needs 'tensor<4xi1>'" in reject("Select", [Y[0] > 0, Y, Y], [np.float32])
+
+
+@both
+def test_scans(dynamic):
+    expect("Cumsum", [Y, Const(0)], Y.cumsum(0) - Y, "exclusive = true", dynamic)
+    expect("Cumprod", [Y, Const(-1)], Y[:, ::-1].cumprod(1)[:, ::-1], "reverse = true", dynamic)
+
+
+@both
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("abc,cde->abde", [(2, 3, 4), (4, 5, 6)]),
+        ("...ij,...kj->...ki", [(2, 1, 3, 4), (5, 2, 4)]),
+        ("iij,k->j", [(3, 3, 2), (4,)]),
+        ("i,j->ji", [(3,), (4,)]),
+        ("a...b->b...", [(2, 3, 4)]),
+    ],
+    ids=str,
+)
+def test_einsum(equation, shapes, dynamic):
+    operands = [random(*shape) for shape in shapes]
+    expect("Einsum", operands, np.einsum(equation, *operands), f'equation = "{equation}"', dynamic)
+
+
+def test_other_contractions():
+    expect("Einsum", [Y[0]], np.diag(Y[0]), 'equation = "i->ii"')
+    expect("BatchMatMulV2", [X, Y], X @ Y.T, "adj_y = true")
+    small = np.int8([[[100, -100]]])
+    expect("BatchMatMulV3", [small, small], np.int32([[[20000]]]), "adj_y = true")
+
+
+@pytest.mark.parametrize("equation", ["ab", "a->a", "abc->a", "ab->c", "a.b->a", "...->", "aa->a"])
+def test_malformed_equations(equation):
+    assert "tf.Einsum" in reject("Einsum", [Y], [np.float32], f'equation = "{equation}"')
 
 
 def test_casts():
@@ -190,7 +252,12 @@ def test_strided_slice(key, dynamic):
         "shrink_axis": mask(lambda e: type(e) is int),
     }
     attributes = ", ".join(f"{name}_mask = {bits}" for name, bits in masks.items())
-    expect("StridedSlice", [Y, *map(Const, np.transpose(bounds))], Y[key], attributes, dynamic)
+    operands = [*map(Const, np.transpose(bounds))]
+    expect("StridedSlice", [Y, *operands], Y[key], attributes, dynamic)
+    grad = np.zeros_like(Y)
+    grad[key] = Y[key]
+    shape = np.int32(Y.shape) if dynamic else Const(Y.shape)
+    expect("StridedSliceGrad", [shape, *operands, Y[key]], grad, attributes, dynamic)
 
 
 def test_indices_out_of_range_are_errors():
