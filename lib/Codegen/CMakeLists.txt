@@ -24,6 +24,7 @@ pdev_compiler_library(PDCodegen
   Tensors/ReportFailedChecks.cpp
   Tensors/StripExecutable.cpp
   Tensors/Structured/Compaction.cpp
+  Tensors/Structured/Convolution.cpp
   Tensors/Structured/Indexing.cpp
   Tensors/Structured/Loops.cpp
   Tensors/Structured/Scan.cpp

@@ -1,5 +1,6 @@
 pdev_compiler_library(PDDialect
   CommunicationOps.cpp
+  ConvolutionOps.cpp
   Dialect.cpp
   Mesh.cpp
   MeshOps.cpp
@@ -13,5 +14,6 @@ pdev_compiler_library(PDDialect
   Utils/FunctionUniquer.cpp
   Utils/Inputs.cpp
   Utils/OpOrder.cpp
+  Utils/Padding.cpp
   Utils/Values.cpp
   VariableOps.cpp)

@@ -18,6 +18,8 @@ static Type inferResultType(Operation *op, TypeRange types) {
         GatherOp::arrangeDims(cast<ShapedType>(types[0]).getShape(),
                               cast<ShapedType>(types[1]).getShape(),
                               gather.getAxis(), gather.getBatch()));
+  if (auto convolution = dyn_cast<ConvolutionOp>(op))
+    return convolution.inferType(types);
   if (isa<AllReduceOp, BroadcastFromOp, KeyedAllReduceOp, KeyedBroadcastSendOp,
           PermuteOp, ScanOp, ScatterOp>(op))
     return types.front();
@@ -52,6 +54,5 @@ static void addAbsorbCasts(RewritePatternSet &patterns) {
 void PdevDialect::getCanonicalizationPatterns(
     RewritePatternSet &patterns) const {
   addAbsorbCasts<AllGatherOp, AllReduceOp, AllToAllOp, BroadcastFromOp,
-                 GatherOp, KeyedAllReduceOp, KeyedBroadcastSendOp, NonzeroOp,
-                 PermuteOp, ReduceScatterOp, ScanOp, ScatterOp>(patterns);
+ConvolutionOp, GatherOp, KeyedAllReduceOp, KeyedBroadcastSendOp, NonzeroOp, PermuteOp, ReduceScatterOp, ScanOp, ScatterOp>(patterns);
 }

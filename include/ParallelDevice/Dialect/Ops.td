@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_DIALECT_OPS_TD
 
 include "ParallelDevice/Dialect/CommunicationOps.td"
+include "ParallelDevice/Dialect/ConvolutionOps.td"
 include "ParallelDevice/Dialect/MeshOps.td"
 include "ParallelDevice/Dialect/RegionOps.td"
 include "ParallelDevice/Dialect/StructuredOps.td"

@@ -337,6 +337,10 @@ void Checker::visit(Operation *op) {
       .Case([&](tensor::ReshapeOp op) { checkReshape(op); })
       .Case([&](AssignVariableOp op) { checkAssignment(op); })
       .Case([&](ScatterOp op) { checkScatter(op); })
+      .Case([&](ConvolutionOp op) {
+        for (auto [input, kernel] : op.getSharedDims())
+          checkEqual(dim(op.getInput(), input), dim(op.getKernel(), kernel));
+      })
       .Case([&](GatherOp op) {
         for (int64_t axis : llvm::seq<int64_t>(op.getBatch()))
           checkEqual(dim(op.getSource(), axis), dim(op.getIndices(), axis));

@@ -58,8 +58,7 @@ struct LowerStructuredOps
           llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))
         return;
       llvm::TypeSwitch<Operation *>(op)
-          .Case<DeviceIdOp, GatherOp, NonzeroOp, ScanOp, ScatterOp, SortOp,
-                UniqueOp, tensor::ReshapeOp>([](auto op) {
+.Case<ConvolutionOp, DeviceIdOp, GatherOp, NonzeroOp, ScanOp, ScatterOp, SortOp, UniqueOp, tensor::ReshapeOp>([](auto op) {
             ImplicitLocOpBuilder builder(op.getLoc(), op);
             op->replaceAllUsesWith(lower(builder, op));
             op->erase();

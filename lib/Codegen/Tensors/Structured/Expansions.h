@@ -14,6 +14,7 @@ namespace mlir::pdev::structured {
 
 // Each gives the values that replace the op. They run after the checks have
 // been inserted, so they must keep their own accesses in bounds.
+Values lower(ImplicitLocOpBuilder &b, ConvolutionOp op);
 Values lower(ImplicitLocOpBuilder &b, GatherOp op);
 Values lower(ImplicitLocOpBuilder &b, NonzeroOp op);
 Values lower(ImplicitLocOpBuilder &b, ScanOp op);
