@@ -6,21 +6,28 @@ pdev_compiler_library(PDImportTensorFlow
   ImportPass.cpp
   OpImporter.cpp
   Ops/Activations.cpp
+  Ops/Blocks.cpp
   Ops/Communication.cpp
-  Ops/ControlFlow.cpp
-  Ops/Devices.cpp
-  Ops/Handles.cpp
-  Ops/Lists.cpp
+  Ops/Communication.cpp
   Ops/Contractions.cpp
+  Ops/ControlFlow.cpp
+  Ops/Convolutions.cpp
+  Ops/Devices.cpp
   Ops/Elementwise.cpp
   Ops/Generation.cpp
+  Ops/Handles.cpp
   Ops/Indexing.cpp
   Ops/Layers.cpp
+  Ops/Lists.cpp
   Ops/Math.cpp
   Ops/Matrices.cpp
+  Ops/Normalization.cpp
+  Ops/Pooling.cpp
   Ops/Random.cpp
   Ops/Rearranging.cpp
   Ops/Reductions.cpp
+  Ops/Reductions.cpp
+  Ops/Resize.cpp
   Ops/Scatters.cpp
   Ops/Searches.cpp
   Ops/Shapes.cpp
@@ -30,7 +37,9 @@ pdev_compiler_library(PDImportTensorFlow
   Parsers.cpp
   ReadSavedModel.cpp
   Registry.cpp
+  Resampling.cpp
   Scalar.cpp
   TensorBuilder.cpp
+  Windows.cpp
   LINK PDDialect)
 target_include_directories(PDImportTensorFlow PRIVATE .)

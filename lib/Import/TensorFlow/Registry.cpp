@@ -21,7 +21,7 @@ using namespace mlir::pdev::tf;
 
 static ArrayRef<OpFamily> getFamilies() {
   static const OpFamily families[] = {
-      getElementwiseOps(), getMathOps(), getActivationOps(), getReductionOps(), getContractionOps(), getLayerOps(), getShapeOps(), getGenerationOps(), getRearrangingOps(), getSliceOps(), getMatrixOps(), getIndexingOps(), getScatterOps(), getSearchOps(), getRandomOps(), getVariableOps(), getCommunicationOps(), getControlFlowOps(), getListOps(), getHandleOps(), getDeviceOps()};
+      getElementwiseOps(), getReductionOps(), getLayerOps(), getConvolutionOps(), getPoolingOps(), getNormalizationOps(), getResizeOps(), getBlockOps(), getShapeOps(), getIndexingOps(), getVariableOps(), getCommunicationOps(), getMathOps(), getActivationOps(), getContractionOps(), getGenerationOps(), getRearrangingOps(), getSliceOps(), getMatrixOps(), getScatterOps(), getSearchOps(), getRandomOps(), getControlFlowOps(), getListOps(), getHandleOps(), getDeviceOps()};
   return families;
 }
 

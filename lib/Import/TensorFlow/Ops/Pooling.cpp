@@ -1,0 +1,245 @@
+//===- Pooling.cpp - Pooling and its gradients ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Dialect/Utils/Padding.h"
+#include "Windows.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace mlir::pdev::tf;
+
+/// The V2 ops take the sizes and the strides as their last two operands.
+static FailureOr<Windows> readPooling(OpImporter &op, int64_t numSpatial,
+                                      const Sizes &extents, bool isV2 = false) {
+  ImageLayout layout = ImageLayout::read(op, numSpatial);
+  auto getList = [&](StringRef name,
+                     unsigned fromEnd) -> FailureOr<SmallVector<int64_t>> {
+    if (isV2)
+      return op.getConstantOperand(op.operands.size() - fromEnd);
+    return op.getInts(name);
+  };
+  PDEV_TRY(sizes, getList("ksize", 2));
+  PDEV_TRY(strides, getList("strides", 1));
+  if (static_cast<int64_t>(extents.size()) != layout.getRank())
+    return op.error() << "needs an input of rank " << layout.getRank();
+  PDEV_TRY(windows, readWindows(op, extents, sizes, strides));
+  if (failed(requireTrivial(op, windows.front(), "batch")))
+    return failure();
+  for (const Window &window : windows)
+    for (OpFoldResult padding : {window.low, window.high})
+      if (getConstantIntValue(padding).value_or(0) >= window.size)
+        return op.error() << "needs paddings that are smaller than the window";
+  return windows;
+}
+
+/// Sends values back from each window to its elements. The formula gets the
+/// window's element of each of `perWindow`, and the receiver's row-major place
+/// in the window as an i32.
+///
+/// Element `q * stride + r` is at place `r + j * stride` of window `q - j`, so
+/// with `q` and `r` as dimensions only windows that come near are visited.
+static Tensor spreadWindows(OpImporter &op, ArrayRef<Window> windows,
+                            ArrayRef<Tensor> perWindow,
+                            TensorBuilder::Formula formula) {
+  struct Loops {
+    std::optional<int64_t> remainder, tap;
+  };
+  OpFoldResult none = op.getIndexAttr(0);
+  int64_t rank = windows.size() + llvm::count_if(windows, [](const Window &w) {
+                   return w.stride > 1;
+                 });
+  Sizes sizes, merged;
+  SmallVector<int64_t> taps;
+  SmallVector<Loops> loops;
+  SmallVector<AffineExpr> indices;
+  SmallVector<Padding> paddings, crops;
+  for (const Window &window : windows) {
+    Loops &own = loops.emplace_back();
+    indices.push_back(op.getAffineDimExpr(sizes.size()));
+    if (window.isTrivial()) {
+      sizes.push_back(window.extent);
+      merged.push_back(window.extent);
+      paddings.push_back({none, none});
+      crops.push_back({none, none});
+      continue;
+    }
+    Scalar stride = op.size(window.stride), low = op.size(window.low);
+    Scalar end = op.size(window.extent) + low;
+    Scalar quotients = (end + stride - 1) / stride;
+    sizes.push_back(fold(quotients));
+    merged.push_back(fold(quotients * stride));
+    if (window.stride > 1) {
+      own.remainder = sizes.size();
+      sizes.push_back(fold(stride));
+    }
+    int64_t reach = (window.size - 1) / window.stride;
+    if (reach > 0) {
+      own.tap = rank + taps.size();
+      taps.push_back(reach + 1);
+      indices.back() = indices.back() + reach - op.getAffineDimExpr(*own.tap);
+    }
+    paddings.push_back(
+        {op.getIndexAttr(reach), fold(quotients - op.size(window.count))});
+    crops.push_back({fold(-low), fold(end - quotients * stride)});
+  }
+
+  SmallVector<AffineAccess> inputs;
+  for (const Tensor &tensor : perWindow)
+    inputs.push_back(
+        {tensor.like(applyPadding(op, tensor, paddings, getZero(op, tensor))),
+         indices});
+  Scalar zero = getZero(op, perWindow.front());
+  Tensor sums =
+      accumulate(op, sizes, taps, inputs, zero, [&](ArrayRef<Scalar> x) {
+        Scalar place = op.size(0), isInside = place == 0;
+        for (auto [window, own] : llvm::zip_equal(windows, loops)) {
+          Scalar at = own.remainder ? op.position(*own.remainder) : op.size(0);
+          if (own.tap)
+            at = at + op.position(*own.tap) * op.size(window.stride);
+          if (window.size % window.stride != 0)
+            isInside = isInside & (at < op.size(window.size));
+          place = place * op.size(window.size) + at;
+        }
+        SmallVector<Scalar> arguments(x.drop_back());
+        arguments.push_back(convert(place, op.getI32Type()));
+        return x.back() + select(isInside, formula(arguments), 0);
+      });
+  return sums.like(applyPadding(op, op.reshape(sums, merged), crops, zero));
+}
+
+//===----------------------------------------------------------------------===//
+// Maxima
+//===----------------------------------------------------------------------===//
+
+static Scalar getLowest(OpImporter &op, const Tensor &like) {
+  Scalar zero = getZero(op, like);
+  if (zero.isFloat())
+    return zero.like(-std::numeric_limits<double>::infinity());
+  if (zero.isUnsigned)
+    return zero;
+  return zero.like(arith::ConstantIntOp::create(
+      op, zero.getType(),
+      APInt::getSignedMinValue(zero.getType().getIntOrFloatBitWidth())));
+}
+
+static Tensor getMaxima(OpImporter &op, const Tensor &padded,
+                        ArrayRef<Window> windows) {
+  return reduceWindows(op, padded, windows, {}, getLowest(op, padded),
+                       [](ArrayRef<Scalar> x) { return max(x[1], x[0]); });
+}
+
+/// The row-major place of the first maximum of each window, as an i32.
+static Tensor findMaxima(OpImporter &op, const Tensor &input,
+                         ArrayRef<Window> windows) {
+  Tensor padded = padWindows(op, input, windows, getLowest(op, input));
+  Scalar nowhere = convert(op.size(INT32_MAX), op.getI32Type());
+  return reduceWindows(
+      op, padded, windows, getMaxima(op, padded, windows), nowhere,
+      [&](ArrayRef<Scalar> x) {
+        // Padding must not win a tie with an element that is as low.
+        Scalar place = op.size(0), wins = (x[0] == x[1]) | (x[0] != x[0]);
+        int64_t tapLoop = windows.size();
+        for (auto [dim, window] : llvm::enumerate(windows)) {
+          if (window.size == 1)
+            continue;
+          Scalar tap = op.position(tapLoop++);
+          place = place * op.size(window.size) + tap;
+          if (!isZeroInteger(window.low))
+            wins = wins & (op.position(dim) * op.size(window.stride) + tap >=
+                           op.size(window.low));
+        }
+        return min(x[2],
+                   select(wins, convert(place, op.getI32Type()), nowhere));
+      });
+}
+
+static Lowering maxPool(int64_t numSpatial) {
+  return [=](OpImporter &op) -> Lowered {
+    Tensor input = op.operands[0];
+    PDEV_TRY(windows, readPooling(op, numSpatial, op.getSizes(input),
+                                  /*isV2=*/op.operands.size() > 1));
+    return getMaxima(op, padWindows(op, input, windows, getLowest(op, input)),
+                     windows);
+  };
+}
+
+static Lowering maxPoolGradient(int64_t numSpatial) {
+  return computeInF32([=](OpImporter &op) -> Lowered {
+    Tensor input = op.operands[0];
+    PDEV_TRY(windows, readPooling(op, numSpatial, op.getSizes(input),
+                                  /*isV2=*/op.operands.size() > 3));
+    double places = 1;
+    for (const Window &window : windows)
+      places *= window.size;
+    if (places > INT32_MAX)
+      return op.error() << "needs a window of fewer than 2^31 elements";
+    if (failed(requireSizes(op, 1, getCounts(windows))) ||
+        failed(requireSizes(op, 2, getCounts(windows))))
+      return failure();
+    return spreadWindows(
+        op, windows, {op.operands[2], findMaxima(op, input, windows)},
+        [](ArrayRef<Scalar> x) { return select(x[1] == x[2], x[0], 0); });
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Averages
+//===----------------------------------------------------------------------===//
+
+/// Divides by the number of elements of each window that are not padding.
+static Tensor divideBySizes(OpImporter &op, const Tensor &perWindow,
+                            ArrayRef<Window> windows) {
+  return op.map(perWindow, [&](ArrayRef<Scalar> x) {
+    Scalar count = op.size(1);
+    for (auto [dim, window] : llvm::enumerate(windows)) {
+      Scalar size = op.size(window.size);
+      if (window.isPadded()) {
+        Scalar start =
+            op.position(dim) * op.size(window.stride) - op.size(window.low);
+        size = min(start + size, op.size(window.extent)) - max(start, 0);
+      }
+      count = count * size;
+    }
+    return x[0] / convert(count, x[0].getType());
+  });
+}
+
+static Lowering averagePool(int64_t numSpatial) {
+  return computeInF32([=](OpImporter &op) -> Lowered {
+    Tensor input = op.operands[0];
+    PDEV_TRY(windows, readPooling(op, numSpatial, op.getSizes(input)));
+    return divideBySizes(op, sumWindows(op, input, windows), windows);
+  });
+}
+
+static Lowering averagePoolGradient(int64_t numSpatial) {
+  return computeGradientInF32([=](OpImporter &op) -> Lowered {
+    PDEV_TRY(sizes, getImageSizes(op, 0, numSpatial + 2));
+    PDEV_TRY(windows, readPooling(op, numSpatial, sizes));
+    if (failed(requireSizes(op, 1, getCounts(windows))))
+      return failure();
+    return spreadWindows(op, windows,
+                         divideBySizes(op, op.operands[1], windows),
+                         [](ArrayRef<Scalar> x) { return x[0]; });
+  });
+}
+
+OpFamily tf::getPoolingOps() {
+  return {"Pooling",
+          {
+              {"MaxPool", "T->T", Numbers, maxPool(2)},
+              {"MaxPoolV2", "Tii->T", Numbers, maxPool(2)},
+              {"MaxPool3D", "T->T", Floats, maxPool(3)},
+              {"MaxPoolGrad", "TTT->T", Numbers, maxPoolGradient(2)},
+              {"MaxPoolGradV2", "TTTii->T", Numbers, maxPoolGradient(2)},
+              {"MaxPool3DGrad", "TTT->T", Floats, maxPoolGradient(3)},
+              {"AvgPool", "T->T", Floats, averagePool(2)},
+              {"AvgPool3D", "T->T", Floats, averagePool(3)},
+              {"AvgPoolGrad", "iT->T", Floats, averagePoolGradient(2)},
+              {"AvgPool3DGrad", "iT->T", Floats, averagePoolGradient(3)},
+          }};
+}

@@ -1,0 +1,244 @@
+//===- Windows.cpp - Image layouts and sliding windows --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Windows.h"
+
+#include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Dialect/Utils/Padding.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace mlir::pdev::tf;
+
+/// Leaves room for the paddings of gradients, which are sums of a few such.
+constexpr int64_t maxAmount = ConvolutionOp::maxExtent / 4;
+
+ImageLayout ImageLayout::read(OpImporter &op, int64_t numSpatial) {
+  size_t choice = numSpatial == 2
+                      ? op.getChoice("data_format", {"NHWC", "NCHW"})
+                      : op.getChoice("data_format", {"NDHWC", "NCDHW"});
+  return {numSpatial, choice == 0};
+}
+
+SmallVector<int64_t> ImageLayout::getSpatialDims() const {
+  int64_t first = isChannelsLast ? 1 : 2;
+  return TensorBuilder::getLoops(first, first + numSpatial);
+}
+
+FailureOr<Sizes> tf::getImageSizes(OpImporter &op, unsigned index,
+                                   int64_t count) {
+  PDEV_TRY(sizes, op.getSizesOperand(index));
+  if (static_cast<int64_t>(sizes.size()) != count)
+    return op.error() << "operand " << index << " must have " << count
+                      << " entries, but has " << sizes.size();
+  for (OpFoldResult size : sizes)
+    if (int64_t known = getConstantIntValue(size).value_or(0); known < 0)
+      return op.error() << "has the negative size " << known;
+  return sizes;
+}
+
+Lowering tf::computeGradientInF32(Lowering lower) {
+  // The first operand decides the type, so the sizes step aside meanwhile.
+  auto swapEnds = [](Lowering next) -> Lowering {
+    return [next = std::move(next)](OpImporter &op) {
+      std::swap(op.operands.front(), op.operands.back());
+      return next(op);
+    };
+  };
+  return swapEnds(computeInF32(swapEnds(std::move(lower))));
+}
+
+static LogicalResult verifyList(OpImporter &op, StringRef what,
+                                ArrayRef<int64_t> list, size_t length,
+                                int64_t least) {
+  if (list.size() != length)
+    return op.error() << "needs " << length << " " << what << ", but has "
+                      << list.size();
+  for (int64_t entry : list)
+    if (entry < least || entry > maxAmount)
+      return op.error() << "needs " << what << " in [" << least << ", "
+                        << maxAmount << "], but has " << entry;
+  return success();
+}
+
+/// Pads so that a window starts at every `stride`th element.
+static void padToSame(OpImporter &op, Window &window) {
+  Scalar extent = op.size(window.extent), stride = op.size(window.stride);
+  Scalar total = op.size(window.getSpan() - 1);
+  if (window.stride > 1 && window.getSpan() > 1)
+    total = max(total - (extent + stride - 1) % stride, 0);
+  window.low = fold(total / 2);
+  window.high = fold(total - total / 2);
+}
+
+static LogicalResult countWindows(OpImporter &op, Window &window) {
+  if (window.isTrivial()) {
+    window.count = window.extent;
+    return success();
+  }
+  Scalar padded =
+      op.size(window.extent) + op.size(window.low) + op.size(window.high);
+  // As in TensorFlow, a window that is short of one stride gives no results.
+  Scalar room = padded + op.size(window.stride - window.getSpan());
+  if (getConstantIntValue(room.value).value_or(0) < 0)
+    return op.error() << "has a window of size " << window.getSpan()
+                      << " for a padded dimension of size "
+                      << *getConstantIntValue(padded.value);
+  op.check(room >= 0,
+           "has a window of size {} for a padded dimension of size {}",
+           ValueRange{op.size(window.getSpan()), padded});
+  window.count = fold(room / op.size(window.stride));
+  return success();
+}
+
+FailureOr<Windows> tf::readWindows(OpImporter &op,
+                                   ArrayRef<OpFoldResult> extents,
+                                   ArrayRef<int64_t> sizes,
+                                   ArrayRef<int64_t> strides,
+                                   ArrayRef<int64_t> dilations) {
+  size_t rank = extents.size();
+  SmallVector<int64_t> ones(rank, 1), amounts = op.getInts("explicit_paddings");
+  if (dilations.empty())
+    dilations = ones;
+  auto padding = op.getAttribute<StringAttr>("padding");
+  if (!padding)
+    return failure();
+  if (padding != "SAME" && padding != "VALID" && padding != "EXPLICIT")
+    return op.error() << "has the unsupported value " << Attribute(padding)
+                      << " for 'padding'";
+  if (failed(verifyList(op, "window sizes", sizes, rank, 1)) ||
+      failed(verifyList(op, "strides", strides, rank, 1)) ||
+      failed(verifyList(op, "dilations", dilations, rank, 1)) ||
+      failed(verifyList(op, "explicit paddings", amounts,
+                        padding == "EXPLICIT" ? 2 * rank : 0, 0)))
+    return failure();
+  amounts.resize(2 * rank);
+
+  Windows windows;
+  for (size_t dim : llvm::seq(rank)) {
+    Window window{sizes[dim],
+                  strides[dim],
+                  dilations[dim],
+                  extents[dim],
+                  op.getIndexAttr(amounts[2 * dim]),
+                  op.getIndexAttr(amounts[2 * dim + 1]),
+                  /*count=*/{}};
+    if (window.getSpan() > maxAmount)
+      return op.error() << "has a window that spans more than " << maxAmount
+                        << " elements";
+    if (padding == "SAME")
+      padToSame(op, window);
+    if (failed(countWindows(op, window)))
+      return failure();
+    windows.push_back(window);
+  }
+  return windows;
+}
+
+LogicalResult tf::requireTrivial(OpImporter &op, const Window &window,
+                                 StringRef dimension) {
+  if (window.isTrivial() && window.dilation == 1)
+    return success();
+  return op.error() << "cannot have a window, stride, dilation or padding "
+                    << "along the " << dimension;
+}
+
+LogicalResult tf::requireSizes(OpImporter &op, unsigned operand,
+                               ArrayRef<OpFoldResult> sizes) {
+  if (failed(op.requireRank(operand, sizes.size(), sizes.size())))
+    return failure();
+  std::string what =
+      ("actual and expected sizes of operand " + Twine(operand)).str();
+  for (auto [actual, expected] :
+       llvm::zip_equal(op.getSizes(op.operands[operand]), sizes))
+    if (failed(op.requireEqual(actual, expected, what)))
+      return failure();
+  return success();
+}
+
+Sizes tf::getCounts(ArrayRef<Window> windows) {
+  return llvm::map_to_vector(windows,
+                             [](const Window &window) { return window.count; });
+}
+
+Scalar tf::getZero(TensorBuilder &b, const Tensor &like) {
+  return convert(b.size(0), like.getElementType());
+}
+
+Tensor tf::padWindows(TensorBuilder &b, const Tensor &input,
+                      ArrayRef<Window> windows, const Scalar &filler) {
+  auto paddings = llvm::map_to_vector(windows, [](const Window &window) {
+    return Padding{window.low, window.high};
+  });
+  return input.like(applyPadding(b, input, paddings, filler));
+}
+
+Tensor tf::accumulate(TensorBuilder &b, ArrayRef<OpFoldResult> sizes,
+                      ArrayRef<int64_t> taps, ArrayRef<AffineAccess> inputs,
+                      const Scalar &initial, TensorBuilder::Formula formula) {
+  Tensor start = b.fill(sizes, initial);
+  // Linalg's verifier would take the last window to be out of bounds.
+  if (llvm::is_contained(start.getShape(), 0))
+    return start;
+  AffineMap loops = b.getMultiDimIdentityMap(sizes.size() + taps.size());
+  SmallVector<Value> operands;
+  SmallVector<AffineMap> maps;
+  for (const AffineAccess &input : inputs) {
+    operands.push_back(input.tensor);
+    maps.push_back(
+        AffineMap::get(loops.getNumDims(), 0, input.indices, b.getContext()));
+  }
+  // As in linalg's pooling ops, an unread operand gives the inner loops' sizes.
+  if (!taps.empty()) {
+    operands.push_back(tensor::EmptyOp::create(b, taps, initial.getType()));
+    maps.push_back(loops.getMinorSubMap(taps.size()));
+  }
+  maps.push_back(loops.getSliceMap(0, sizes.size()));
+  SmallVector<utils::IteratorType> iterators(sizes.size(),
+                                             utils::IteratorType::parallel);
+  iterators.append(taps.size(), utils::IteratorType::reduction);
+  auto body = [&](OpBuilder &, Location, ValueRange arguments) {
+    SmallVector<Scalar> elements;
+    for (auto [input, argument] : llvm::zip(inputs, arguments))
+      elements.push_back({&b, argument, input.tensor.isUnsigned});
+    elements.push_back(initial.like(arguments.back()));
+    linalg::YieldOp::create(b, formula(elements).value);
+  };
+  return start.like(linalg::GenericOp::create(b, start.getType(), operands,
+                                              start.value, maps, iterators,
+                                              body)
+                        .getResult(0));
+}
+
+Tensor tf::reduceWindows(TensorBuilder &b, const Tensor &padded,
+                         ArrayRef<Window> windows, ArrayRef<Tensor> perWindow,
+                         const Scalar &initial,
+                         TensorBuilder::Formula formula) {
+  SmallVector<AffineExpr> outer, inner;
+  SmallVector<int64_t> taps;
+  for (auto [dim, window] : llvm::enumerate(windows)) {
+    outer.push_back(b.getAffineDimExpr(dim));
+    inner.push_back(outer.back() * window.stride);
+    if (window.size == 1)
+      continue;
+    AffineExpr tap = b.getAffineDimExpr(windows.size() + taps.size());
+    inner.back() = inner.back() + tap * window.dilation;
+    taps.push_back(window.size);
+  }
+  SmallVector<AffineAccess> inputs = {{padded, inner}};
+  for (const Tensor &tensor : perWindow)
+    inputs.push_back({tensor, outer});
+  return accumulate(b, getCounts(windows), taps, inputs, initial, formula);
+}
+
+Tensor tf::sumWindows(TensorBuilder &b, const Tensor &input,
+                      ArrayRef<Window> windows) {
+  Scalar zero = getZero(b, input);
+  return reduceWindows(b, padWindows(b, input, windows, zero), windows, {},
+                       zero, [](ArrayRef<Scalar> x) { return x[1] + x[0]; });
+}

@@ -1,0 +1,95 @@
+//===- Windows.h - Image layouts and sliding windows ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_WINDOWS_H
+#define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_WINDOWS_H
+
+#include "OpImporter.h"
+
+namespace mlir::pdev::tf {
+
+/// A batch dimension, then the channels before or after the spatial ones.
+struct ImageLayout {
+  /// Reads `data_format`.
+  static ImageLayout read(OpImporter &op, int64_t numSpatial);
+
+  int64_t getRank() const { return numSpatial + 2; }
+  int64_t getChannelDim() const { return isChannelsLast ? numSpatial + 1 : 1; }
+  SmallVector<int64_t> getSpatialDims() const;
+  LogicalResult require(OpImporter &op, unsigned operand) const {
+    return op.requireRank(operand, getRank(), getRank());
+  }
+
+  int64_t numSpatial;
+  bool isChannelsLast = true;
+};
+
+/// An operand that lists `count` sizes.
+FailureOr<Sizes> getImageSizes(OpImporter &op, unsigned index, int64_t count);
+
+/// `computeInF32` for an op whose first operand lists sizes.
+Lowering computeGradientInF32(Lowering lower);
+
+/// How a window slides along one dimension.
+struct Window {
+  int64_t getSpan() const { return (size - 1) * dilation + 1; }
+  bool isPadded() const { return !isZeroInteger(low) || !isZeroInteger(high); }
+  /// Whether each element is its own window.
+  bool isTrivial() const { return size == 1 && stride == 1 && !isPadded(); }
+
+  int64_t size, stride, dilation;
+  /// The size of the dimension, its padding, and the number of windows.
+  OpFoldResult extent, low, high, count;
+};
+
+/// One for each dimension of a tensor, also those that nothing slides along.
+using Windows = SmallVector<Window, 5>;
+
+/// Reads `padding` and `explicit_paddings`. No dilations mean ones.
+FailureOr<Windows> readWindows(OpImporter &op, ArrayRef<OpFoldResult> extents,
+                               ArrayRef<int64_t> sizes,
+                               ArrayRef<int64_t> strides,
+                               ArrayRef<int64_t> dilations = {});
+
+LogicalResult requireTrivial(OpImporter &op, const Window &window,
+                             StringRef dimension);
+LogicalResult requireSizes(OpImporter &op, unsigned operand,
+                           ArrayRef<OpFoldResult> sizes);
+Sizes getCounts(ArrayRef<Window> windows);
+
+/// A size as an attribute, where it is a constant.
+inline OpFoldResult fold(const Scalar &size) {
+  return getAsOpFoldResult(size.value);
+}
+
+Scalar getZero(TensorBuilder &b, const Tensor &like);
+Tensor padWindows(TensorBuilder &b, const Tensor &input,
+                  ArrayRef<Window> windows, const Scalar &filler);
+
+/// A tensor, and its index along each dimension in terms of the loops.
+struct AffineAccess {
+  Tensor tensor;
+  SmallVector<AffineExpr> indices;
+};
+
+/// Like `generate`, with inner loops of the sizes `taps` that update each
+/// element. It starts as `initial`, and is the formula's last argument.
+Tensor accumulate(TensorBuilder &b, ArrayRef<OpFoldResult> sizes,
+                  ArrayRef<int64_t> taps, ArrayRef<AffineAccess> inputs,
+                  const Scalar &initial, TensorBuilder::Formula formula);
+
+/// Combines the elements of each window of a padded tensor. The formula gets an
+/// element, that of each of `perWindow`, and the result so far. There is an
+/// inner loop for each window that has several elements.
+Tensor reduceWindows(TensorBuilder &b, const Tensor &padded,
+                     ArrayRef<Window> windows, ArrayRef<Tensor> perWindow,
+                     const Scalar &initial, TensorBuilder::Formula formula);
+Tensor sumWindows(TensorBuilder &b, const Tensor &input,
+                  ArrayRef<Window> windows);
+
+} // namespace mlir::pdev::tf
+
+#endif // PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_WINDOWS_H
