@@ -10,6 +10,14 @@ class Const:
         self.value = np.int32(value)
 
 
+class Listed(np.ndarray):
+    """An input that lists sizes. Its length gives a rank, so it is never dynamic."""
+
+
+def sizes(values, dynamic):
+    return np.int32(values).view(Listed) if dynamic else Const(values)
+
+
 def build(name, operands, results, attributes, dynamic):
     arguments, inputs, ops, types = [], [], [], []
     for k, operand in enumerate(operands):
@@ -18,9 +26,8 @@ def build(name, operands, results, attributes, dynamic):
             value = operand.value.tolist() if operand.value.size else ""
             ops.append(f'%v{k} = "tf.Const"() <{{value = dense<{value}> : {t}}}> : () -> {t}')
         else:
-            t = tensor(
-                "?" * operand.ndim if dynamic else operand.shape, element_type(operand.dtype)
-            )
+            hides = dynamic and not isinstance(operand, Listed)
+            t = tensor("?" * operand.ndim if hides else operand.shape, element_type(operand.dtype))
             arguments.append(f"%v{k}: {t}")
             inputs.append(operand)
         types.append(t)

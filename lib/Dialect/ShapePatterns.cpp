@@ -54,5 +54,7 @@ static void addAbsorbCasts(RewritePatternSet &patterns) {
 void PdevDialect::getCanonicalizationPatterns(
     RewritePatternSet &patterns) const {
   addAbsorbCasts<AllGatherOp, AllReduceOp, AllToAllOp, BroadcastFromOp,
-ConvolutionOp, GatherOp, KeyedAllReduceOp, KeyedBroadcastSendOp, NonzeroOp, PermuteOp, ReduceScatterOp, ScanOp, ScatterOp>(patterns);
+                 ConvolutionOp, GatherOp, KeyedAllReduceOp,
+                 KeyedBroadcastSendOp, NonzeroOp, PermuteOp, ReduceScatterOp,
+                 ScanOp, ScatterOp>(patterns);
 }

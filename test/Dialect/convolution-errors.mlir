@@ -32,9 +32,9 @@ func.func @c2_rank(%x: tensor<8x2xf32>, %w: tensor<3x2xf32>) {
 
 func.func @c2_repeated(%x: tensor<8x2xf32>, %w: tensor<3x2xf32>) {
   // expected-error @below {{needs a distinct letter or digit for each dimension of 'tensor<3x2xf32>'}}
-  %y = pdev.convolution "0c,00->0" %x, %w
+  %y = pdev.convolution "0c,00->0c" %x, %w
       strides [1] low [0] high [0] dilations [1] input_dilations [1]
-      : tensor<8x2xf32>, tensor<3x2xf32> -> tensor<6xf32>
+      : tensor<8x2xf32>, tensor<3x2xf32> -> tensor<6x2xf32>
   return
 }
 

@@ -14,7 +14,9 @@ def compare(function, *inputs, tolerance=2e-4):
 
     expected = tf.nest.flatten(concrete(*inputs), expand_composites=True)
     pairs = list(zip(outputs, [value for value in expected if value is not None], strict=True))
-    pairs += [(value, captured[k - len(inputs)]) for k, value in outputs.variables.items()]
+    # The counters of stateful random ops follow the captured values.
+    written = enumerate(captured, len(inputs))
+    pairs += [(outputs.variables[k], v) for k, v in written if id(v) in map(id, variables.values())]
     assert pairs
     for actual, value in pairs:
         wanted = np.asarray(value.numpy())
@@ -39,3 +41,8 @@ def with_gradients(function, weights=()):
         return results + [tf.convert_to_tensor(g) for g in gradients if g is not None]
 
     return differentiated
+
+
+def compare_layer(layer, call, *inputs, **options):
+    call(*map(tf.constant, inputs))
+    compare(with_gradients(call, layer.trainable_weights), *inputs, **options)

@@ -160,3 +160,106 @@ def test_control_flow(r):
 
     compare(iterate, x, np.int32(r.int(0, 5)))
     compare(with_gradients(iterate), x, np.int32(r.int(1, 5)))
+
+
+def test_nested_gradients(r):
+    def iterate(x, limit):
+        def repeat(y, count):
+            return tf.while_loop(lambda j, _: j < count, lambda j, z: (j + 1, tf.sin(z)), [0, y])[1]
+
+        def step(i, y):
+            def inner():
+                return tf.cond(i > 1, lambda: repeat(y, i) * x, lambda: tf.exp(-y * y))
+
+            return i + 1, tf.cond(i % 3 == 1, lambda: repeat(y * y, 2), inner)
+
+        return tf.while_loop(lambda i, _: i < limit, step, [0, x])[1]
+
+    compare(with_gradients(iterate), r.array(r.int(1, 4), 2), np.int32(r.int(3, 6)))
+
+
+def test_tensor_arrays(r):
+    x = r.array(r.int(2, 5), 2, 3)
+
+    def use(x, order):
+        items = tf.TensorArray(x.dtype, x.shape[0], element_shape=x.shape[1:]).scatter(order, x)
+        return items.concat(), items.gather(order[:2]), items.read(1)
+
+    compare(use, x, np.int32(r.rng.permutation(len(x))))
+
+
+def test_sizes_from_the_data(r):
+    x, method = r.array(2, 7, 7, 3), r.pick("bilinear", "nearest")
+
+    def resize(x, size):
+        return tf.image.resize(x[:, : size[0]], size[::-1] + 2, method)
+
+    compare(with_gradients(resize), x, np.int32(r.ints(2, 1, 7)))
+    stride, padding = r.int(1, 2), r.pick("SAME", "VALID")
+    operands = x, r.array(4, 4, 3, 2), np.int32(r.int(1, 4))
+    compare(lambda x, w, n: tf.nn.conv2d(x, w[:n], stride, padding), *operands)
+
+
+def test_seeded_stateful_random(r):
+    shape, seed = r.shape(), r.int(1, 99)
+    generator = tf.random.Generator.from_seed(seed)
+
+    def draw(x):
+        kinds = [tf.random.uniform, tf.random.normal, tf.random.truncated_normal]
+        drawn = [kind(shape, seed=seed) for kind in kinds] + [generator.normal(shape)]
+        drawn += [tf.random.uniform(shape, 3, 50, tf.int64, seed), tf.random.shuffle(x, seed)]
+        return [*drawn, tf.random.gamma(shape, tf.abs(x), seed=seed)]
+
+    def twice(x):
+        def step(i, _):
+            return i + 1, draw(x)
+
+        # TensorFlow's parallel iterations would race for the generators.
+        return tf.while_loop(lambda i, _: i < 2, step, [0, draw(x)], parallel_iterations=1)
+
+    compare(twice, r.array(7))
+
+
+def test_sampling(r):
+    def draw(x, seed):
+        shuffled = tf.random.experimental.stateless_shuffle(x, seed)
+        alphas = tf.concat([tf.abs(x[0]), [1]], 0)
+        gammas = tf.random.stateless_gamma([9, alphas.shape[0]], seed, alphas)
+        return tf.random.stateless_categorical(x[:1], 9, seed), shuffled, gammas
+
+    compare(draw, r.array(r.int(1, 6), 5), r.indices(1000, 2))
+
+
+def test_colours(r):
+    def adjust(x):
+        kinds = [tf.image.adjust_hue, tf.image.adjust_saturation, tf.image.adjust_contrast]
+        return [kind(x, amount) for kind, amount in zip(kinds, [-0.3, 1.4, 0.6], strict=True)]
+
+    compare(adjust, np.float32(r.rng.uniform(size=(2, 3, 4, 3))))
+
+
+def test_linear_systems_and_spectra(r):
+    n, adjoint = r.int(1, 6), r.pick(False, True)
+    a, b = r.array(2, n, n, dtype=np.float64), r.array(2, n, 3, dtype=np.float64)
+    compare(with_gradients(lambda a, b: [tf.linalg.solve(a, b, adjoint), tf.linalg.inv(a)]), a, b)
+    compare(lambda x: tf.abs(tf.signal.stft(x, 4 * n, n)), r.array(2, 40))
+
+
+def test_fused_optimizers(r):
+    v = [tf.Variable(np.abs(r.array(3, 4))) for _ in range(3)]
+    nesterov, ops = r.pick(False, True), tf.raw_ops
+
+    def step(g):
+        var, m, s = (variable.handle for variable in v)
+        ops.ResourceApplyGradientDescent(var=var, alpha=0.1, delta=g)
+        shared = {"var": var, "lr": 0.1, "grad": g}
+        ops.ResourceApplyAdagradV2(accum=s, epsilon=0.01, **shared)
+        ops.ResourceApplyRMSProp(ms=s, mom=m, rho=0.9, momentum=0.5, epsilon=0.01, **shared)
+        shared["use_nesterov"] = nesterov
+        ops.ResourceApplyMomentum(accum=m, momentum=0.8, **shared)
+        ops.ResourceApplyKerasMomentum(accum=m, momentum=0.8, **shared)
+        betas = {"beta1_power": 0.7, "beta2_power": 0.8, "beta1": 0.9, "beta2": 0.95}
+        ops.ResourceApplyAdam(m=m, v=s, epsilon=0.01, **betas, **shared)
+        return [variable + 0 for variable in v]
+
+    compare(step, r.array(3, 4))

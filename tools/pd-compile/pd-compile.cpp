@@ -7,6 +7,7 @@
 #include "Messages.h"
 #include "ParallelDevice/Compiler/Compile.h"
 #include "ParallelDevice/Compiler/Registration.h"
+#include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Npy.h"
 #include "ParallelDevice/Support/Pdx.h"
@@ -126,6 +127,7 @@ int main(int argc, char **argv) {
   if (pd::pdx::hasMagic(*source))
     return commandLine.report(
         pd::invalidArgument("'" + path + "' is compiled already"));
+  repackBooleanConstants({source->data(), source->size()});
   FailureOr<std::string> output =
       compileSource(*source, path == "-" ? "<stdin>" : path, options);
   if (failed(output))

@@ -208,6 +208,20 @@ def Pdev_UniqueOp : Pdev_Op<"unique", [
 
 def Pdev_Failure : Resource<"::mlir::pdev::FailureResource">;
 
+def Pdev_SeedOp : Pdev_Op<"seed", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {
+  let summary = "Gives fresh random bits from the operating system";
+  let description = [{
+    Each run on each device gets its own. Random tensors are formulas of a seed
+    and the position, so this is the only op that does not repeat.
+
+    ```mlir
+    %seed = pdev.seed
+    ```
+  }];
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Pdev_CheckOp : Pdev_Op<"check", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {
   let summary = "Ends the call with an error unless a condition holds";
   let description = [{

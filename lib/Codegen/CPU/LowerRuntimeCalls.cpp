@@ -15,6 +15,7 @@
 #include "PassDetail.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cstddef>
@@ -87,7 +88,8 @@ private:
   Value lower(Operation *op);
   Value lowerAllocateResult(exec::AllocateResultOp op);
   Value lowerExchange(exec::ExchangeOp op);
-  void lowerCheck(CheckOp op);
+  Value lowerSeed();
+  void check(Value condition, StringRef message, ValueRange operands = {});
 
   func::FuncOp program;
   Globals &globals;
@@ -349,15 +351,28 @@ Value ProgramLowering::lowerExchange(exec::ExchangeOp op) {
   return type ? readBuffer(type, output) : Value();
 }
 
-void ProgramLowering::lowerCheck(CheckOp op) {
-  require(op.getCondition(), [&] {
-    auto values = llvm::map_to_vector(op.getValues(), [&](Value value) {
+Value ProgramLowering::lowerSeed() {
+  Value bits = allocateOnStack(sizeof(int64_t));
+  FailureOr<LLVM::LLVMFuncOp> fill =
+      LLVM::lookupOrCreateFn(b, program->getParentOp(), "getentropy",
+                             {pointerType, b.getI64Type()}, b.getI32Type());
+  Value status =
+      LLVM::CallOp::create(b, *fill, ValueRange{bits, i64(sizeof(int64_t))})
+          .getResult();
+  check(isZero(status), "the system gives no random numbers");
+  return LLVM::LoadOp::create(b, b.getI64Type(), bits);
+}
+
+void ProgramLowering::check(Value condition, StringRef message,
+                            ValueRange operands) {
+  require(condition, [&] {
+    auto values = llvm::map_to_vector(operands, [&](Value value) {
       return convertScalarToDtype(
           b, b.getLoc(), value, b.getI64Type(),
           /*isUnsignedCast=*/value.getType().isInteger(1));
     });
     callService(offsetof(pdev_services_t, fail), nullptr,
-                {globals.getString(b, op.getMessage()), globals.getLocation(b),
+                {globals.getString(b, message), globals.getLocation(b),
                  spill(values), i32(values.size())});
   });
 }
@@ -401,8 +416,9 @@ Value ProgramLowering::lower(Operation *op) {
         return callService(offsetof(pdev_services_t, deallocate), nullptr,
                            open(op.getMemref()).allocatedPtr(b, b.getLoc()));
       })
+      .Case([&](SeedOp) { return lowerSeed(); })
       .Case([&](CheckOp op) {
-        lowerCheck(op);
+        check(op.getCondition(), op.getMessage(), op.getValues());
         return Value();
       });
 }
@@ -411,7 +427,7 @@ void ProgramLowering::run() {
   SmallVector<Operation *> ops;
   program.walk([&](Operation *op) {
     if (isa<exec::ExecDialect>(op->getDialect()) ||
-        isa<CheckOp, memref::AllocOp, memref::DeallocOp>(op))
+        isa<CheckOp, SeedOp, memref::AllocOp, memref::DeallocOp>(op))
       ops.push_back(op);
   });
   program.walk([&](func::ReturnOp op) {

@@ -35,6 +35,21 @@ static Values lower(ImplicitLocOpBuilder &b, tensor::ReshapeOp op) {
   return {reshapeTensor(b, b.getLoc(), type, op.getSource(), sizes)};
 }
 
+/// Bufferization would make a view at the very end for an empty operand, which
+/// cannot verify.
+static Values lower(ImplicitLocOpBuilder &b, tensor::ConcatOp op) {
+  auto inputs = llvm::filter_to_vector(op.getInputs(), [](Value input) {
+    return !llvm::is_contained(cast<ShapedType>(input.getType()).getShape(), 0);
+  });
+  if (!inputs.empty() && !llvm::is_contained(op.getType().getShape(), 0))
+    return {tensor::ConcatOp::create(b, op.getType(), op.getDim(), inputs)};
+  ReifiedRankedShapedTypeDims sizes;
+  (void)op.reifyResultShapes(b, sizes);
+  Value empty =
+      tensor::EmptyOp::create(b, sizes.front(), op.getType().getElementType());
+  return {castValue(b, b.getLoc(), op.getType(), empty)};
+}
+
 static Values lower(ImplicitLocOpBuilder &b, DeviceIdOp op) {
   DenseIntElementsAttr groups = op.getGroupsAttr();
   auto devices = llvm::to_vector(groups.getValues<int64_t>());
@@ -58,7 +73,9 @@ struct LowerStructuredOps
           llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))
         return;
       llvm::TypeSwitch<Operation *>(op)
-.Case<ConvolutionOp, DeviceIdOp, GatherOp, NonzeroOp, ScanOp, ScatterOp, SortOp, UniqueOp, tensor::ReshapeOp>([](auto op) {
+          .Case<ConvolutionOp, DeviceIdOp, GatherOp, NonzeroOp, ScanOp,
+                ScatterOp, SortOp, UniqueOp, tensor::ConcatOp,
+                tensor::ReshapeOp>([](auto op) {
             ImplicitLocOpBuilder builder(op.getLoc(), op);
             op->replaceAllUsesWith(lower(builder, op));
             op->erase();

@@ -1,4 +1,5 @@
 pdev_compiler_library(PDImportTensorFlow
+  Booleans.cpp
   Dialects.cpp
   Evaluator.cpp
   FlattenGraphs.cpp
@@ -16,12 +17,14 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Elementwise.cpp
   Ops/Generation.cpp
   Ops/Handles.cpp
+  Ops/Images.cpp
   Ops/Indexing.cpp
   Ops/Layers.cpp
   Ops/Lists.cpp
   Ops/Math.cpp
   Ops/Matrices.cpp
   Ops/Normalization.cpp
+  Ops/Optimizers.cpp
   Ops/Pooling.cpp
   Ops/Random.cpp
   Ops/Rearranging.cpp
@@ -33,8 +36,11 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Shapes.cpp
   Ops/Shared.cpp
   Ops/Slices.cpp
+  Ops/Solvers.cpp
+  Ops/Spectra.cpp
   Ops/Variables.cpp
   Parsers.cpp
+  Philox.cpp
   ReadSavedModel.cpp
   Registry.cpp
   Resampling.cpp

@@ -81,6 +81,11 @@ static FailureOr<Type> getArgumentType(func::FuncOp function,
   return isVariable ? VariableType::get(type.getContext(), type) : Type(type);
 }
 
+/// Whether the importer holds values of this type in a form of its own.
+static bool isEncoded(Type type) {
+  return isHandle(type) || isa<ComplexType>(getElementTypeOrSelf(type));
+}
+
 /// Gives `device` to the ops after `previous` that have none.
 static void stamp(Block &block, Operation *previous, Attribute device) {
   auto isParallel = [](Type type) { return getParallelType(type) != nullptr; };
@@ -195,11 +200,11 @@ LogicalResult FunctionImporter::importArgument(OpBuilder &builder,
 LogicalResult FunctionImporter::cloneOp(OpBuilder &builder, Operation *op) {
   llvm::SetVector<Value> inputs(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), inputs);
-  if (llvm::any_of(ValueRange(inputs.getArrayRef()).getTypes(), isHandle) ||
-      llvm::any_of(op->getResultTypes(), isHandle) ||
+  if (llvm::any_of(ValueRange(inputs.getArrayRef()).getTypes(), isEncoded) ||
+      llvm::any_of(op->getResultTypes(), isEncoded) ||
       llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))
     return op->emitOpError(
-        "cannot use TensorFlow's handles, or give an unranked tensor");
+        "cannot use handles or complex numbers, or give an unranked tensor");
   IRMapping mapping;
   for (Value input : inputs)
     mapping.map(input, castValue(builder, op->getLoc(), input.getType(),
@@ -282,9 +287,9 @@ LogicalResult FunctionImporter::run() {
   if (failed(importRegion(builder, function.getBody(), arguments)))
     return failure();
   Operation *terminator = &function.front().back();
-  if (llvm::any_of(terminator->getOperandTypes(), isHandle))
-    return terminator->emitError(
-        "the function can only return numeric tensors");
+  if (llvm::any_of(terminator->getOperandTypes(), isEncoded))
+    return terminator->emitError("the function can only return tensors of "
+                                 "booleans, integers and floats");
   auto results =
       llvm::map_to_vector(terminator->getOperands(), [&](Value result) {
         return getTyped(builder, result);

@@ -50,6 +50,8 @@ public:
   FailureOr<MeshOp> getMesh(int64_t size, Location loc);
 
   Evaluator evaluator;
+  /// The index of the innermost branch that is being imported.
+  size_t branch = 0;
   /// By the `tensor_name` of a Send.
   llvm::StringMap<Tensor> sent;
   /// By the `_tpu_replicate` attribute of their ops.

@@ -6,7 +6,9 @@
 //
 // A list's items are the leading slices of one tensor. Those beyond its
 // capacity are zeros, and until an item shows their shape there is no tensor at
-// all.
+// all. An optional is a list of at most one item. A list of lists is padded to
+// the longest, and keeps their lengths in tensors that are stored in the same
+// way.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,6 +18,11 @@
 #include "TensorBuilder.h"
 
 namespace mlir::pdev::tf {
+
+Tensor makeList(Value storage, Value length);
+
+/// One that `list` lacks has no storage.
+Tensor getAlternative(const Tensor &list, size_t branch);
 
 /// Gives a list without storage some of `type`, which must be the storage of a
 /// list that it may become.

@@ -38,8 +38,10 @@ bool tf::fitsKind(const Tensor &value, Type declared) {
     return value.length ? isList(declared) : isString(declared);
   if (isa<VariableType>(value.value.getType()))
     return isResource(declared);
-  return getElementTypeOrSelf(value.value) ==
-         getSignless(getElementTypeOrSelf(declared));
+  Type element = getElementTypeOrSelf(declared);
+  if (auto complex = dyn_cast<ComplexType>(element))
+    element = complex.getElementType();
+  return getElementTypeOrSelf(value.value) == getSignless(element);
 }
 
 Lowered OpImporter::run(const Lowering &lower) {

@@ -21,7 +21,16 @@ using namespace mlir::pdev::tf;
 
 static ArrayRef<OpFamily> getFamilies() {
   static const OpFamily families[] = {
-      getElementwiseOps(), getReductionOps(), getLayerOps(), getConvolutionOps(), getPoolingOps(), getNormalizationOps(), getResizeOps(), getBlockOps(), getShapeOps(), getIndexingOps(), getVariableOps(), getCommunicationOps(), getMathOps(), getActivationOps(), getContractionOps(), getGenerationOps(), getRearrangingOps(), getSliceOps(), getMatrixOps(), getScatterOps(), getSearchOps(), getRandomOps(), getControlFlowOps(), getListOps(), getHandleOps(), getDeviceOps()};
+      getElementwiseOps(), getReductionOps(),   getLayerOps(),
+      getConvolutionOps(), getPoolingOps(),     getNormalizationOps(),
+      getResizeOps(),      getBlockOps(),       getShapeOps(),
+      getIndexingOps(),    getVariableOps(),    getCommunicationOps(),
+      getMathOps(),        getActivationOps(),  getContractionOps(),
+      getGenerationOps(),  getRearrangingOps(), getSliceOps(),
+      getMatrixOps(),      getScatterOps(),     getSearchOps(),
+      getSolverOps(),      getImageOps(),       getSpectrumOps(),
+      getOptimizerOps(),   getRandomOps(),      getControlFlowOps(),
+      getListOps(),        getHandleOps(),      getDeviceOps()};
   return families;
 }
 
@@ -99,9 +108,12 @@ static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
              << role << " " << index << " must be a tensor of " << expected
              << ", but is " << type;
     };
-    TypeSet allowed = letter == 'T'   ? rule.types
-                      : letter == 'b' ? Bools
-                                      : AllTypes;
+    if (letter == 'c' && !isa<ComplexType>(element))
+      return reject("complex numbers");
+    if (letter == 'c')
+      element = cast<ComplexType>(element).getElementType();
+    bool isCommon = letter == 'T' || letter == 'c';
+    TypeSet allowed = isCommon ? rule.types : letter == 'b' ? Bools : AllTypes;
     bool fits = letter == 'v'   ? isResource(type)
                 : letter == 'l' ? isList(type)
                 : letter == 's' ? isString(type)
@@ -117,7 +129,7 @@ static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
     if (letter == 'i' && !element.isSignlessInteger(32) &&
         !element.isSignlessInteger(64))
       return reject("i32 or i64");
-    if (letter != 'T')
+    if (!isCommon)
       continue;
     if (common && common != element)
       return op->emitOpError("mixes the element types ")

@@ -49,6 +49,7 @@ struct OpRule {
   ///   i  i32 or i64                              a  any element type
   ///   v  a variable                              l  a list
   ///   s  strings                                 ?  any of these
+  ///   c  complex numbers whose parts are T
   StringRef signature;
   TypeSet types;
   Lowering lower;
@@ -70,7 +71,6 @@ LogicalResult verifySignature(Operation *op, const OpRule &rule);
 OpFamily getActivationOps();
 OpFamily getBlockOps();
 OpFamily getCommunicationOps();
-OpFamily getCommunicationOps();
 OpFamily getContractionOps();
 OpFamily getControlFlowOps();
 OpFamily getConvolutionOps();
@@ -78,22 +78,25 @@ OpFamily getDeviceOps();
 OpFamily getElementwiseOps();
 OpFamily getGenerationOps();
 OpFamily getHandleOps();
+OpFamily getImageOps();
 OpFamily getIndexingOps();
 OpFamily getLayerOps();
 OpFamily getListOps();
 OpFamily getMathOps();
 OpFamily getMatrixOps();
 OpFamily getNormalizationOps();
+OpFamily getOptimizerOps();
 OpFamily getPoolingOps();
 OpFamily getRandomOps();
 OpFamily getRearrangingOps();
-OpFamily getReductionOps();
 OpFamily getReductionOps();
 OpFamily getResizeOps();
 OpFamily getScatterOps();
 OpFamily getSearchOps();
 OpFamily getShapeOps();
 OpFamily getSliceOps();
+OpFamily getSolverOps();
+OpFamily getSpectrumOps();
 OpFamily getVariableOps();
 
 } // namespace mlir::pdev::tf

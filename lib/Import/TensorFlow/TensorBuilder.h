@@ -18,6 +18,12 @@ struct Tensor {
   bool isUnsigned = false;
   /// Set for a list, whose `value` is its storage; see Lists.h.
   Value length = {};
+  /// For a list of lists: the lengths of its items, then those of theirs.
+  SmallVector<Value, 0> innerLengths = {};
+  /// For optionals that branches fill with different types: a list for each
+  /// branch, and how many lists are around those optionals.
+  std::vector<Tensor> alternatives = {};
+  int alternativeDepth = 0;
   /// Set for a constant string, which has no `value`.
   Attribute text = {};
 

@@ -6,6 +6,8 @@
 
 #include "Windows.h"
 
+#include "Ops/Shared.h"
+
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -28,18 +30,6 @@ ImageLayout ImageLayout::read(OpImporter &op, int64_t numSpatial) {
 SmallVector<int64_t> ImageLayout::getSpatialDims() const {
   int64_t first = isChannelsLast ? 1 : 2;
   return TensorBuilder::getLoops(first, first + numSpatial);
-}
-
-FailureOr<Sizes> tf::getImageSizes(OpImporter &op, unsigned index,
-                                   int64_t count) {
-  PDEV_TRY(sizes, op.getSizesOperand(index));
-  if (static_cast<int64_t>(sizes.size()) != count)
-    return op.error() << "operand " << index << " must have " << count
-                      << " entries, but has " << sizes.size();
-  for (OpFoldResult size : sizes)
-    if (int64_t known = getConstantIntValue(size).value_or(0); known < 0)
-      return op.error() << "has the negative size " << known;
-  return sizes;
 }
 
 Lowering tf::computeGradientInF32(Lowering lower) {
@@ -69,11 +59,11 @@ static LogicalResult verifyList(OpImporter &op, StringRef what,
 /// Pads so that a window starts at every `stride`th element.
 static void padToSame(OpImporter &op, Window &window) {
   Scalar extent = op.size(window.extent), stride = op.size(window.stride);
-  Scalar total = op.size(window.getSpan() - 1);
-  if (window.stride > 1 && window.getSpan() > 1)
+  Scalar total = op.size(window.span) - 1;
+  if (window.stride > 1 && window.size != 1)
     total = max(total - (extent + stride - 1) % stride, 0);
-  window.low = fold(total / 2);
-  window.high = fold(total - total / 2);
+  window.low = (total / 2).asSize();
+  window.high = (total - total / 2).asSize();
 }
 
 static LogicalResult countWindows(OpImporter &op, Window &window) {
@@ -84,21 +74,19 @@ static LogicalResult countWindows(OpImporter &op, Window &window) {
   Scalar padded =
       op.size(window.extent) + op.size(window.low) + op.size(window.high);
   // As in TensorFlow, a window that is short of one stride gives no results.
-  Scalar room = padded + op.size(window.stride - window.getSpan());
-  if (getConstantIntValue(room.value).value_or(0) < 0)
-    return op.error() << "has a window of size " << window.getSpan()
-                      << " for a padded dimension of size "
-                      << *getConstantIntValue(padded.value);
-  op.check(room >= 0,
-           "has a window of size {} for a padded dimension of size {}",
-           ValueRange{op.size(window.getSpan()), padded});
-  window.count = fold(room / op.size(window.stride));
+  Scalar room = padded + op.size(window.stride) - op.size(window.span);
+  if (failed(
+          require(op, room >= 0,
+                  "has a window of size {} for a padded dimension of size {}",
+                  {op.size(window.span), padded})))
+    return failure();
+  window.count = (room / op.size(window.stride)).asSize();
   return success();
 }
 
 FailureOr<Windows> tf::readWindows(OpImporter &op,
                                    ArrayRef<OpFoldResult> extents,
-                                   ArrayRef<int64_t> sizes,
+                                   ArrayRef<OpFoldResult> sizes,
                                    ArrayRef<int64_t> strides,
                                    ArrayRef<int64_t> dilations) {
   size_t rank = extents.size();
@@ -111,7 +99,10 @@ FailureOr<Windows> tf::readWindows(OpImporter &op,
   if (padding != "SAME" && padding != "VALID" && padding != "EXPLICIT")
     return op.error() << "has the unsupported value " << Attribute(padding)
                       << " for 'padding'";
-  if (failed(verifyList(op, "window sizes", sizes, rank, 1)) ||
+  auto known = llvm::map_to_vector(sizes, [](OpFoldResult size) {
+    return getConstantIntValue(size).value_or(1);
+  });
+  if (failed(verifyList(op, "window sizes", known, rank, 1)) ||
       failed(verifyList(op, "strides", strides, rank, 1)) ||
       failed(verifyList(op, "dilations", dilations, rank, 1)) ||
       failed(verifyList(op, "explicit paddings", amounts,
@@ -121,14 +112,16 @@ FailureOr<Windows> tf::readWindows(OpImporter &op,
 
   Windows windows;
   for (size_t dim : llvm::seq(rank)) {
-    Window window{sizes[dim],
-                  strides[dim],
-                  dilations[dim],
-                  extents[dim],
-                  op.getIndexAttr(amounts[2 * dim]),
-                  op.getIndexAttr(amounts[2 * dim + 1]),
-                  /*count=*/{}};
-    if (window.getSpan() > maxAmount)
+    Window window{
+        getConstantIntValue(sizes[dim]).value_or(ShapedType::kDynamic),
+        strides[dim],
+        dilations[dim],
+        ((op.size(sizes[dim]) - 1) * op.size(dilations[dim]) + 1).asSize(),
+        extents[dim],
+        op.getIndexAttr(amounts[2 * dim]),
+        op.getIndexAttr(amounts[2 * dim + 1]),
+        /*count=*/{}};
+    if (getConstantIntValue(window.span).value_or(1) > maxAmount)
       return op.error() << "has a window that spans more than " << maxAmount
                         << " elements";
     if (padding == "SAME")
@@ -148,26 +141,9 @@ LogicalResult tf::requireTrivial(OpImporter &op, const Window &window,
                     << "along the " << dimension;
 }
 
-LogicalResult tf::requireSizes(OpImporter &op, unsigned operand,
-                               ArrayRef<OpFoldResult> sizes) {
-  if (failed(op.requireRank(operand, sizes.size(), sizes.size())))
-    return failure();
-  std::string what =
-      ("actual and expected sizes of operand " + Twine(operand)).str();
-  for (auto [actual, expected] :
-       llvm::zip_equal(op.getSizes(op.operands[operand]), sizes))
-    if (failed(op.requireEqual(actual, expected, what)))
-      return failure();
-  return success();
-}
-
 Sizes tf::getCounts(ArrayRef<Window> windows) {
   return llvm::map_to_vector(windows,
                              [](const Window &window) { return window.count; });
-}
-
-Scalar tf::getZero(TensorBuilder &b, const Tensor &like) {
-  return convert(b.size(0), like.getElementType());
 }
 
 Tensor tf::padWindows(TensorBuilder &b, const Tensor &input,
@@ -238,7 +214,7 @@ Tensor tf::reduceWindows(TensorBuilder &b, const Tensor &padded,
 
 Tensor tf::sumWindows(TensorBuilder &b, const Tensor &input,
                       ArrayRef<Window> windows) {
-  Scalar zero = getZero(b, input);
+  Scalar zero = b.constant(input, 0);
   return reduceWindows(b, padWindows(b, input, windows, zero), windows, {},
                        zero, [](ArrayRef<Scalar> x) { return x[1] + x[0]; });
 }

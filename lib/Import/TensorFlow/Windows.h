@@ -27,20 +27,20 @@ struct ImageLayout {
   bool isChannelsLast = true;
 };
 
-/// An operand that lists `count` sizes.
-FailureOr<Sizes> getImageSizes(OpImporter &op, unsigned index, int64_t count);
-
 /// `computeInF32` for an op whose first operand lists sizes.
 Lowering computeGradientInF32(Lowering lower);
 
 /// How a window slides along one dimension.
 struct Window {
-  int64_t getSpan() const { return (size - 1) * dilation + 1; }
+
   bool isPadded() const { return !isZeroInteger(low) || !isZeroInteger(high); }
   /// Whether each element is its own window.
   bool isTrivial() const { return size == 1 && stride == 1 && !isPadded(); }
 
+  /// Only the forward convolutions can have a dynamic size.
   int64_t size, stride, dilation;
+  /// The distance that one window covers.
+  OpFoldResult span;
   /// The size of the dimension, its padding, and the number of windows.
   OpFoldResult extent, low, high, count;
 };
@@ -50,22 +50,14 @@ using Windows = SmallVector<Window, 5>;
 
 /// Reads `padding` and `explicit_paddings`. No dilations mean ones.
 FailureOr<Windows> readWindows(OpImporter &op, ArrayRef<OpFoldResult> extents,
-                               ArrayRef<int64_t> sizes,
+                               ArrayRef<OpFoldResult> sizes,
                                ArrayRef<int64_t> strides,
                                ArrayRef<int64_t> dilations = {});
 
 LogicalResult requireTrivial(OpImporter &op, const Window &window,
                              StringRef dimension);
-LogicalResult requireSizes(OpImporter &op, unsigned operand,
-                           ArrayRef<OpFoldResult> sizes);
 Sizes getCounts(ArrayRef<Window> windows);
 
-/// A size as an attribute, where it is a constant.
-inline OpFoldResult fold(const Scalar &size) {
-  return getAsOpFoldResult(size.value);
-}
-
-Scalar getZero(TensorBuilder &b, const Tensor &like);
 Tensor padWindows(TensorBuilder &b, const Tensor &input,
                   ArrayRef<Window> windows, const Scalar &filler);
 

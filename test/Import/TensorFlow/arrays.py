@@ -4,14 +4,10 @@
 import numpy as np
 import pytest
 from pdtest import random
-from tftest import Const, both, expect, reject
+from tftest import Const, both, expect, reject, sizes
 
 X = random(3, 4, 5)
 F, I = np.float32, np.int32  # noqa: E741
-
-
-def sizes(values, dynamic):
-    return I(values) if dynamic else Const(values)
 
 
 @both
@@ -75,7 +71,12 @@ def test_diagonals():
     matrix, band = I([[1, 2, 3], [4, 5, 6]]), Const([-1, 1])
     packed = I([[2, 6], [1, 5], [4, 9]])
     expect("MatrixDiagPartV3", [matrix, band, I(9)], packed)
-    expect("MatrixDiagPartV3", [matrix, band, I(9)], I([[2, 6], [1, 5], [9, 4]]), 'align = "LEFT_RIGHT"')
+    expect(
+        "MatrixDiagPartV3",
+        [matrix, band, I(9)],
+        I([[2, 6], [1, 5], [9, 4]]),
+        'align = "LEFT_RIGHT"',
+    )
     expect("MatrixSetDiagV3", [-matrix, packed, band], I([[1, 2, -3], [4, 5, 6]]))
     expect("MatrixDiagV3", [matrix[0], Const(1), Const(-1), Const(-1), I(0)], np.diag(matrix[0], 1))
 

@@ -4,7 +4,7 @@
 import numpy as np
 import pytest
 from pdtest import error, random
-from tftest import Const, both, build, expect, reject
+from tftest import Const, both, build, expect, reject, sizes
 
 X, Y = random(3, 1, 9), random(4, 9, seed=1)
 SIGMOID = 1 / (1 + np.exp(-Y))
@@ -256,7 +256,7 @@ def test_strided_slice(key, dynamic):
     expect("StridedSlice", [Y, *operands], Y[key], attributes, dynamic)
     grad = np.zeros_like(Y)
     grad[key] = Y[key]
-    shape = np.int32(Y.shape) if dynamic else Const(Y.shape)
+    shape = sizes(Y.shape, dynamic)
     expect("StridedSliceGrad", [shape, *operands, Y[key]], grad, attributes, dynamic)
 
 

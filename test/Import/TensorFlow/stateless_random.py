@@ -54,8 +54,12 @@ def test_uniform(dtype):
 def test_integers():
     bounds = np.int32(-5), np.int32(1000)
     expect("StatelessRandomUniformIntV2", operands(*bounds), np.int32(first(words() % 1005)) - 5)
-    expect("StatelessRandomUniformFullIntV2", operands(), first(words()[1::2] * 2**32 + words()[::2]))
-    assert "needs minval < maxval" in reject("StatelessRandomUniformIntV2", operands(*bounds[::-1]), [np.int32])
+    expect(
+        "StatelessRandomUniformFullIntV2", operands(), first(words()[1::2] * 2**32 + words()[::2])
+    )
+    assert "needs minval < maxval" in reject(
+        "StatelessRandomUniformIntV2", operands(*bounds[::-1]), [np.int32]
+    )
 
 
 def test_normal():

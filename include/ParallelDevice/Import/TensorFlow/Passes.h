@@ -18,6 +18,11 @@ namespace mlir::pdev {
 /// Lets the parser read what TensorFlow prints.
 void registerTensorFlowDialects(DialectRegistry &registry);
 
+/// Newer TensorFlow prints a large constant of booleans with a byte for each,
+/// and MLIR 22 reads a bit for each. Rewrites such constants in the text,
+/// keeping all else in its place.
+void repackBooleanConstants(MutableArrayRef<char> source);
+
 /// Prints a Markdown table of the supported ops.
 void printTensorFlowOps(raw_ostream &stream);
 

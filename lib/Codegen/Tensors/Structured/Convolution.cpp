@@ -10,8 +10,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Tensors/Structured/Expansions.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
+#include "Tensors/Structured/Expansions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -197,7 +197,8 @@ static Value countWindows(ImplicitLocOpBuilder &b, const Window &window,
   return b.createOrFold<arith::DivSIOp>(room, getIndex(window.stride));
 }
 
-structured::Values structured::lower(ImplicitLocOpBuilder &b, ConvolutionOp op) {
+structured::Values structured::lower(ImplicitLocOpBuilder &b,
+                                     ConvolutionOp op) {
   Convolution whole{op.getLabels(), op.getInput(), op.getKernel(), {}};
   for (auto [stride, low, high, dilation, inputDilation] :
        llvm::zip_equal(op.getStrides(), op.getLow(), op.getHigh(),

@@ -41,7 +41,8 @@ static Tensor rearrange(OpImporter &op, const Tensor &input,
       loopOfFactor[factor] = moved.size();
       moved.push_back(factors[factor]);
     }
-    merged.push_back(fold(op.product(ArrayRef(moved).take_back(dim.size()))));
+    merged.push_back(
+        op.product(ArrayRef(moved).take_back(dim.size())).asSize());
   }
   for (ArrayRef<int64_t> dim : from) {
     for (int64_t factor : dim) {
@@ -62,7 +63,7 @@ static FailureOr<OpFoldResult> divide(OpImporter &op, OpFoldResult size,
   Scalar x = op.size(size), y = op.size(divisor);
   op.check(x % y == 0, "needs a size that is a multiple of {}, but has {}",
            ValueRange{y, x});
-  return fold(x / y);
+  return (x / y).asSize();
 }
 
 static FailureOr<int64_t> countElements(OpImporter &op,
@@ -126,7 +127,7 @@ static FailureOr<SmallVector<Padding>> readMargins(OpImporter &op,
       if (isZeroInteger(isValid.value))
         return op.error() << message;
       op.check(isValid, message);
-      (end ? margins[row + 1].high : margins[row + 1].low) = fold(amount);
+      (end ? margins[row + 1].high : margins[row + 1].low) = amount.asSize();
     }
   }
   return margins;
@@ -143,9 +144,9 @@ static FailureOr<Tensor> crop(OpImporter &op, const Tensor &input,
     if (isZeroInteger(fits.value))
       return op.error() << message;
     op.check(fits, message);
-    margin = {fold(-low), fold(-high)};
+    margin = {(-low).asSize(), (-high).asSize()};
   }
-  return input.like(applyPadding(op, input, margins, getZero(op, input)));
+  return input.like(applyPadding(op, input, margins, op.constant(input, 0)));
 }
 
 /// The ops without `ND` have square blocks, whose size is an attribute.
@@ -166,7 +167,7 @@ static Lowering moveBatch(bool isToSpace) {
     PDEV_TRY(margins, readMargins(op, block.size()));
     Tensor input = op.operands[0];
     if (!isToSpace)
-      input.value = applyPadding(op, input, margins, getZero(op, input));
+      input.value = applyPadding(op, input, margins, op.constant(input, 0));
 
     Blocks blocks;
     for (auto [dim, size] : llvm::enumerate(op.getSizes(input))) {
@@ -195,14 +196,16 @@ static Lowering extractPatches(int64_t numSpatial) {
     Tensor input = op.operands[0];
     if (failed(ImageLayout{numSpatial}.require(op, 0)))
       return failure();
-    PDEV_TRY(windows, readWindows(op, op.getSizes(input), op.getInts("ksizes"),
+    PDEV_TRY(windows, readWindows(op, op.getSizes(input),
+                                  getAsIndexOpFoldResult(op.getContext(),
+                                                         op.getInts("ksizes")),
                                   op.getInts("strides"), op.getInts("rates")));
     if (failed(requireTrivial(op, windows.front(), "batch")) ||
         failed(requireTrivial(op, windows.back(), "channels")))
       return failure();
     Sizes merged = getCounts(windows), sizes = merged;
     sizes.pop_back();
-    Scalar zero = getZero(op, input);
+    Scalar zero = op.constant(input, 0);
     AffineAccess access{padWindows(op, input, windows, zero),
                         {op.getAffineDimExpr(0)}};
     for (int64_t dim : ImageLayout{numSpatial}.getSpatialDims()) {
@@ -214,7 +217,8 @@ static Lowering extractPatches(int64_t numSpatial) {
     }
     access.indices.push_back(op.getAffineDimExpr(sizes.size()));
     sizes.push_back(merged.back());
-    merged.back() = fold(op.product(ArrayRef(sizes).take_back(numSpatial + 1)));
+    merged.back() =
+        op.product(ArrayRef(sizes).take_back(numSpatial + 1)).asSize();
     return op.reshape(accumulate(op, sizes, {}, access, zero,
                                  [](ArrayRef<Scalar> x) { return x[0]; }),
                       merged);

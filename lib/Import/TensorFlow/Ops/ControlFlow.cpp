@@ -9,6 +9,7 @@
 #include "OpImporter.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -65,7 +66,12 @@ namespace {
 /// all of them is not carried, and so stays known at compile time.
 class Carrier {
 public:
-  explicit Carrier(const Tensor &first) : first(first) {}
+  explicit Carrier(const Tensor &first) : first(first) {
+    for (size_t level : llvm::seq(first.innerLengths.size()))
+      inner.emplace_back(getLengths(first, level));
+    for (const Tensor &alternative : first.alternatives)
+      alternatives.emplace_back(alternative);
+  }
 
   /// Widens the form to cover `other`. Returns whether it changed.
   FailureOr<bool> cover(OpImporter &op, const Tensor &other);
@@ -76,13 +82,21 @@ public:
   }
 
   void appendTypes(SmallVectorImpl<Type> &types) const;
-  void appendValues(OpImporter &op, Tensor value,
+  void appendValues(OpImporter &op, const Tensor &value,
                     SmallVectorImpl<Value> &values) const;
   /// Consumes its part of `values`.
   Tensor take(ValueRange &values) const;
 
 private:
+  /// One level of the inner lengths of a list, as a list of fixed length.
+  Tensor getLengths(const Tensor &list, size_t level) const {
+    return makeList(level < list.innerLengths.size() ? list.innerLengths[level]
+                                                     : nullptr,
+                    first.length);
+  }
+
   Tensor first;
+  std::vector<Carrier> inner, alternatives;
   /// Null unless the tensor, or the list's storage, is carried.
   RankedTensorType type;
   bool carriesLength = false;
@@ -97,6 +111,20 @@ FailureOr<bool> Carrier::cover(OpImporter &op, const Tensor &other) {
   if (!first.length != !other.length || first.text != other.text)
     return op.error()
            << "needs values of one kind, and constant strings, on all paths";
+  while (inner.size() < other.innerLengths.size())
+    inner.emplace_back(makeList(nullptr, first.length));
+  for (auto [level, lengths] : llvm::enumerate(inner)) {
+    PDEV_TRY(widened, lengths.cover(op, getLengths(other, level)));
+    changed |= widened;
+  }
+  while (alternatives.size() < other.alternatives.size()) {
+    alternatives.emplace_back(getAlternative(first, alternatives.size()));
+    first.alternativeDepth = other.alternativeDepth;
+  }
+  for (auto [branch, alternative] : llvm::enumerate(alternatives)) {
+    PDEV_TRY(widened, alternative.cover(op, getAlternative(other, branch)));
+    changed |= widened;
+  }
   if (!type && other.value == first.value)
     return changed;
   // A list without storage can take any.
@@ -128,16 +156,22 @@ void Carrier::appendTypes(SmallVectorImpl<Type> &types) const {
     types.push_back(type);
   if (carriesLength)
     types.push_back(first.length.getType());
+  for (const Carrier &part : llvm::concat<const Carrier>(inner, alternatives))
+    part.appendTypes(types);
 }
 
-void Carrier::appendValues(OpImporter &op, Tensor value,
+void Carrier::appendValues(OpImporter &op, const Tensor &value,
                            SmallVectorImpl<Value> &values) const {
-  if (type && !value.value)
-    value = addStorage(op, value, type);
   if (type)
-    values.push_back(castValue(op, op.getLoc(), type, value));
+    values.push_back(
+        castValue(op, op.getLoc(), type,
+                  value.value ? value : addStorage(op, value, type)));
   if (carriesLength)
     values.push_back(value.length);
+  for (auto [level, lengths] : llvm::enumerate(inner))
+    lengths.appendValues(op, getLengths(value, level), values);
+  for (auto [branch, alternative] : llvm::enumerate(alternatives))
+    alternative.appendValues(op, getAlternative(value, branch), values);
 }
 
 Tensor Carrier::take(ValueRange &values) const {
@@ -149,6 +183,12 @@ Tensor Carrier::take(ValueRange &values) const {
     result.value = next();
   if (carriesLength)
     result.length = next();
+  result.innerLengths.clear();
+  for (const Carrier &lengths : inner)
+    result.innerLengths.push_back(lengths.take(values).value);
+  result.alternatives.clear();
+  for (const Carrier &alternative : alternatives)
+    result.alternatives.push_back(alternative.take(values));
   return result;
 }
 
@@ -200,19 +240,58 @@ static FailureOr<Scalar> getTruth(OpImporter &op, const Tensor &condition) {
 // Branches
 //===----------------------------------------------------------------------===//
 
+static Lowered importBranch(OpImporter &op, ArrayRef<Region *> bodies,
+                            size_t index) {
+  llvm::SaveAndRestore branch(op.state.branch, index);
+  return op.state.importRegion(op, *bodies[index],
+                               ArrayRef(op.operands).drop_front());
+}
+
+/// For a gradient, each branch returns its intermediate values as optionals,
+/// and unrelated ones share a result. Those become alternatives of it. `none`
+/// is the length 0.
+static void separateOptionals(ArrayRef<Region *> bodies,
+                              MutableArrayRef<Tensors> results, Value none) {
+  for (size_t index : llvm::seq(results.front().size())) {
+    SmallVector<size_t> filled;
+    for (auto [branch, body] : llvm::enumerate(bodies))
+      if (Operation &end = body->front().back();
+          index < end.getNumOperands() &&
+          hasName(skipIdentities(end.getOperand(index)).getDefiningOp(),
+                  "tf.OptionalFromValue"))
+        filled.push_back(branch);
+    auto isLikeFirst = [&](size_t branch) {
+      const Tensor &own = results[branch][index],
+                   &first = results[filled.front()][index];
+      return own.innerLengths.empty() && first.innerLengths.empty() &&
+             own.getType() == first.getType() && own.getType().hasStaticShape();
+    };
+    if (filled.size() < 2 || llvm::all_of(filled, isLikeFirst))
+      continue;
+    for (size_t branch : filled) {
+      Tensor &optional = results[branch][index],
+             choice = makeList(nullptr, optional.length);
+      choice.alternatives.assign(bodies.size(), makeList(nullptr, none));
+      choice.alternatives[branch] = optional;
+      optional = choice;
+    }
+  }
+}
+
 /// `create` makes the op, and returns a region for each branch.
 static Lowered importBranches(OpImporter &op, ArrayRef<Region *> bodies,
                               function_ref<Operation *(TypeRange)> create,
                               ArrayRef<unsigned> regionOfBranch) {
-  ArrayRef<Tensor> arguments = ArrayRef(op.operands).drop_front();
+  Value none = op.size(0);
   OpBuilder::InsertPoint outside = op.saveInsertionPoint();
   std::vector<Region> branches(bodies.size());
   SmallVector<Tensors> results;
-  for (auto [branch, body] : llvm::zip_equal(branches, bodies)) {
+  for (auto [index, branch] : llvm::enumerate(branches)) {
     op.createBlock(&branch);
-    PDEV_TRY(yielded, op.state.importRegion(op, *body, arguments));
+    PDEV_TRY(yielded, importBranch(op, bodies, index));
     results.push_back(yielded);
   }
+  separateOptionals(bodies, results, none);
   Carriers carriers = llvm::to_vector_of<Carrier>(results.front());
   for (const Tensors &yielded : llvm::drop_begin(results))
     if (failed(cover(op, carriers, yielded)))
@@ -228,15 +307,11 @@ static Lowered importBranches(OpImporter &op, ArrayRef<Region *> bodies,
   return unflatten(carriers, choice->getResults());
 }
 
-static Lowered importOnly(OpImporter &op, Region *body) {
-  return op.state.importRegion(op, *body, ArrayRef(op.operands).drop_front());
-}
-
 static Lowered lowerIf(OpImporter &op) {
   PDEV_TRY(bodies, getBodies(op, {"then_branch", "else_branch"}));
   PDEV_TRY(condition, getTruth(op, op.operands[0]));
   if (std::optional<int64_t> known = getConstantIntValue(condition.value))
-    return importOnly(op, bodies[*known ? 0 : 1]);
+    return importBranch(op, bodies, *known ? 0 : 1);
   auto create = [&](TypeRange types) {
     return scf::IfOp::create(op, types, condition.value, /*addThenBlock=*/false,
                              /*addElseBlock=*/false);
@@ -251,8 +326,8 @@ static Lowered lowerCase(OpImporter &op) {
   int64_t last = std::ssize(bodies) - 1;
   std::optional<int64_t> known = getConstantIntValue(selector.value);
   if (known || last == 0)
-    return importOnly(
-        op, bodies[known && *known >= 0 ? std::min(*known, last) : last]);
+    return importBranch(op, bodies,
+                        known && *known >= 0 ? std::min(*known, last) : last);
   // The default region comes first.
   auto regions = llvm::to_vector(llvm::seq<unsigned>(1, last + 1));
   regions.push_back(0);

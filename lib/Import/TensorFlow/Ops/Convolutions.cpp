@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
@@ -48,7 +49,7 @@ public:
   Role input, filter, output;
 
 private:
-  LogicalResult splitChannels(ArrayRef<int64_t> filterShape);
+  LogicalResult splitChannels(int64_t depth, int64_t features);
   Tensor convolve(const Tensor &lhs, const Role &left, const Tensor &rhs,
                   const Role &right, const Role &result,
                   ArrayRef<Slide> slides);
@@ -63,11 +64,12 @@ private:
 LogicalResult Convolution::configure(const Sizes &inputSizes,
                                      const Sizes &filterSizes) {
   op.ignore({"use_cudnn_on_gpu"});
-  std::optional<SmallVector<int64_t>> shape = getConstantIntValues(filterSizes);
+  std::optional<SmallVector<int64_t>> shape =
+      getConstantIntValues(ArrayRef(filterSizes).take_back(2));
   if (!shape)
-    return op.error() << "needs a filter shape that is known at compile time";
-  SmallVector<int64_t> sizes(layout.getRank(), 1);
-  for (auto [dim, size] : llvm::zip(layout.getSpatialDims(), *shape))
+    return op.error() << "needs channel counts that are known at compile time";
+  Sizes sizes(layout.getRank(), op.getIndexAttr(1));
+  for (auto [dim, size] : llvm::zip(layout.getSpatialDims(), filterSizes))
     sizes[dim] = size;
   PDEV_TRY(all, readWindows(op, inputSizes, sizes, op.getInts("strides"),
                             op.getInts("dilations")));
@@ -79,13 +81,13 @@ LogicalResult Convolution::configure(const Sizes &inputSizes,
   input.sizes = inputSizes;
   filter.sizes = filterSizes;
   output.sizes = getCounts(all);
-  return splitChannels(*shape);
+  return splitChannels(shape->front(), shape->back());
 }
 
 /// Labels the groups `g`, and the input and output channels of one `c` and `f`.
-LogicalResult Convolution::splitChannels(ArrayRef<int64_t> filterShape) {
+LogicalResult Convolution::splitChannels(int64_t depth, int64_t features) {
   int64_t channelDim = layout.getChannelDim();
-  int64_t depth = filterShape[layout.numSpatial], features = filterShape.back();
+
   int64_t channels =
       getConstantIntValue(input.sizes[channelDim]).value_or(depth);
   int64_t groups = 1;
@@ -110,7 +112,7 @@ LogicalResult Convolution::splitChannels(ArrayRef<int64_t> filterShape) {
   if (failed(op.requireEqual(input.sizes[channelDim], op.getIndexAttr(channels),
                              "channel counts")))
     return failure();
-  output.sizes[channelDim] = fold(op.size(groups) * op.size(features));
+  output.sizes[channelDim] = (op.size(groups) * op.size(features)).asSize();
 
   auto addChannels = [&](Role &role, StringRef letters) {
     for (char letter : letters) {
@@ -168,7 +170,7 @@ Tensor Convolution::convolve(const Tensor &lhs, const Role &left,
     inputDilations.push_back(padding.dilation);
   }
   Value padded =
-      applyPadding(op, arrange(lhs, left.grouped), before, getZero(op, lhs));
+      applyPadding(op, arrange(lhs, left.grouped), before, op.constant(lhs, 0));
   Value kernel = arrange(rhs, right.grouped);
   auto convolution = ConvolutionOp::create(
       op, lhs.getType(), padded, kernel,
@@ -208,11 +210,11 @@ Tensor Convolution::getInputGradient(const Tensor &weights,
                   op.size(getDilatedSize(op, window.count, window.stride));
     slides.push_back({1,
                       window.dilation,
-                      {fold(op.size(window.getSpan() - 1) - low), fold(high),
+                      {(op.size(window.span) - 1 - low).asSize(), high.asSize(),
                        window.stride}});
   }
   Tensor kernel =
-      accumulate(op, mirrored.grouped, {}, access, getZero(op, weights),
+      accumulate(op, mirrored.grouped, {}, access, op.constant(weights, 0),
                  [](ArrayRef<Scalar> x) { return x[0]; });
   return convolve(gradient, output, kernel, mirrored, input, slides);
 }
@@ -221,9 +223,9 @@ Tensor Convolution::getInputGradient(const Tensor &weights,
 Tensor Convolution::getFilterGradient(const Tensor &x, const Tensor &gradient) {
   auto slides = llvm::map_to_vector(windows, [&](const Window &window) {
     Scalar used = op.size(getDilatedSize(op, window.count, window.stride)) +
-                  op.size(window.getSpan() - 1);
+                  op.size(window.span) - 1;
     Scalar high = used - op.size(window.extent) - op.size(window.low);
-    return Slide{window.dilation, window.stride, {window.low, fold(high)}};
+    return Slide{window.dilation, window.stride, {window.low, high.asSize()}};
   });
   return convolve(x, input, gradient, output, filter, slides);
 }
@@ -244,8 +246,8 @@ static Lowering forward(Kind kind) {
 static FailureOr<Sizes> getInputSizes(OpImporter &op,
                                       const ImageLayout &layout) {
   if (op.operands[0].getShape() != ArrayRef(layout.numSpatial))
-    return getImageSizes(op, 0, layout.getRank());
-  PDEV_TRY(spatial, getImageSizes(op, 0, layout.numSpatial));
+    return getShapeOperand(op, 0, layout.getRank());
+  PDEV_TRY(spatial, getShapeOperand(op, 0, layout.numSpatial));
   Sizes sizes = op.getSizes(op.operands[2]);
   sizes[layout.getChannelDim()] =
       op.getSizes(op.operands[1])[layout.numSpatial];
@@ -262,8 +264,10 @@ static Lowering inputGradient(Kind kind) {
       return failure();
     PDEV_TRY(sizes, getInputSizes(op, convolution.layout));
     if (failed(convolution.configure(sizes, op.getSizes(op.operands[1]))) ||
-        failed(requireSizes(op, 2, convolution.output.sizes)))
+        failed(requireSizes(op, op.operands[2], convolution.output.sizes)))
       return failure();
+    if (!op.operands[1].getType().hasStaticShape())
+      return op.error() << "needs a filter shape that is known at compile time";
     return convolution.getInputGradient(op.operands[1], op.operands[2]);
   });
 }
@@ -271,10 +275,10 @@ static Lowering inputGradient(Kind kind) {
 static Lowering filterGradient(Kind kind) {
   return computeInF32([=](OpImporter &op) -> Lowered {
     Convolution convolution(op, kind);
-    PDEV_TRY(sizes, getImageSizes(op, 1, convolution.layout.getRank()));
+    PDEV_TRY(sizes, getShapeOperand(op, 1, convolution.layout.getRank()));
     if (failed(convolution.layout.require(op, 0)) ||
         failed(convolution.configure(op.getSizes(op.operands[0]), sizes)) ||
-        failed(requireSizes(op, 2, convolution.output.sizes)))
+        failed(requireSizes(op, op.operands[2], convolution.output.sizes)))
       return failure();
     return convolution.getFilterGradient(op.operands[0], op.operands[2]);
   });

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Ops/Shared.h"
 #include "Windows.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -37,7 +38,7 @@ public:
     for (unsigned index : indices) {
       if (!op.operands[index].getElementType().isF32())
         return op.error() << "operand " << index << " must be a tensor of f32";
-      if (failed(requireSizes(op, index, sizes[channelDim])))
+      if (failed(requireSizes(op, op.operands[index], sizes[channelDim])))
         return failure();
     }
     return success();

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
 #include "Windows.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -26,7 +27,9 @@ static FailureOr<Windows> readPooling(OpImporter &op, int64_t numSpatial,
   PDEV_TRY(strides, getList("strides", 1));
   if (static_cast<int64_t>(extents.size()) != layout.getRank())
     return op.error() << "needs an input of rank " << layout.getRank();
-  PDEV_TRY(windows, readWindows(op, extents, sizes, strides));
+  PDEV_TRY(windows, readWindows(op, extents,
+                                getAsIndexOpFoldResult(op.getContext(), sizes),
+                                strides));
   if (failed(requireTrivial(op, windows.front(), "batch")))
     return failure();
   for (const Window &window : windows)
@@ -70,11 +73,11 @@ static Tensor spreadWindows(OpImporter &op, ArrayRef<Window> windows,
     Scalar stride = op.size(window.stride), low = op.size(window.low);
     Scalar end = op.size(window.extent) + low;
     Scalar quotients = (end + stride - 1) / stride;
-    sizes.push_back(fold(quotients));
-    merged.push_back(fold(quotients * stride));
+    sizes.push_back(quotients.asSize());
+    merged.push_back((quotients * stride).asSize());
     if (window.stride > 1) {
       own.remainder = sizes.size();
-      sizes.push_back(fold(stride));
+      sizes.push_back(stride.asSize());
     }
     int64_t reach = (window.size - 1) / window.stride;
     if (reach > 0) {
@@ -83,16 +86,16 @@ static Tensor spreadWindows(OpImporter &op, ArrayRef<Window> windows,
       indices.back() = indices.back() + reach - op.getAffineDimExpr(*own.tap);
     }
     paddings.push_back(
-        {op.getIndexAttr(reach), fold(quotients - op.size(window.count))});
-    crops.push_back({fold(-low), fold(end - quotients * stride)});
+        {op.getIndexAttr(reach), (quotients - op.size(window.count)).asSize()});
+    crops.push_back({(-low).asSize(), (end - quotients * stride).asSize()});
   }
 
   SmallVector<AffineAccess> inputs;
   for (const Tensor &tensor : perWindow)
-    inputs.push_back(
-        {tensor.like(applyPadding(op, tensor, paddings, getZero(op, tensor))),
-         indices});
-  Scalar zero = getZero(op, perWindow.front());
+    inputs.push_back({tensor.like(applyPadding(op, tensor, paddings,
+                                               op.constant(tensor, 0))),
+                      indices});
+  Scalar zero = op.constant(perWindow.front(), 0);
   Tensor sums =
       accumulate(op, sizes, taps, inputs, zero, [&](ArrayRef<Scalar> x) {
         Scalar place = op.size(0), isInside = place == 0;
@@ -116,7 +119,7 @@ static Tensor spreadWindows(OpImporter &op, ArrayRef<Window> windows,
 //===----------------------------------------------------------------------===//
 
 static Scalar getLowest(OpImporter &op, const Tensor &like) {
-  Scalar zero = getZero(op, like);
+  Scalar zero = op.constant(like, 0);
   if (zero.isFloat())
     return zero.like(-std::numeric_limits<double>::infinity());
   if (zero.isUnsigned)
@@ -177,8 +180,8 @@ static Lowering maxPoolGradient(int64_t numSpatial) {
       places *= window.size;
     if (places > INT32_MAX)
       return op.error() << "needs a window of fewer than 2^31 elements";
-    if (failed(requireSizes(op, 1, getCounts(windows))) ||
-        failed(requireSizes(op, 2, getCounts(windows))))
+    if (failed(requireSizes(op, op.operands[1], getCounts(windows))) ||
+        failed(requireSizes(op, op.operands[2], getCounts(windows))))
       return failure();
     return spreadWindows(
         op, windows, {op.operands[2], findMaxima(op, input, windows)},
@@ -218,9 +221,9 @@ static Lowering averagePool(int64_t numSpatial) {
 
 static Lowering averagePoolGradient(int64_t numSpatial) {
   return computeGradientInF32([=](OpImporter &op) -> Lowered {
-    PDEV_TRY(sizes, getImageSizes(op, 0, numSpatial + 2));
+    PDEV_TRY(sizes, getShapeOperand(op, 0, numSpatial + 2));
     PDEV_TRY(windows, readPooling(op, numSpatial, sizes));
-    if (failed(requireSizes(op, 1, getCounts(windows))))
+    if (failed(requireSizes(op, op.operands[1], getCounts(windows))))
       return failure();
     return spreadWindows(op, windows,
                          divideBySizes(op, op.operands[1], windows),

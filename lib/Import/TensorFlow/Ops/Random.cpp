@@ -1,79 +1,50 @@
-//===- Random.cpp - Stateless random numbers ------------------------------===//
+//===- Random.cpp - Random ops --------------------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "OpImporter.h"
+#include "FunctionImporter.h"
 #include "Ops/Shared.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "Philox.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-
-#include <array>
-#include <numbers>
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
+using namespace mlir::pdev;
 using namespace mlir::pdev::tf;
 
-/// Four 32-bit words, as one step of the generator gives them.
-using Words = std::array<Scalar, 4>;
-
-static Scalar toBits(const Scalar &x, unsigned width) {
-  return convert(x, x.builder->getIntegerType(width, /*isSigned=*/false));
-}
-
-static Scalar lowHalf(const Scalar &x) { return toBits(x, 32); }
-static Scalar highHalf(const Scalar &x) { return toBits(x >> 32, 32); }
-static Scalar join(const Scalar &low, const Scalar &high) {
-  return toBits(low, 64) | (toBits(high, 64) << 32);
-}
-
-namespace {
-/// Philox 4x32 with ten rounds (Salmon et al., 2011). Any step can be computed
-/// alone, so a random tensor is a formula of the position.
-struct Philox {
-  /// The key, and the two halves of the counter, in 64 bits each.
-  Scalar key, low, high;
-
-  Words generate(const Scalar &step) const;
-};
-} // namespace
-
-Words Philox::generate(const Scalar &step) const {
-  Scalar first = low + toBits(step, 64);
-  Scalar second = high + toBits(first < low, 64);
-  Words x = {lowHalf(first), highHalf(first), lowHalf(second),
-             highHalf(second)};
-  Scalar key0 = lowHalf(key), key1 = highHalf(key);
-  for ([[maybe_unused]] int round : llvm::seq(10)) {
-    Scalar a = toBits(x[0], 64) * 0xD2511F53, b = toBits(x[2], 64) * 0xCD9E8D57;
-    x = {highHalf(b) ^ x[1] ^ key0, lowHalf(b), highHalf(a) ^ x[3] ^ key1,
-         lowHalf(a)};
-    key0 = key0 + 0x9E3779B9;
-    key1 = key1 + 0xBB67AE85;
-  }
-  return x;
-}
-
 /// TensorFlow scrambles a seed with one step under a fixed key.
+static Philox scramble(OpImporter &op, const Scalar &first,
+                       const Scalar &second) {
+  return Philox::scramble(toBits(op.size(0x02461E293EC8F720), 64),
+                          toBits(first, 64), toBits(second, 64));
+}
+
 static FailureOr<Philox> getSeeded(OpImporter &op, unsigned index) {
   Tensor seed = op.operands[index];
   if (failed(requireSizes(op, seed, {op.getIndexAttr(2)})))
     return failure();
-  Scalar zero = toBits(op.size(0), 64);
-  Philox scrambler = {toBits(op.size(0x02461E293EC8F720), 64),
-                      toBits(op.getElement(seed, 0), 64),
-                      toBits(op.getElement(seed, 1), 64)};
-  Words mix = scrambler.generate(zero);
-  return Philox{join(mix[0], mix[1]), zero, join(mix[2], mix[3])};
+  return scramble(op, op.getElement(seed, 0), op.getElement(seed, 1));
 }
 
 constexpr int64_t philoxAlgorithm = 1, defaultAlgorithm = 3;
 
+/// The steps that TensorFlow sets aside for each element.
+constexpr int64_t stepsPerElement = 256;
+
+static LogicalResult requirePhilox(OpImporter &op, unsigned index) {
+  PDEV_TRY(algorithm, getIndexOperand(op, index));
+  return require(op,
+                 (algorithm == op.size(philoxAlgorithm)) |
+                     (algorithm == op.size(defaultAlgorithm)),
+                 "supports only Philox, but has the algorithm {}", algorithm);
+}
+
 /// From the key, the counter and the algorithm in operands 1 to 3.
 static FailureOr<Philox> getKeyed(OpImporter &op) {
   Tensor key = op.operands[1], counter = op.operands[2];
-  PDEV_TRY(algorithm, getIndexOperand(op, 3));
   for (const Tensor &part : {key, counter})
     if (!part.getElementType().isUnsignedInteger(64))
       return op.error() << "needs a key and a counter of ui64";
@@ -81,11 +52,7 @@ static FailureOr<Philox> getKeyed(OpImporter &op) {
       failed(op.requireRank(2, 1, 1)) ||
       failed(require(op, op.size(op.getSizes(counter)[0]) >= 2,
                      "needs a counter of two words")) ||
-      failed(require(op,
-                     (algorithm == op.size(philoxAlgorithm)) |
-                         (algorithm == op.size(defaultAlgorithm)),
-                     "supports only Philox, but has the algorithm {}",
-                     algorithm)))
+      failed(requirePhilox(op, 3)))
     return failure();
   return Philox{op.getElement(key, 0), op.getElement(counter, 0),
                 op.getElement(counter, 1)};
@@ -113,123 +80,71 @@ static Lowered lowerGetKeyCounter(OpImporter &op) {
   return results;
 }
 
-static Scalar pick(const Scalar &index, ArrayRef<Scalar> choices) {
-  Scalar result = choices.front();
-  for (size_t i : llvm::seq<size_t>(1, choices.size()))
-    result = select(index == static_cast<double>(i), choices[i], result);
-  return result;
+/// An op with seeds keeps its counter in a variable of its own.
+static Philox getStateful(OpImporter &op, const Scalar &steps) {
+  int64_t seed = op.getInt("seed", 0), seed2 = op.getInt("seed2", 0);
+  if (seed == 0 && seed2 == 0)
+    return scramble(op, {&op, SeedOp::create(op)}, op.size(0));
+  auto zero = DenseIntElementsAttr::get(
+      RankedTensorType::get({}, op.getI64Type()), int64_t{0});
+  Value counter = op.state.getVariable(
+      llvm::formatv("{0}", op.getSource()).str(), zero, op.getLoc());
+  Scalar used = op.getElement({ReadVariableOp::create(op, counter)}, {});
+  AssignVariableOp::create(op, counter, op.fill({}, used + toBits(steps, 64)));
+  return {toBits(op.size(seed), 64), toBits(used, 64),
+          toBits(op.size(seed2), 64)};
+}
+
+/// `tf.random.Generator`'s state is the counter's two halves and the key.
+static Lowered lowerReadAndSkip(OpImporter &op) {
+  PDEV_TRY(state, readVariable(op, 0, op.getI64Type()));
+  PDEV_TRY(count, op.getScalarOperand(2));
+  if (failed(requirePhilox(op, 1)) ||
+      failed(requireSizes(op, state, {op.getIndexAttr(3)})))
+    return failure();
+  auto get = [&](int64_t index) {
+    return toBits(op.getElement(state, index), 64);
+  };
+  Philox next =
+      Philox{get(2), get(0), get(1)}.skip(toBits(count, 64) * stepsPerElement);
+  writeVariable(op, 0, createTensor(op, 3, {next.low, next.high, next.key}));
+  return state;
 }
 
 namespace {
-/// The random bits for one element of the result. A step of the generator
-/// serves four elements, or two of 64 bits.
-class Sampler {
-public:
-  Sampler(const Philox &philox, const Scalar &position, Type type)
-      : philox(philox), type(type), isWide(type.getIntOrFloatBitWidth() == 64),
-        group(position >> (isWide ? 1 : 2)), lane(position & (isWide ? 1 : 3)) {
-  }
-
-  Scalar getInteger() const { return pick(lane, getBits(group)); }
-  Scalar getUniform() const { return toUnit(getInteger(), type); }
-  Scalar getNormal() const;
-  Scalar getTruncatedNormal() const;
-
-private:
-  SmallVector<Scalar> getBits(const Scalar &step) const;
-  static Scalar toUnit(const Scalar &bits, Type type);
-  std::array<Scalar, 2> toNormals(const Scalar &first,
-                                  const Scalar &second) const;
-
-  const Philox &philox;
-  Type type;
-  bool isWide;
-  Scalar group, lane;
-};
+/// Where an op has its generator: in a seed, in a key, a counter and an
+/// algorithm, or in itself.
+enum class Source { Seed, Key, State };
 } // namespace
 
-SmallVector<Scalar> Sampler::getBits(const Scalar &step) const {
-  Words x = philox.generate(step);
-  if (!isWide)
-    return llvm::to_vector(x);
-  // TensorFlow puts the high word first in a float, and last in an integer.
-  if (type.isFloat())
-    return {join(x[1], x[0]), join(x[3], x[2])};
-  return {join(x[0], x[1]), join(x[2], x[3])};
+/// `steps` is how far a stateful op's next run starts from this one's.
+static FailureOr<Philox> getGenerator(OpImporter &op, Source source,
+                                      const Scalar &steps,
+                                      unsigned seedOperand = 1) {
+  if (source == Source::State)
+    return getStateful(op, steps);
+  return source == Source::Seed ? getSeeded(op, seedOperand) : getKeyed(op);
 }
 
-/// The low bits are the mantissa of a number in [1, 2), less 1.
-Scalar Sampler::toUnit(const Scalar &bits, Type type) {
-  auto real = cast<FloatType>(type);
-  Scalar one = convert(bits.like(1), type);
-  Scalar mantissa = toBits(bits, real.getWidth());
-  mantissa =
-      mantissa & ((mantissa.like(1) << (real.getFPMantissaWidth() - 1)) - 1);
-  return bitcast(mantissa | bitcast(one, mantissa.getType()), type) - one;
+/// Inside a formula: the row-major position along the loops from `first` on.
+static Scalar getFlatPosition(OpImporter &op, ArrayRef<OpFoldResult> sizes,
+                              int64_t first = 0) {
+  Scalar position = op.size(0);
+  for (auto [axis, size] : llvm::enumerate(sizes))
+    position = position * op.size(size) + op.position(first + axis);
+  return position;
 }
-
-/// The Box-Muller transform, in at least f32.
-std::array<Scalar, 2> Sampler::toNormals(const Scalar &first,
-                                         const Scalar &second) const {
-  Type real = isWide ? type : first.builder->getF32Type();
-  Scalar radius =
-      (log(max(toUnit(first, real), 1e-7)) * -2).apply<math::SqrtOp>();
-  Scalar angle =
-      convert(convert(toUnit(second, real), first.builder->getF64Type()) *
-                  (2 * std::numbers::pi),
-              real);
-  return {angle.apply<math::SinOp>() * radius,
-          angle.apply<math::CosOp>() * radius};
-}
-
-Scalar Sampler::getNormal() const {
-  SmallVector<Scalar> bits = getBits(group);
-  if (!isWide)
-    bits = {select(lane < 2, bits[0], bits[2]),
-            select(lane < 2, bits[1], bits[3])};
-  return convert(pick(lane & 1, toNormals(bits[0], bits[1])), type);
-}
-
-/// Each group has a stream of its own, from which it takes the samples within
-/// two deviations. A formula cannot loop, so it allows for eight others; the
-/// chance of needing more is below 1e-9, and the element is then 0.
-Scalar Sampler::getTruncatedNormal() const {
-  constexpr int spareSamples = 8, stepsPerElement = 64;
-  int groupSize = isWide ? 2 : 4;
-  Scalar result =
-      convert(lane.like(0), isWide ? type : lane.builder->getF32Type());
-  Scalar numTaken = lane.like(0);
-  for (int step : llvm::seq(1 + spareSamples / groupSize)) {
-    SmallVector<Scalar> bits =
-        getBits(group * (groupSize * stepsPerElement) + step);
-    for (int pair = 0; pair < groupSize; pair += 2) {
-      for (const Scalar &sample : toNormals(bits[pair], bits[pair + 1])) {
-        Scalar isTaken = abs(sample) < 2;
-        result = select(isTaken & (numTaken == lane), sample, result);
-        numTaken = select(isTaken, numTaken + 1, numTaken);
-      }
-    }
-  }
-  return convert(result, type);
-}
-
-namespace {
-/// Where an op has its generator: a seed, or a key, a counter and an algorithm.
-enum class Source { Seed, Key };
-} // namespace
 
 static Lowered sample(OpImporter &op, Source source,
                       function_ref<Scalar(const Sampler &)> formula) {
   PDEV_TRY(sizes, getShapeOperand(op, 0));
-  PDEV_TRY(philox, source == Source::Seed ? getSeeded(op, 1) : getKeyed(op));
+  PDEV_TRY(philox,
+           getGenerator(op, source, op.product(sizes) * stepsPerElement));
   Type type = op.getResultType().getElementType();
   if (!type.isFloat() && type.getIntOrFloatBitWidth() < 32)
     return op.error() << "must give integers of 32 or 64 bits";
   return op.generate(sizes, {}, [&](ArrayRef<Scalar>) {
-    Scalar position = op.size(0);
-    for (auto [axis, size] : llvm::enumerate(sizes))
-      position = position * op.size(size) + op.position(axis);
-    return formula(Sampler(philox, position, type));
+    return formula(Sampler(philox, getFlatPosition(op, sizes), type));
   });
 }
 
@@ -251,6 +166,108 @@ static Lowering boundedIntegers(Source source) {
     return sample(op, source, [&](const Sampler &sampler) {
       return least + sampler.getInteger() % (end - least);
     });
+  };
+}
+
+/// The result's last dimensions are those of the shape parameters.
+static Lowering gamma(Source source) {
+  return [=](OpImporter &op) -> Lowered {
+    Tensor alphas = op.operands.back();
+    PDEV_TRY(sizes, getShapeOperand(op, 0));
+    if (source == Source::State)
+      llvm::append_range(sizes, op.getSizes(alphas));
+    int64_t numOuter = std::ssize(sizes) - alphas.getRank();
+    if (numOuter < 0)
+      return op.error() << "needs a shape that ends in that of alpha";
+    ArrayRef<OpFoldResult> outer = ArrayRef(sizes).take_front(numOuter),
+                           inner = ArrayRef(sizes).drop_front(numOuter);
+    if (failed(requireSizes(op, alphas, inner)))
+      return failure();
+    PDEV_TRY(philox,
+             getGenerator(op, source, op.product(sizes) * stepsPerElement));
+    return op.generate(
+        sizes, {{alphas, op.getLoops(numOuter, std::ssize(sizes))}},
+        [&](ArrayRef<Scalar> x) {
+          Scalar stream =
+              getFlatPosition(op, inner, numOuter) * op.product(outer) +
+              getFlatPosition(op, outer);
+          Philox own = philox.skip(stream * stepsPerElement);
+          Scalar value = Sampler(own, op.size(0), op.getF64Type())
+                             .getGamma(convert(x[0], op.getF64Type()));
+          return convert(value, x[0].getType());
+        });
+  };
+}
+
+/// A class is the number of running totals that a uniform number reaches.
+static Lowering categorical(Source source) {
+  return [=](OpImporter &op) -> Lowered {
+    if (failed(op.requireRank(0, 2, 2)))
+      return failure();
+    Tensor logits = op.map(op.operands[0], [&](ArrayRef<Scalar> x) {
+      Scalar logit = convert(x[0], op.getF64Type());
+      return select(isFinite(logit), logit, -INFINITY);
+    });
+    PDEV_TRY(count, getIndexOperand(op, 1));
+    Sizes sizes = op.getSizes(logits), drawn = {sizes[0], count.asSize()};
+    if (failed(requireValidShape(op, drawn)) ||
+        failed(require(op, op.size(sizes[1]) > 0, "needs a class")))
+      return failure();
+    Scalar steps =
+        op.size(sizes[0]) * ((count + 3) / 4) * (8 * stepsPerElement);
+    PDEV_TRY(philox, getGenerator(op, source, steps, /*seedOperand=*/2));
+    Tensor weights = op.generate(
+        sizes, {{logits, {0, 1}}, {op.reduce(logits, 1, Combiner::Max), {0}}},
+        [](ArrayRef<Scalar> x) {
+          return select(isFinite(x[0]), exp(x[0] - x[1]), 0);
+        });
+    Tensor totals = op.scan(weights, 1, Combiner::Sum, /*isExclusive=*/false,
+                            /*isReverse=*/false);
+    Tensor targets =
+        op.generate(drawn, {{op.reduce(totals, 1, Combiner::Max), {0}}},
+                    [&](ArrayRef<Scalar> x) {
+                      return x[0] * Sampler(philox, getFlatPosition(op, drawn),
+                                            op.getF64Type())
+                                        .getUniform();
+                    });
+    drawn.push_back(sizes[1]);
+    Tensor reached = op.generate(
+        drawn, {{totals, {0, 2}}, {targets, {0, 1}}}, [&](ArrayRef<Scalar> x) {
+          return convert(x[0] <= x[1], op.getResultType().getElementType());
+        });
+    return op.reduce(reached, 2, Combiner::Sum);
+  };
+}
+
+/// Fisher and Yates's swaps are sequential, so they permute only the row
+/// numbers.
+static Lowering shuffle(Source source) {
+  return [=](OpImporter &op) -> Lowered {
+    Tensor input = op.operands[0];
+    Scalar count =
+        input.getRank() == 0 ? op.size(0) : op.size(op.getSizes(input)[0]);
+    PDEV_TRY(philox, getGenerator(op, source, (count + 2) / 4));
+    if (input.getRank() == 0)
+      return input;
+    Tensor partners = op.generate(count.asSize(), {}, [&](ArrayRef<Scalar>) {
+      Scalar row = op.position(0),
+             bits = Sampler(philox, row, op.getI32Type()).getInteger();
+      return toBits(row, 64) + toBits(bits, 64) % toBits(count - row, 64);
+    });
+    Tensor rows = op.generate(count.asSize(), {}, [&](ArrayRef<Scalar>) {
+      return toBits(op.position(0), 64);
+    });
+    auto swap = [&](OpBuilder &, Location, Value row, ValueRange state) {
+      Value partner = convert(op.extract(partners, row), op.getIndexType());
+      Value own = op.extract({state[0]}, row),
+            other = op.extract({state[0]}, partner);
+      Value next = tensor::InsertOp::create(op, other, state[0], row);
+      scf::YieldOp::create(
+          op, tensor::InsertOp::create(op, own, next, partner).getResult());
+    };
+    auto loop =
+        scf::ForOp::create(op, op.size(0), count, op.size(1), rows.value, swap);
+    return gather(op, input, {loop.getResult(0)}, 0, 0);
   };
 }
 
@@ -285,5 +302,20 @@ OpFamily mlir::pdev::tf::getRandomOps() {
                distribution(Seed, &Sampler::getInteger)},
               {"StatelessRandomUniformInt", "iiTT->T", Integers,
                boundedIntegers(Seed)},
+              {"StatelessRandomGammaV2", "iiT->T", Floats, gamma(Seed)},
+              {"StatelessRandomGammaV3", "iaaiT->T", Floats, gamma(Key)},
+              {"StatelessMultinomial", "Tii->i", Floats, categorical(Seed)},
+              {"StatelessShuffle", "Taai->T", AllTypes, shuffle(Key)},
+              {"RngReadAndSkip", "viT->i", Integers, lowerReadAndSkip},
+              {"RandomUniform", "i->T", Floats,
+               distribution(State, &Sampler::getUniform)},
+              {"RandomStandardNormal", "i->T", Floats,
+               distribution(State, &Sampler::getNormal)},
+              {"TruncatedNormal", "i->T", Floats,
+               distribution(State, &Sampler::getTruncatedNormal)},
+              {"RandomUniformInt", "iTT->T", Integers, boundedIntegers(State)},
+              {"RandomGamma", "iT->T", Floats, gamma(State)},
+              {"Multinomial", "Ti->i", Floats, categorical(State)},
+              {"RandomShuffle", "T->T", AllTypes, shuffle(State)},
           }};
 }

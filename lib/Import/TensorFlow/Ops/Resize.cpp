@@ -5,14 +5,18 @@
 //===----------------------------------------------------------------------===//
 //
 // A resize is a weighted sum along the width and then the height. The weights
-// and indices are tables that are computed at compile time.
+// and indices are tables that are computed at compile time where the sizes
+// allow.
 //
 //===----------------------------------------------------------------------===//
 
+#include "FunctionImporter.h"
+#include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Ops.h"
 #include "Resampling.h"
 #include "Windows.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>
@@ -54,7 +58,7 @@ getConstantSizes(OpImporter &op, ArrayRef<OpFoldResult> sizes) {
 static FailureOr<SmallVector<int64_t>> getExtents(OpImporter &op,
                                                   unsigned index, bool isList) {
   if (isList) {
-    PDEV_TRY(sizes, getImageSizes(op, index, 2));
+    PDEV_TRY(sizes, getShapeOperand(op, index, 2));
     return getConstantSizes(op, sizes);
   }
   if (failed(op.requireRank(index, 4, 4)))
@@ -119,7 +123,7 @@ static FailureOr<Tensor> resize(OpImporter &op, Tensor image,
     Sizes sizes = op.getSizes(image);
     for (int64_t dim : {0, 1})
       sizes[dim + 1] = op.getIndexAttr(other[dim]);
-    if (failed(requireSizes(op, 1, sizes)))
+    if (failed(requireSizes(op, op.operands[1], sizes)))
       return failure();
   }
   Resize sizes = isGradient ? Resize{other, own} : Resize{own, other};
@@ -189,44 +193,132 @@ static FailureOr<Sampler> withKernel(OpImporter &op, const Resize &sizes) {
   });
 }
 
-static Lowering interpolate(const Method &method) {
-  return [=](OpImporter &op) -> Lowered {
-    return resize(op, op.convert(op.operands[0], op.getF32Type()), method,
-                  /*isGradient=*/false, /*hasSizeList=*/true);
+static bool hasDynamicExtents(OpImporter &op, bool hasSizeList) {
+  auto isDynamic = [](const Tensor &image) {
+    return image.getRank() == 4 &&
+           ShapedType::isDynamicShape(image.getShape().slice(1, 2));
   };
+  if (!hasSizeList)
+    return isDynamic(op.operands[0]) || isDynamic(op.operands[1]);
+  const Tensor &list = op.operands[1];
+  return isDynamic(op.operands[0]) ||
+         (list.getShape() == ArrayRef<int64_t>(2) &&
+          llvm::any_of(llvm::seq<int64_t>(2), [&](int64_t dim) {
+            return !op.state.evaluator.getElement(list, dim);
+          }));
 }
 
-static Lowering interpolateGradient(const Method &method) {
+/// Nearest and linear sampling for sizes that the call decides. The taps are
+/// formulas.
+static FailureOr<Tensor> resizeAtRunTime(OpImporter &op, Tensor image,
+                                         bool isLinear, bool isGradient) {
+  bool aligns = op.getBool("align_corners"),
+       centers = op.getBool("half_pixel_centers");
+  bool hasSizeList = !isLinear || !isGradient;
+  if (failed(op.requireRank(0, 4, 4)) ||
+      (!hasSizeList && failed(op.requireRank(1, 4, 4))))
+    return failure();
+  PDEV_TRY(other,
+           hasSizeList
+               ? getShapeOperand(op, 1, 2)
+               : Sizes(ArrayRef(op.getSizes(op.operands[1])).slice(1, 2)));
+  Type real = op.getF32Type();
+  for (int64_t axis : {2, 1}) {
+    Sizes sizes = op.getSizes(image);
+    Scalar from = op.size(std::exchange(sizes[axis], other[axis - 1])),
+           to = op.size(sizes[axis]);
+    if (isGradient)
+      std::swap(from, to);
+    if (failed(require(op, (from > 0) & (to > 0), "cannot resize from {} to {}",
+                       {from, to})))
+      return failure();
+    Scalar corner = aligns ? select(to > 1, op.size(1), 0) : op.size(0);
+    Scalar scale = convert(from - corner, real) / convert(to - corner, real);
+    // Adds up what `term` gives for the index and the weight of each tap.
+    auto sumTaps = [&](const Scalar &position,
+                       function_ref<Scalar(Scalar, Scalar)> term) {
+      auto clamp = [&](const Scalar &x) {
+        return min(convert(max(x, 0), op.getIndexType()), from - 1);
+      };
+      Scalar at = (convert(position, real) + (centers ? 0.5 : 0)) * scale;
+      if (!isLinear)
+        return term(clamp(aligns ? at.apply<math::RoundOp>() : at), at.like(1));
+      at = at - (centers ? 0.5 : 0);
+      Scalar below = at.apply<math::FloorOp>();
+      return term(clamp(below), below - at + 1) +
+             term(clamp(at.apply<math::CeilOp>()), at - below);
+    };
+    auto weigh = [](const Scalar &x, const Scalar &weight) {
+      return select(weight != 0, x * convert(weight, x.getType()), 0);
+    };
+    if (!isGradient) {
+      image = op.generate(sizes, {}, [&](ArrayRef<Scalar>) {
+        return sumTaps(op.position(axis), [&](Scalar index, Scalar weight) {
+          SmallVector<Value> at = getPositions(op, 4);
+          at[axis] = index;
+          return weigh(op.extract(image, at), weight);
+        });
+      });
+      continue;
+    }
+    SmallVector<int64_t> loops = op.getLoops(0, 4);
+    loops[axis] = 4;
+    sizes.push_back(to.asSize());
+    Tensor terms =
+        op.generate(sizes, {{image, loops}}, [&](ArrayRef<Scalar> x) {
+          return sumTaps(op.position(4), [&](Scalar index, Scalar weight) {
+            return weigh(x[0], select(index == op.position(axis), weight, 0));
+          });
+        });
+    image = op.reduce(terms, 4, Combiner::Sum);
+  }
+  return image;
+}
+
+/// With `isLinear`, the sizes may be dynamic.
+static Lowering interpolate(const Method &method, bool isGradient,
+                            bool isLinear = false) {
   return [=](OpImporter &op) -> Lowered {
-    PDEV_TRY(gradient,
-             resize(op, op.convert(op.operands[0], op.getF32Type()), method,
-                    /*isGradient=*/true, /*hasSizeList=*/false));
-    return op.convert(gradient, op.operands[1].getElementType());
+    Tensor image = op.convert(op.operands[0], op.getF32Type());
+    PDEV_TRY(result, isLinear && hasDynamicExtents(op, !isGradient)
+                         ? resizeAtRunTime(op, image, isLinear, isGradient)
+                         : resize(op, image, method, isGradient,
+                                  /*hasSizeList=*/!isGradient));
+    return isGradient ? op.convert(result, op.operands[1].getElementType())
+                      : result;
   };
 }
 
 static Lowering nearest(bool isGradient) {
   return [=](OpImporter &op) -> Lowered {
+    if (hasDynamicExtents(op, /*hasSizeList=*/true))
+      return resizeAtRunTime(op, op.operands[0], /*isLinear=*/false,
+                             isGradient);
     return resize(op, op.operands[0], onGrid(sampleNearest), isGradient,
                   /*hasSizeList=*/true);
   };
 }
 
 OpFamily tf::getResizeOps() {
+  constexpr bool forward = false, backward = true;
   Method linear = onGrid(sampleLinear), cubic = onGrid(sampleCubic);
   return {
       "Resizing",
       {
-          {"ResizeNearestNeighbor", "Ti->T", Numbers, nearest(false)},
+          {"ResizeNearestNeighbor", "Ti->T", Numbers, nearest(forward)},
           {"ResizeNearestNeighborGrad", "Ti->T", Numbers,
-           computeInF32(nearest(true))},
-          {"ResizeBilinear", "Ti->a", Numbers, interpolate(linear)},
-          {"ResizeBilinearGrad", "aT->T", Floats, interpolateGradient(linear)},
-          {"ResizeBicubic", "Ti->a", Numbers, interpolate(cubic)},
-          {"ResizeBicubicGrad", "aT->T", Floats, interpolateGradient(cubic)},
-          {"ResizeArea", "Ti->a", Numbers, interpolate(onGrid(sampleArea))},
-          {"ScaleAndTranslate", "Tiaa->a", Numbers, interpolate(withKernel)},
+           computeInF32(nearest(backward))},
+          {"ResizeBilinear", "Ti->a", Numbers,
+           interpolate(linear, forward, /*isLinear=*/true)},
+          {"ResizeBilinearGrad", "aT->T", Floats,
+           interpolate(linear, backward, /*isLinear=*/true)},
+          {"ResizeBicubic", "Ti->a", Numbers, interpolate(cubic, forward)},
+          {"ResizeBicubicGrad", "aT->T", Floats, interpolate(cubic, backward)},
+          {"ResizeArea", "Ti->a", Numbers,
+           interpolate(onGrid(sampleArea), forward)},
+          {"ScaleAndTranslate", "Tiaa->a", Numbers,
+           interpolate(withKernel, forward)},
           {"ScaleAndTranslateGrad", "TTaa->T", Floats,
-           interpolateGradient(withKernel)},
+           interpolate(withKernel, backward)},
       }};
 }

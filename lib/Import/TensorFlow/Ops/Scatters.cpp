@@ -65,6 +65,15 @@ static Lowering segments(Combiner combiner) {
   };
 }
 
+/// The greatest id gives the number of segments.
+static Lowered lowerSegmentSum(OpImporter &op) {
+  if (failed(op.requireRank(1, 1, 1)))
+    return failure();
+  Scalar last = op.getElement(op.reduce(op.operands[1], 0, Combiner::Max), {});
+  op.operands.push_back(op.fill({}, max(last, -1) + 1));
+  return segments(Combiner::Sum)(op);
+}
+
 static Lowered lowerDynamicStitch(OpImporter &op) {
   size_t half = op.operands.size() / 2;
   ArrayRef<Tensor> indices = ArrayRef(op.operands).take_front(half),
@@ -167,6 +176,7 @@ OpFamily mlir::pdev::tf::getScatterOps() {
               {"TensorScatterMin", "TiT->T", AllTypes, tensorScatter({Min})},
               {"UnsortedSegmentSum", "Tii->T", Numbers,
                computeInF32(segments(Sum))},
+              {"SegmentSum", "Ti->T", Numbers, computeInF32(lowerSegmentSum)},
               {"UnsortedSegmentProd", "Tii->T", Numbers, segments(Product)},
               {"UnsortedSegmentMax", "Tii->T", Numbers, segments(Max)},
               {"UnsortedSegmentMin", "Tii->T", Numbers, segments(Min)},

@@ -233,6 +233,11 @@ OpFamily mlir::pdev::tf::getShapeOps() {
               {"NoOp", "->", AllTypes, forwardOperands},
               {"Snapshot", "T->T", AllTypes, forwardOperands},
               {"StopGradient", "T->T", AllTypes, forwardOperands},
+              {"PreventGradient", "T->T", AllTypes,
+               [](OpImporter &op) {
+                 op.ignore({"message"});
+                 return op.operands;
+               }},
               {"Shape", "T->i", AllTypes, lowerShape},
               {"ShapeN", "TT*->ii*", AllTypes, lowerShape},
               {"VariableShape", "v->i", AllTypes, lowerVariableShape},

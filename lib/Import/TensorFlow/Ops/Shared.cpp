@@ -108,8 +108,10 @@ FailureOr<Scalar> tf::getIndexOperand(OpImporter &op, unsigned index) {
   return convert(value, op.getIndexType());
 }
 
-FailureOr<Sizes> tf::getShapeOperand(OpImporter &op, unsigned index) {
-  PDEV_TRY(sizes, op.getSizesOperand(index));
+FailureOr<Sizes> tf::getShapeOperand(OpImporter &op, unsigned index,
+                                     std::optional<int64_t> rank) {
+  PDEV_TRY(sizes, rank ? getPerAxisOperand(op, index, *rank)
+                       : op.getSizesOperand(index));
   if (failed(requireValidShape(op, sizes)))
     return failure();
   return sizes;

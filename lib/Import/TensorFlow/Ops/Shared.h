@@ -40,7 +40,8 @@ OpFoldResult evaluateSize(OpImporter &op, const Scalar &value);
 /// An operand that is one integer.
 FailureOr<Scalar> getIndexOperand(OpImporter &op, unsigned index);
 /// An operand that is the shape of a new tensor.
-FailureOr<Sizes> getShapeOperand(OpImporter &op, unsigned index);
+FailureOr<Sizes> getShapeOperand(OpImporter &op, unsigned index,
+                                 std::optional<int64_t> rank = std::nullopt);
 /// An operand that has an integer for each of `rank` axes.
 FailureOr<Sizes> getPerAxisOperand(OpImporter &op, unsigned index,
                                    int64_t rank);
@@ -50,6 +51,10 @@ FailureOr<SmallVector<int64_t>> getAxesOperand(OpImporter &op, unsigned index,
 
 FailureOr<Tensor> broadcastTo(OpImporter &op, const Tensor &input,
                               ArrayRef<OpFoldResult> sizes);
+
+/// An operand that is a variable of `element`s.
+FailureOr<Tensor> readVariable(OpImporter &op, unsigned index, Type element);
+void writeVariable(OpImporter &op, unsigned index, const Tensor &value);
 
 /// `pdev.gather`, once the shapes and the indices are checked.
 FailureOr<Tensor> gather(OpImporter &op, const Tensor &source,

@@ -14,36 +14,34 @@ using namespace mlir;
 using namespace mlir::pdev;
 using namespace mlir::pdev::tf;
 
-/// The type of the op's variable, if it holds elements of type `element`.
-static FailureOr<RankedTensorType> getVariableType(OpImporter &op,
-                                                   Type element) {
-  auto variable = dyn_cast<VariableType>(op.operands[0].value.getType());
+FailureOr<Tensor> tf::readVariable(OpImporter &op, unsigned index,
+                                   Type element) {
+  auto variable = dyn_cast<VariableType>(op.operands[index].value.getType());
   if (!variable)
     return op.error() << "needs a variable that is an argument of the function";
   auto type = cast<RankedTensorType>(variable.getValueType());
   if (type.getElementType() != element)
     return op.error() << "expects a variable of " << element
                       << ", but its input is " << type;
-  return type;
-}
-
-static FailureOr<Tensor> read(OpImporter &op, Type element) {
-  PDEV_TRY(type, getVariableType(op, element));
-  Value value = ReadVariableOp::create(op, op.operands[0]);
+  Value value = ReadVariableOp::create(op, op.operands[index]);
   return Tensor{op.createOrFold<tensor::BitcastOp>(getSignless(type), value),
                 element.isUnsignedInteger()};
 }
 
+void tf::writeVariable(OpImporter &op, unsigned index, const Tensor &value) {
+  Value variable = op.operands[index];
+  AssignVariableOp::create(op, variable,
+                           op.createOrFold<tensor::BitcastOp>(
+                               getValueType(variable.getType()), value.value));
+}
+
 static Lowered write(OpImporter &op, const Tensor &value) {
-  AssignVariableOp::create(
-      op, op.operands[0],
-      op.createOrFold<tensor::BitcastOp>(
-          value.getType().clone(value.getElementType()), value.value));
+  writeVariable(op, 0, value);
   return SmallVector<Tensor>();
 }
 
 static Lowered lowerRead(OpImporter &op) {
-  return read(op, op.getResultType().getElementType());
+  return readVariable(op, 0, op.getResultType().getElementType());
 }
 
 /// `update` combines the old value with the operand; null replaces it.
@@ -53,7 +51,7 @@ static Lowering assignment(Scalar (*update)(Scalar, Scalar)) {
     op.ignore({"validate_shape"});
     Tensor value = op.operands[1];
     Type element = value.getElementType();
-    PDEV_TRY(old, read(op, element));
+    PDEV_TRY(old, readVariable(op, 0, element));
     if (failed(op.requireSameShape(old, value)))
       return failure();
     value.value = castValue(op, op.getLoc(), old.getType(), value);
@@ -67,7 +65,7 @@ static Lowering assignment(Scalar (*update)(Scalar, Scalar)) {
 static Lowered lowerGather(OpImporter &op) {
   // TensorFlow checks the indices, whatever this says.
   op.ignore({"validate_indices"});
-  PDEV_TRY(source, read(op, op.getResultType().getElementType()));
+  PDEV_TRY(source, readVariable(op, 0, op.getResultType().getElementType()));
   int64_t batch = op.getInt("batch_dims", 0);
   if (batch < 0)
     batch += op.operands[1].getRank();
@@ -78,7 +76,7 @@ static Lowered lowerGather(OpImporter &op) {
 static Lowering rowScatter(Update update) {
   return [=](OpImporter &op) -> Lowered {
     Tensor rows = op.operands[1], updates = op.operands[2];
-    PDEV_TRY(old, read(op, updates.getElementType()));
+    PDEV_TRY(old, readVariable(op, 0, updates.getElementType()));
     PDEV_TRY(coordinates,
              checkCoordinates(op, old, op.insertUnitDim(rows, rows.getRank())));
     if (updates.getRank() == 0)
@@ -94,7 +92,7 @@ static Lowering sliceScatter(Update update) {
   return [=](OpImporter &op) -> Lowered {
     // Nothing else runs on a device's variables meanwhile.
     op.ignore({"use_locking"});
-    PDEV_TRY(old, read(op, op.operands[2].getElementType()));
+    PDEV_TRY(old, readVariable(op, 0, op.operands[2].getElementType()));
     PDEV_TRY(coordinates, checkCoordinates(op, old, op.operands[1]));
     PDEV_TRY(value, scatter(op, old, coordinates, op.operands[2], update));
     return write(op, value);
@@ -108,6 +106,8 @@ OpFamily mlir::pdev::tf::getVariableOps() {
       "Variables",
       {
           {"ReadVariableOp", "v->T", AllTypes, lowerRead},
+          {"VarIsInitializedOp", "v->b", AllTypes,
+           [](OpImporter &op) { return op.fill({}, op.size(0) == 0); }},
           {"AssignVariableOp", "vT->", AllTypes, assignment(nullptr)},
           {"AssignAddVariableOp", "vT->", Numbers,
            assignment([](Scalar x, Scalar y) { return x + y; })},
