@@ -194,8 +194,9 @@ FailureOr<LocalResponse> LocalResponse::read(OpImporter &op, unsigned operand) {
   Windows windows;
   OpFoldResult none = op.getIndexAttr(0);
   for (OpFoldResult size : op.getSizes(input))
-    windows.push_back({1, 1, 1, size, none, none, size});
+    windows.push_back({1, 1, 1, op.getIndexAttr(1), size, none, none, size});
   windows.back().size = 2 * radius + 1;
+  windows.back().span = op.getIndexAttr(2 * radius + 1);
   windows.back().low = windows.back().high = op.getIndexAttr(radius);
 
   double alpha = readFloat(op, "alpha", 1), bias = readFloat(op, "bias", 1);
