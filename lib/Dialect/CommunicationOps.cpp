@@ -190,6 +190,14 @@ BroadcastFromOp::verifySymbolUses(SymbolTableCollection &symbols) {
   return success();
 }
 
+LogicalResult FetchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  // C4
+  int64_t rank = getType().getRank();
+  if (getNumOperands() != 2 + 2 * rank)
+    return emitOpError("needs two origins of ") << rank << " entries";
+  return verifyGroups(*this, symbols);
+}
+
 /// A device that is alone in its group already has the result.
 static OpFoldResult foldAlone(GroupedOpInterface op) {
   DenseIntElementsAttr groups = op.getGroupsAttr();

@@ -70,6 +70,12 @@ static LogicalResult verifyDeviceAttribute(Operation *op,
                          << attribute.getValue();
 }
 
+static LogicalResult verifyKind(Operation *op, NamedAttribute attribute, bool fits, StringRef kind) {
+  if (fits)
+    return success();
+  return op->emitError() << attribute.getName() << " must be " << kind;
+}
+
 LogicalResult PdevDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attribute) {
   if (attribute.getName() == devicesAttrName) {
@@ -88,8 +94,16 @@ LogicalResult PdevDialect::verifyOperationAttribute(Operation *op,
              << attribute.getName() << " must be an array<i64> on a function";
     return success();
   }
+  if (attribute.getName() == layoutsAttrName) {
+    auto layouts = dyn_cast<ArrayAttr>(attribute.getValue());
+    return verifyKind(op, attribute, layouts && llvm::all_of(layouts, llvm::IsaPred<LayoutAttr>), "a list of layouts");
+  }
+  if (attribute.getName() == causeAttrName)
+    return verifyKind(op, attribute, isa<StringAttr>(attribute.getValue()), "a string");
+  if (attribute.getName() == bytesAttrName)
+    return verifyKind(op, attribute, isa<IntegerAttr>(attribute.getValue()), "an integer");
   auto mesh = dyn_cast<FlatSymbolRefAttr>(attribute.getValue());
-  if (!mesh || attribute.getName() != deviceAttrName)
+  if (!mesh || (attribute.getName() != deviceAttrName && attribute.getName() != meshAttrName))
     return verifyDeviceAttribute(op, attribute);
   // An unregistered parent might be a symbol table, which stops the usual
   // lookup.
@@ -102,12 +116,10 @@ LogicalResult PdevDialect::verifyOperationAttribute(Operation *op,
 LogicalResult PdevDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                     unsigned,
                                                     NamedAttribute attribute) {
-  if (attribute.getName() == initialAttrName) {
-    if (!isa<DenseIntOrFPElementsAttr>(attribute.getValue()))
-      return op->emitError()
-             << attribute.getName() << " must be a dense tensor of numbers";
-    return success();
-  }
+  if (attribute.getName() == initialAttrName)
+    return verifyKind(op, attribute, isa<DenseIntOrFPElementsAttr>(attribute.getValue()), "a dense tensor of numbers");
+  if (attribute.getName() == layoutAttrName)
+    return verifyKind(op, attribute, isa<LayoutAttr>(attribute.getValue()), "a layout");
   if (attribute.getName() != inputAttrName)
     return verifyDeviceAttribute(op, attribute);
   auto isTensorType = [](Attribute entry) {

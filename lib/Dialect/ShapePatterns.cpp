@@ -20,7 +20,7 @@ static Type inferResultType(Operation *op, TypeRange types) {
                               gather.getAxis(), gather.getBatch()));
   if (auto convolution = dyn_cast<ConvolutionOp>(op))
     return convolution.inferType(types);
-  if (isa<AllReduceOp, BroadcastFromOp, KeyedAllReduceOp, KeyedBroadcastSendOp,
+  if (isa<AllReduceOp, BroadcastFromOp, ConstrainOp, KeyedAllReduceOp, KeyedBroadcastSendOp,
           PermuteOp, ScanOp, ScatterOp>(op))
     return types.front();
   return op->getResult(0).getType();
@@ -54,7 +54,7 @@ static void addAbsorbCasts(RewritePatternSet &patterns) {
 void PdevDialect::getCanonicalizationPatterns(
     RewritePatternSet &patterns) const {
   addAbsorbCasts<AllGatherOp, AllReduceOp, AllToAllOp, BroadcastFromOp,
-                 ConvolutionOp, GatherOp, KeyedAllReduceOp,
+                 ConstrainOp, ConvolutionOp, GatherOp, KeyedAllReduceOp,
                  KeyedBroadcastSendOp, NonzeroOp, PermuteOp, ReduceScatterOp,
                  ScanOp, ScatterOp>(patterns);
 }

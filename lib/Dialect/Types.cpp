@@ -23,7 +23,7 @@ using namespace mlir::pdev;
 #include "ParallelDevice/Dialect/Types.cpp.inc"
 
 void PdevDialect::registerTypesAndAttributes() {
-  addAttributes<SplitAttr>();
+  addAttributes<LayoutAttr, SplitAttr>();
   addTypes<ParallelTensorType, VariableType>();
 }
 
@@ -95,6 +95,61 @@ Attribute SplitAttr::parse(AsmParser &parser, Type) {
 void SplitAttr::print(AsmPrinter &printer) const {
   printer << '<';
   printSplit(printer, *this);
+  printer << '>';
+}
+
+//===----------------------------------------------------------------------===//
+// LayoutAttr
+//===----------------------------------------------------------------------===//
+
+/// Sorted, so that equal layouts are equal types.
+static ParseResult parseAxisSet(AsmParser &parser,
+                                SmallVectorImpl<StringAttr> &axes) {
+  ParseResult result = parseAxes(parser, axes);
+  llvm::sort(axes, [](StringAttr a, StringAttr b) { return a.compare(b) < 0; });
+  return result;
+}
+
+static ParseResult parseSplits(AsmParser &parser, SmallVectorImpl<SplitAttr> &splits) {
+  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] { return parseSplit(parser, splits.emplace_back()); });
+}
+
+static void printSplits(AsmPrinter &printer, ArrayRef<SplitAttr> splits) {
+  printer << '[';
+  llvm::interleaveComma(splits, printer, [&](SplitAttr split) { printSplit(printer, split); });
+  printer << ']';
+}
+
+static ParseResult parsePartial(AsmParser &parser, Reduction &reduction, SmallVectorImpl<StringAttr> &axes) {
+  FailureOr<Reduction> parsed = FieldParser<Reduction>::parse(parser);
+  if (failed(parsed))
+    return failure();
+  reduction = *parsed;
+  return parseAxisSet(parser, axes);
+}
+
+static void printPartial(AsmPrinter &printer, Reduction reduction, ArrayRef<StringAttr> axes) {
+  if (axes.empty())
+    return;
+  printer << ", partial " << stringifyReduction(reduction) << ' ';
+  printAxes(printer, axes);
+}
+
+Attribute LayoutAttr::parse(AsmParser &parser, Type) {
+  SmallVector<SplitAttr> splits;
+  Reduction reduction = Reduction::Sum;
+  SmallVector<StringAttr> partial;
+  if (parser.parseLess() || parseSplits(parser, splits) ||
+      (succeeded(parser.parseOptionalComma()) && (parser.parseKeyword("partial") || parsePartial(parser, reduction, partial))) ||
+      parser.parseGreater())
+    return {};
+  return get(parser.getContext(), splits, reduction, partial);
+}
+
+void LayoutAttr::print(AsmPrinter &printer) const {
+  printer << '<';
+  printSplits(printer, getSplits());
+  printPartial(printer, getPartialReduction(), getPartialAxes());
   printer << '>';
 }
 
@@ -177,14 +232,6 @@ static ParseResult parseShapeAndElement(AsmParser &parser, TensorType &type) {
   return success();
 }
 
-/// Sorted, so that equal layouts are equal types.
-static ParseResult parseAxisSet(AsmParser &parser,
-                                SmallVectorImpl<StringAttr> &axes) {
-  ParseResult result = parseAxes(parser, axes);
-  llvm::sort(axes, [](StringAttr a, StringAttr b) { return a.compare(b) < 0; });
-  return result;
-}
-
 Type ParallelTensorType::parse(AsmParser &parser) {
   SMLoc loc = parser.getCurrentLocation();
   TensorType type;
@@ -208,19 +255,13 @@ Type ParallelTensorType::parse(AsmParser &parser) {
   };
   auto parseClause = [&](StringRef keyword) -> ParseResult {
     if (keyword == "split")
-      return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
-        return parseSplit(parser, splits.emplace_back());
-      });
+      return parseSplits(parser, splits);
     if (keyword == "varying")
       return parseAxisSet(parser, varying);
     if (keyword == "components")
       return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
                                             parseComponent);
-    FailureOr<Reduction> parsed = FieldParser<Reduction>::parse(parser);
-    if (failed(parsed))
-      return failure();
-    reduction = *parsed;
-    return parseAxisSet(parser, partial);
+    return parsePartial(parser, reduction, partial);
   };
   SmallVector<StringRef> allowed = {"split", "partial", "varying",
                                     "components"};
@@ -259,15 +300,10 @@ void ParallelTensorType::print(AsmPrinter &printer) const {
   }
   printer << type.getElementType() << ", " << getMesh();
   if (!getSplits().empty()) {
-    printer << ", split [";
-    llvm::interleaveComma(getSplits(), printer,
-                          [&](SplitAttr split) { printSplit(printer, split); });
-    printer << ']';
+    printer << ", split ";
+ printSplits(printer, getSplits());
   }
-  if (!getPartialAxes().empty()) {
-    printer << ", partial " << stringifyReduction(getPartialReduction()) << ' ';
-    printAxes(printer, getPartialAxes());
-  }
+  printPartial(printer, getPartialReduction(), getPartialAxes());
   if (!getVaryingAxes().empty()) {
     printer << ", varying ";
     printAxes(printer, getVaryingAxes());

@@ -46,7 +46,7 @@ void Monitor::leave(int device) {
   if (sleeperCount == 0)
     return;
   std::lock_guard lock(mutex);
-  detectDeadlock(callNumber);
+  detectDeadlock(callNumber, nullptr);
 }
 
 void Monitor::sleep(int device, const Wait &wait) {
@@ -54,7 +54,7 @@ void Monitor::sleep(int device, const Wait &wait) {
   std::unique_lock lock(mutex);
   slot.wait = &wait;
   ++sleeperCount;
-  detectDeadlock(slot.callCount);
+  detectDeadlock(slot.callCount, &slot);
   while (!wait.isOver())
     slot.woken.wait(lock);
   --sleeperCount;
@@ -91,20 +91,39 @@ void Monitor::failLocked(const char *location, Status failure,
   onCancel();
 }
 
-void Monitor::detectDeadlock(uint64_t callNumber) {
-  auto isRunning = [&](const Slot &slot) {
-    return !slot.wait && slot.callCount <= callNumber;
-  };
-  auto canProceed = [](const Slot &slot) {
-    return slot.wait && slot.wait->isOver();
+bool Monitor::isStuck(const Slot &slot, Verdicts &verdicts) const {
+  if (!slot.wait || slot.wait->isOver())
+    return false;
+  const Meeting &meeting = slot.wait->meeting;
+  auto [verdict, isNew] = verdicts.try_emplace(meeting.place, true);
+  auto neverComes = [&](int32_t device) {
+    const Slot &peer = slots[device];
+    if (peer.callCount > slot.callCount)
+      return true;
+    return peer.wait && peer.wait->meeting.place != meeting.place && isStuck(peer, verdicts);
   };
   // In this order, since a device may end a wait just before it returns.
-  if (!outcome || sleeperCount == 0 || std::ranges::any_of(slots, isRunning) ||
-      std::ranges::any_of(slots, canProceed))
+  if (isNew)
+    verdict->second = std::ranges::any_of(meeting.peers, neverComes) && !slot.wait->isOver();
+  return verdict->second;
+}
+
+void Monitor::detectDeadlock(uint64_t callNumber, const Slot *sleeper) {
+  if (!outcome || sleeperCount == 0)
     return;
-  failLocked(nullptr,
-             catchOutOfMemory([&]() -> Status { return describeDeadlock(); }),
-             {});
+  auto isRunning = [&](const Slot &slot) { return !slot.wait && slot.callCount <= callNumber; };
+  auto canProceed = [](const Slot &slot) { return slot.wait && slot.wait->isOver(); };
+  Status status = catchOutOfMemory([&]() -> Status {
+    Verdicts verdicts;
+    auto isLost = [&](const Slot &slot) { return isStuck(slot, verdicts); };
+    // As above, the order matters.
+    if ((std::ranges::none_of(slots, isRunning) && std::ranges::none_of(slots, canProceed)) ||
+        (sleeper ? isLost(*sleeper) : std::ranges::any_of(slots, isLost)))
+      return describeDeadlock(callNumber);
+    return {};
+  });
+  if (!status)
+    failLocked(nullptr, std::move(status), {});
 }
 
 /// Joins the first few, so that a large mesh still gives a readable line.
@@ -118,15 +137,15 @@ static std::string abridge(std::vector<std::string> items,
   return strJoin(items, separator);
 }
 
-Error Monitor::describeDeadlock() const {
+Error Monitor::describeDeadlock(uint64_t callNumber) const {
   std::vector<std::string> waiting, returned;
   const char *location = nullptr;
   for (size_t i = 0; i < slots.size(); ++i) {
     if (const Wait *wait = slots[i].wait) {
-      location = waiting.empty() ? wait->location : location;
+      location = waiting.empty() ? wait->meeting.location : location;
       waiting.push_back(
-          strCat(labels[i], " waits ", wait->describe(), at(wait->location)));
-    } else {
+          strCat(labels[i], " waits ", wait->describe(), at(wait->meeting.location)));
+    } else if (slots[i].callCount > callNumber) {
       returned.push_back(labels[i]);
     }
   }

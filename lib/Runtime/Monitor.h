@@ -14,7 +14,9 @@
 // Whoever is last to sleep or to return looks for a deadlock. If every device
 // has returned or is registered, none can change anything while the mutex is
 // held; so if all conditions are false too, they stay false. No timeout is
-// involved, and a slow device is never mistaken for a stuck one.
+// involved, and a slow device is never mistaken for a stuck one. The same holds
+// for part of the devices while others still run, if a chain of waits among them
+// ends at one that has returned, or closes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,6 +29,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -64,15 +67,24 @@ public:
     return __atomic_load_n(&cancelled, __ATOMIC_ACQUIRE);
   }
 
+  /// Where a device waits.
+  struct Meeting {
+    const char *location;
+    /// The same for all that wait for one event.
+    const void *place;
+    /// The devices that must all come, as far as they are known.
+    std::span<const int32_t> peers = {};
+  };
+
   /// Returns once `isOver()`, which any thread may evaluate, and which must
   /// itself test for cancellation if that should end the wait. `describe()`
   /// continues "CPU:0 waits " in the report of a deadlock.
   template <typename IsOver, typename Describe>
-  void wait(int device, const char *location, const IsOver &isOver,
+  void wait(int device, const Meeting &meeting, const IsOver &isOver,
             const Describe &describe) {
     if (slots[device].maySpin ? spinUntil(isOver) : isOver())
       return;
-    sleep(device, {std::cref(isOver), std::cref(describe), location});
+    sleep(device, {std::cref(isOver), std::cref(describe), meeting});
   }
 
   /// Must follow any change that may end the wait of one of `devices`.
@@ -88,7 +100,7 @@ private:
   struct Wait {
     std::function<bool()> isOver;
     std::function<std::string()> describe;
-    const char *location;
+ Meeting meeting;
   };
 
   struct alignas(sharingDistance) Slot {
@@ -105,8 +117,12 @@ private:
   // These need the mutex.
   void failLocked(const char *location, Status failure,
                   std::optional<int> device);
-  void detectDeadlock(uint64_t callNumber);
-  Error describeDeadlock() const;
+  /// By place: whether its waiters are stuck. They count as such while it is examined.
+  using Verdicts = std::map<const void *, bool>;
+  bool isStuck(const Slot &slot, Verdicts &verdicts) const;
+  /// `sleeper` has just come, or is null if a device has left.
+  void detectDeadlock(uint64_t callNumber, const Slot *sleeper);
+  Error describeDeadlock(uint64_t callNumber) const;
 
   std::vector<std::string> labels;
   std::function<void()> onCancel;

@@ -85,11 +85,13 @@ def Exec_ExchangeOp : Exec_Op<"exchange", [
   let summary = "A collective, a send or a receive on contiguous buffers";
   let description = [{
     The attributes are the fields of `pdev_exchange_t`. A static output is an
-    operand; the runtime allocates a dynamic one.
+    operand; the runtime allocates a dynamic one. A fetch has the origins of its
+    input and then of its output.
   }];
   let arguments = (ins Arg<Optional<AnyMemRef>, "", [MemRead]>:$input,
                        Arg<Optional<AnyMemRef>, "", [MemWrite]>:$output,
-                       Variadic<I32>:$keys, I32Attr:$kind,
+                       Variadic<I32>:$keys, Variadic<Index>:$origins,
+                       I32Attr:$kind,
                        DefaultValuedAttr<I32Attr, "0">:$reduction,
                        DefaultValuedAttr<I32Attr, "0">:$split_dim,
                        DefaultValuedAttr<I32Attr, "0">:$concat_dim,
@@ -102,7 +104,7 @@ def Exec_ExchangeOp : Exec_Op<"exchange", [
   let assemblyFormat = [{
     (`in` `(` $input^ `:` type($input) `)`)?
     (`out` `(` $output^ `:` type($output) `)`)? (`keys` `(` $keys^ `)`)?
-    attr-dict (`->` type($allocated)^)?
+    (`origins` `(` $origins^ `)`)? attr-dict (`->` type($allocated)^)?
   }];
 }
 

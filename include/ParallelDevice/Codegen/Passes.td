@@ -37,6 +37,10 @@ def NormalizePass : Pdev_CodegenPass<"normalize"> {
     and softmax, pack and unpack are decomposed. Any op or type that cannot be
     compiled is reported here.
   }];
+  let options = [
+    Option<"keepSignedness", "keep-signedness", "bool", "false",
+           "For a function whose signature no executable has recorded yet">,
+  ];
 }
 
 def InsertChecksPass : Pdev_CodegenPass<"insert-checks"> {

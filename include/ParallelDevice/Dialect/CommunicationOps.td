@@ -9,6 +9,7 @@
 
 include "ParallelDevice/Dialect/Interfaces.td"
 include "ParallelDevice/Dialect/MeshOps.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 
 def Pdev_Peers : Resource<"::mlir::pdev::PeerResource">;
@@ -228,6 +229,44 @@ def Pdev_BroadcastFromOp : Pdev_CollectiveOp<"broadcast_from",
     - C4: the root is a rank of the group.
   }];
   let hasFolder = 1;
+}
+
+def Pdev_FetchOp : Pdev_MeshUserOp<"fetch", [
+    Pdev_GroupedOpInterface, Pdev_Communicates, DestinationStyleOpInterface,
+    SameVariadicOperandSize, AllTypesMatch<["dest", "result"]>,
+    AllElementTypesMatch<["input", "dest"]>, AllRanksMatch<["input", "dest"]>]> {
+  let summary = "Gives each device the box that it asks for of a split tensor";
+  let description = [{
+    The inputs of a group are boxes of one tensor, and `dest` stands for another
+    box of it; `at` says where each starts. The result is `dest` with every
+    element that an input holds. Where inputs overlap, the last rank wins.
+
+    This is an all-to-all in which only the overlaps move. It serves for halos,
+    and for any slice, pad or change of layout that crosses pieces.
+
+    ```mlir
+    // Devices hold [1, 2] at 0 and [3, 4] at 2. With zeros at -1 and at 1, they
+    // get [0, 1, 2] and [2, 3, 4].
+    %r = pdev.fetch %x at [%held] into %zeros at [%wanted] over [x]
+        : tensor<2xf32>, tensor<3xf32>
+    ```
+
+    Constraints: C1 to C3 of `pdev.all_reduce`, and
+
+    - C4: both origins have an entry per dimension.
+  }];
+  let arguments = (ins AnyRankedTensor:$input, Variadic<Index>:$input_origin,
+                       AnyRankedTensor:$dest, Variadic<Index>:$dest_origin,
+                       OptionalAttr<StrArrayAttr>:$axes,
+                       OptionalAttr<I64ElementsAttr>:$groups);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $input `at` ` ` `[` $input_origin `]` `into` $dest `at` ` ` `[` $dest_origin `]`
+    `` custom<Groups>($axes, $groups) attr-dict `:` type($input) `,` type($dest)
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() { return getDestMutable(); }
+  }];
 }
 
 //===----------------------------------------------------------------------===//

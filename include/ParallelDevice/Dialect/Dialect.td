@@ -28,6 +28,11 @@ def Pdev_Dialect : Dialect {
     | `pdev.devices = ["CPU:0", ...]` | module | The devices that the program may use. |
     | `pdev.initial = dense<...>` | trailing argument | Its value, which the executable holds; it takes no input. |
     | `pdev.input = [types]` | argument | The actual type: one, or one per device. |
+    | `pdev.mesh = @mesh` | function | It is to be partitioned over the mesh. |
+    | `pdev.layout = #pdev.layout<...>` | argument | Its layout on that mesh. |
+    | `pdev.layouts = [...]` | op | While it is partitioned: the layouts of its results, then of the first arguments of an `scf.while`. |
+    | `pdev.cause = "..."` | constraint, collective | Why the partitioner added it. |
+    | `pdev.bytes = 64` | `pdev.fetch` | The most that a device takes from others. |
     | `pdev.replicas = array<i64: ...>` | function | The mesh positions that run this variant of the entry function. |
 
     Constraints are numbered. The verifier and its tests use the same numbers.
@@ -44,6 +49,11 @@ def Pdev_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral devicesAttrName = "pdev.devices";
     static constexpr ::llvm::StringLiteral initialAttrName = "pdev.initial";
     static constexpr ::llvm::StringLiteral inputAttrName = "pdev.input";
+    static constexpr ::llvm::StringLiteral meshAttrName = "pdev.mesh";
+    static constexpr ::llvm::StringLiteral layoutAttrName = "pdev.layout";
+    static constexpr ::llvm::StringLiteral layoutsAttrName = "pdev.layouts";
+    static constexpr ::llvm::StringLiteral causeAttrName = "pdev.cause";
+    static constexpr ::llvm::StringLiteral bytesAttrName = "pdev.bytes";
     static constexpr ::llvm::StringLiteral replicasAttrName = "pdev.replicas";
 
   private:

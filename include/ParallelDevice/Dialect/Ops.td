@@ -9,6 +9,7 @@
 
 include "ParallelDevice/Dialect/CommunicationOps.td"
 include "ParallelDevice/Dialect/ConvolutionOps.td"
+include "ParallelDevice/Dialect/LayoutOps.td"
 include "ParallelDevice/Dialect/MeshOps.td"
 include "ParallelDevice/Dialect/RegionOps.td"
 include "ParallelDevice/Dialect/StructuredOps.td"

@@ -163,6 +163,38 @@ def Pdev_SortOp : Pdev_Op<"sort", [
   let hasVerifier = 1;
 }
 
+def Pdev_TopKOp : Pdev_Op<"top_k", [
+    Pure, AllElementTypesMatch<["input", "values"]>,
+    AllShapesMatch<["values", "positions"]>]> {
+  let summary = "Gives the greatest elements along the last axis";
+  let description = [{
+    The first entries of a descending `pdev.sort`, as many as the results' last
+    dimension says. Unlike a sort, it needs few elements from each piece of a
+    split axis.
+
+    ```mlir
+    // [5, 7, 5] gives [7, 5] and [1, 0].
+    %values, %positions = pdev.top_k %x
+        : tensor<3xf32> -> tensor<2xf32>, tensor<2xi32>
+    ```
+
+    Constraints:
+
+    - C1: the results have the operand's shape, but for the last dimension. That
+      is static in all, and no larger in the results.
+    - C2: `unsigned` needs integers.
+  }];
+  let arguments = (ins RankedTensorOf<[AnySignlessInteger, AnyFloat]>:$input,
+                       UnitAttr:$is_unsigned);
+  let results = (outs AnyRankedTensor:$values,
+                      RankedTensorOf<[I32, I64]>:$positions);
+  let assemblyFormat = [{
+    $input (`unsigned` $is_unsigned^)? attr-dict `:` type($input) `->`
+    type($values) `,` type($positions)
+  }];
+  let hasVerifier = 1;
+}
+
 def Pdev_NonzeroOp : Pdev_Op<"nonzero", [Pure]> {
   let summary = "Lists the coordinates of the true elements, in order";
   let description = [{

@@ -21,6 +21,17 @@ def Pdev_Reduction : I32EnumAttr<"Reduction", "how values combine", [
   let cppNamespace = "::mlir::pdev";
 }
 
+def Pdev_ReshardStep : I32EnumAttr<"ReshardStep", "one step between layouts", [
+    I32EnumAttrCase<"Slice", 0, "slice">,
+    I32EnumAttrCase<"AllReduce", 1, "all_reduce">,
+    I32EnumAttrCase<"ReduceScatter", 2, "reduce_scatter">,
+    I32EnumAttrCase<"AllGather", 3, "all_gather">,
+    I32EnumAttrCase<"AllToAll", 4, "all_to_all">,
+    I32EnumAttrCase<"Permute", 5, "permute">,
+    I32EnumAttrCase<"Fetch", 6, "fetch">]> {
+  let cppNamespace = "::mlir::pdev";
+}
+
 def Pdev_SplitAttr : AttrDef<Pdev_Dialect, "Split"> {
   let mnemonic = "split";
   let summary = "How one dimension is split over mesh axes";
@@ -37,6 +48,29 @@ def Pdev_SplitAttr : AttrDef<Pdev_Dialect, "Split"> {
   }];
   let parameters = (ins ArrayRefParameter<"::mlir::StringAttr">:$axes,
                         "int64_t":$block);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Pdev_LayoutAttr : AttrDef<Pdev_Dialect, "Layout"> {
+  let mnemonic = "layout";
+  let summary = "How a plain tensor is to be spread over a mesh";
+  let description = [{
+    The splits and partial axes of a `!pdev.tensor`, for a value whose type
+    cannot hold them yet. `[]` is whole, at any rank.
+
+    ```mlir
+    #pdev.layout<[[data], []]>
+    #pdev.layout<[], partial sum [model]>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"SplitAttr">:$splits,
+                        "Reduction":$partialReduction,
+                        ArrayRefParameter<"::mlir::StringAttr">:$partialAxes);
+  let builders = [
+    AttrBuilder<(ins "::llvm::ArrayRef<SplitAttr>":$splits), [{
+      return $_get($_ctxt, splits, Reduction::Sum,
+                   ::llvm::ArrayRef<::mlir::StringAttr>());
+    }]>];
   let hasCustomAssemblyFormat = 1;
 }
 

@@ -51,7 +51,11 @@ typedef enum pdev_exchange_kind_t {
   PDEV_EXCHANGE_SEND = 6,
   /// Takes the oldest value that device `peer` sent to this one on channel
   /// `tag`. It has no input.
-  PDEV_EXCHANGE_RECV = 7
+  PDEV_EXCHANGE_RECV = 7,
+  /// The inputs and the output are boxes of one tensor, whose origins follow
+  /// their sizes in `dims`. The output, which the caller provides, gets what it
+  /// shares with each input in turn, and keeps its other elements.
+  PDEV_EXCHANGE_FETCH = 8
 } pdev_exchange_kind_t;
 
 /// MIN and MAX are signed for integers, and propagate NaN. For booleans, SUM,

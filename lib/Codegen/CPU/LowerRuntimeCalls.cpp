@@ -82,8 +82,8 @@ private:
                               function_ref<Value(size_t)> getDynamic);
   Value allocate(MemRefType type, ValueRange dynamicSizes);
   Value readBuffer(MemRefType type, Value buffer);
-  Value makeBuffer(Type element, Value data, ValueRange sizes);
-  Value makeBuffer(Value memref);
+  Value makeBuffer(Type element, Value data, ValueRange sizes, ValueRange origin = {});
+  Value makeBuffer(Value memref, ValueRange origin);
 
   Value lower(Operation *op);
   Value lowerAllocateResult(exec::AllocateResultOp op);
@@ -294,20 +294,23 @@ Value ProgramLowering::readBuffer(MemRefType type, Value buffer) {
                     sizes);
 }
 
-Value ProgramLowering::makeBuffer(Type element, Value data, ValueRange sizes) {
+Value ProgramLowering::makeBuffer(Type element, Value data, ValueRange sizes, ValueRange origin) {
+  SmallVector<Value> dims = sizes;
+  for (Value offset : origin)
+    dims.push_back(arith::IndexCastOp::create(b, b.getI64Type(), offset));
   Value buffer = allocateOnStack(sizeof(pdev_buffer_t));
   auto set = [&](size_t offset, Value value) {
     LLVM::StoreOp::create(b, value, at(buffer, offset));
   };
   set(offsetof(pdev_buffer_t, data), data);
-  set(offsetof(pdev_buffer_t, dims), spill(sizes));
+  set(offsetof(pdev_buffer_t, dims), spill(dims));
   set(offsetof(pdev_buffer_t, rank), i32(sizes.size()));
   set(offsetof(pdev_buffer_t, element_type),
       i32(static_cast<int>(*getRuntimeElementType(element))));
   return buffer;
 }
 
-Value ProgramLowering::makeBuffer(Value memref) {
+Value ProgramLowering::makeBuffer(Value memref, ValueRange origin) {
   if (!memref)
     return null();
   auto type = cast<MemRefType>(memref.getType());
@@ -315,8 +318,7 @@ Value ProgramLowering::makeBuffer(Value memref) {
   Value data = descriptor.bufferPtr(b, b.getLoc(), converter, type);
   return makeBuffer(type.getElementType(), data,
                     getSizes(type, [&](size_t dim) {
-                      return descriptor.size(b, b.getLoc(), dim);
-                    }));
+                      return descriptor.size(b, b.getLoc(), dim); }), origin);
 }
 
 //===----------------------------------------------------------------------===//
@@ -337,7 +339,9 @@ Value ProgramLowering::lowerAllocateResult(exec::AllocateResultOp op) {
 }
 
 Value ProgramLowering::lowerExchange(exec::ExchangeOp op) {
-  Value input = makeBuffer(op.getInput()), output = makeBuffer(op.getOutput());
+  ValueRange origins = op.getOrigins();
+  Value input = makeBuffer(op.getInput(), origins.take_front(origins.size() / 2));
+  Value output = makeBuffer(op.getOutput(), origins.drop_front(origins.size() / 2));
   MemRefType type;
   if (op.getAllocated()) {
     type = op.getAllocated().getType();

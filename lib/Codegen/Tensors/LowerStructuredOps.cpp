@@ -74,7 +74,7 @@ struct LowerStructuredOps
         return;
       llvm::TypeSwitch<Operation *>(op)
           .Case<ConvolutionOp, DeviceIdOp, GatherOp, NonzeroOp, ScanOp,
-                ScatterOp, SortOp, UniqueOp, tensor::ConcatOp,
+                ScatterOp, SortOp, TopKOp, UniqueOp, tensor::ConcatOp,
                 tensor::ReshapeOp>([](auto op) {
             ImplicitLocOpBuilder builder(op.getLoc(), op);
             op->replaceAllUsesWith(lower(builder, op));

@@ -148,6 +148,8 @@ static LogicalResult decompose(RewriterBase &rewriter, Operation *op) {
                        reshape.getSource().getType().hasRank());
       })
       .Case([&](tensor::BitcastOp bitcast) {
+        if (llvm::any_of(std::array{bitcast.getType(), bitcast.getSource().getType()}, [](TensorType type) { return type.getElementType().isUnsignedInteger(); }))
+          return success();
         rewriter.replaceOp(
             op, rewriter.createOrFold<arith::BitcastOp>(
                     op->getLoc(), bitcast.getType(), bitcast.getSource()));
@@ -166,13 +168,16 @@ static LogicalResult decompose(RewriterBase &rewriter, Operation *op) {
 
 namespace {
 struct Normalize : pdev::impl::NormalizePassBase<Normalize> {
+ using Base::Base;
+
   void runOnOperation() override {
     func::FuncOp program = getOperation();
     if (failed(verifySupported(program)))
       return signalPassFailure();
-    dropSignedness(program);
+    if (!keepSignedness)
+ dropSignedness(program);
 
-    IRRewriter rewriter(&getContext());
+ IRRewriter rewriter(&getContext());
     WalkResult walk = program.walk([&](Operation *op) -> WalkResult {
       if (failed(decompose(rewriter, op)))
         return op->emitOpError("cannot be compiled in this form");

@@ -23,9 +23,45 @@ Value pdev::castValue(OpBuilder &builder, Location loc, Type type,
   return CastOp::create(builder, loc, type, value);
 }
 
+/// Merges only the dimensions that it must, so that a split of the others passes through.
+static Value reshapeByGroups(OpBuilder &builder, Location loc, RankedTensorType type, Value value) {
+  ArrayRef<int64_t> from = cast<ShapedType>(value.getType()).getShape(), to = type.getShape();
+  SmallVector<ReassociationIndices> merged, parted;
+  int64_t i = 0, j = 0, read = 1, written = 1;
+  while (read < type.getNumElements() || written < read) {
+    bool starts = read == written;
+    if (starts) {
+      merged.emplace_back();
+      parted.emplace_back();
+    }
+    if (starts || read < written) {
+      do
+        merged.back().push_back(i);
+      while (from[i++] == 1);
+      read *= from[i - 1];
+    } else {
+      do
+        parted.back().push_back(j);
+      while (to[j++] == 1);
+      written *= to[j - 1];
+    }
+  }
+  llvm::append_range(merged.back(), llvm::seq<int64_t>(i, std::ssize(from)));
+  llvm::append_range(parted.back(), llvm::seq<int64_t>(j, std::ssize(to)));
+  if (merged.size() != from.size())
+    value = builder.createOrFold<tensor::CollapseShapeOp>(loc, value, merged);
+  if (parted.size() == to.size())
+    return value;
+  return builder.createOrFold<tensor::ExpandShapeOp>(loc, type, value, parted);
+}
+
 Value pdev::reshapeTensor(OpBuilder &builder, Location loc,
                           RankedTensorType type, Value value,
                           ArrayRef<OpFoldResult> sizes) {
+  auto source = cast<RankedTensorType>(value.getType());
+  if (source.hasStaticShape() && type.hasStaticShape() && type.getNumElements() > 1 &&
+      source.getNumElements() == type.getNumElements())
+    return reshapeByGroups(builder, loc, type, value);
   auto getGroups = [](int64_t rank) {
     SmallVector<ReassociationIndices> groups;
     if (rank != 0)
@@ -33,7 +69,7 @@ Value pdev::reshapeTensor(OpBuilder &builder, Location loc,
     return groups;
   };
   // By way of one dimension; canonicalization composes the two steps.
-  int64_t rank = cast<RankedTensorType>(value.getType()).getRank();
+  int64_t rank = source.getRank();
   if (rank == 0)
     value = builder.createOrFold<tensor::ExpandShapeOp>(loc, type.clone(1),
                                                         value, getGroups(0));

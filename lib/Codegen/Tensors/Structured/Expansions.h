@@ -20,6 +20,7 @@ Values lower(ImplicitLocOpBuilder &b, NonzeroOp op);
 Values lower(ImplicitLocOpBuilder &b, ScanOp op);
 Values lower(ImplicitLocOpBuilder &b, ScatterOp op);
 Values lower(ImplicitLocOpBuilder &b, SortOp op);
+Values lower(ImplicitLocOpBuilder &b, TopKOp op);
 Values lower(ImplicitLocOpBuilder &b, UniqueOp op);
 
 } // namespace mlir::pdev::structured
