@@ -1,6 +1,9 @@
 pdev_compiler_library(PDCompiler
   Compile.cpp
   Pipelines.cpp
+  Probes.cpp
   Registration.cpp
+  Report.cpp
+  ReportPage.cpp
   Signature.cpp
   LINK PDCodegen PDImportTensorFlow PDImportTosa PDTransforms)

@@ -10,83 +10,169 @@
 #include "ParallelDevice/Codegen/CPU/NativeCode.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
 #include "ParallelDevice/Support/ProgramABI.h"
+#include "ParallelDevice/Transforms/Passes.h"
+#include "Probes.h"
+#include "Report.h"
 #include "Signature.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
 
-static LogicalResult makePrograms(ModuleOp module,
-                                  const CompileOptions &options) {
-  const pd::Plan &plan = options.plan;
+namespace {
+class Compiler {
+public:
+  Compiler(ModuleOp module, const CompileOptions &options, CpuTarget target)
+      : module(module), options(options), plan(options.plan),
+        target(std::move(target)) {
+    for (const pd::DeviceName &device : plan.devices)
+      devices.push_back(device.str());
+  }
+  FailureOr<Compilation> run();
+
+private:
+  LogicalResult runPasses(function_ref<void(PassManager &)> build) {
+    PassManager passes(module.getContext());
+    build(passes);
+    return passes.run(module);
+  }
+  LogicalResult import();
+  LogicalResult distribute();
+  FailureOr<pd::pdx::File> lowerToLlvm();
+  FailureOr<std::string> emit(pd::pdx::File file);
+
+  ModuleOp module;
+  const CompileOptions &options;
+  const pd::Plan &plan;
+  CpuTarget target;
+  SmallVector<std::string> devices;
+};
+} // namespace
+
+LogicalResult Compiler::import() {
   ImportOptions import;
   import.function = plan.function;
   import.replicate = plan.replicate;
-  DistributeOptions distribute;
-  distribute.replicate = plan.replicate;
   import.ignoreDevices = plan.ignoreDevices;
-  distribute.softPlacement = plan.softPlacement;
-  for (const pd::DeviceName &device : plan.devices) {
-    import.devices.push_back(device.str());
-    distribute.devices.push_back(device.str());
-  }
-  for (const std::vector<pd::TensorSpec> &types : options.inputs) {
+  import.devices = ArrayRef(devices);
+  for (const std::vector<pd::TensorSpec> &types : options.inputs)
     import.types.push_back(llvm::join(
         llvm::map_range(types,
                         [](const pd::TensorSpec &type) { return type.str(); }),
         "|"));
+  return runPasses([&](PassManager &passes) {
+    buildImportPipeline(passes, import);
+    passes.addPass(
+        createReadLayoutsPass({plan.mesh, llvm::to_vector(plan.shards), devices,
+                               plan.replicate, plan.oneDevice}));
+  });
+}
+
+LogicalResult Compiler::distribute() {
+  PartitionOptions partition;
+  partition.chooseLayouts = llvm::is_contained(plan.shards, "auto");
+  partition.memoryLimit = plan.memoryLimit;
+  DistributeOptions distribute;
+  distribute.replicate = plan.replicate;
+  distribute.softPlacement = plan.softPlacement;
+  distribute.devices = ArrayRef(devices);
+  for (const std::vector<pd::TensorSpec> &types : options.inputs)
     if (types.size() > 1)
       distribute.count = std::ssize(types);
-  }
-
-  PassManager passes(module.getContext());
-  buildImportPipeline(passes, import);
-  buildDistributePipeline(passes, distribute);
-  buildOutlinePipeline(passes);
-  return passes.run(module);
+  return runPasses([&](PassManager &passes) {
+    if (llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+          return function->hasAttr(PdevDialect::meshAttrName);
+        }))
+      buildPartitionPipeline(passes, partition);
+    buildDistributePipeline(passes, distribute);
+  });
 }
 
-static LogicalResult lowerToLlvm(ModuleOp module, const pd::Plan &plan) {
+/// Returns the file, without its code.
+FailureOr<pd::pdx::File> Compiler::lowerToLlvm() {
   CpuOptions cpu;
   cpu.targetCpu = plan.targetCpu;
-  PassManager passes(module.getContext());
-  buildBufferizePipeline(passes);
-  buildCpuPipeline(passes, cpu);
-  return passes.run(module);
+  FailureOr<pd::pdx::File> file = describeExecutable(module);
+  if (failed(file) || failed(runPasses([&](PassManager &passes) {
+        buildBufferizePipeline(passes);
+        buildCpuPipeline(passes, cpu);
+      })))
+    return failure();
+  for (pd::pdx::Program &program : file->programs)
+    program.arenaBytes = getArenaBytes(module.lookupSymbol(program.symbol));
+  if (int64_t peak = *llvm::max_element(getPeakBytes(*file));
+      plan.memoryLimit > 0 && peak > plan.memoryLimit)
+    emitWarning(module.getLoc(), "a device needs ")
+        << peak << " bytes, and the limit is " << plan.memoryLimit;
+  return file;
 }
 
-FailureOr<std::string> pdev::compile(ModuleOp module,
+FailureOr<std::string> Compiler::emit(pd::pdx::File file) {
+  auto entryPoints =
+      llvm::map_to_vector(file.programs, [](const pd::pdx::Program &program) {
+        return program.symbol;
+      });
+  if (options.format == OutputFormat::Llvm)
+    return emitNativeCode(module, entryPoints, target,
+                          NativeFormat::LLVMAssembly);
+  FailureOr<std::string> library =
+      emitNativeCode(module, entryPoints, target, NativeFormat::SharedLibrary);
+  if (failed(library))
+    return failure();
+  file.code.push_back({pd::pdx::CodeKind::HostLibrary,
+                       target.triple.getArchName().str(), target.level,
+                       PDEV_PROGRAM_ABI_VERSION, std::move(*library)});
+  if (pd::Status valid = pd::pdx::verify(file); !valid)
+    return module.emitError(valid.error().message);
+  return pd::pdx::write(file);
+}
+
+FailureOr<Compilation> Compiler::run() {
+  Compilation result;
+  if (failed(import()))
+    return failure();
+  for (auto function : module.getOps<func::FuncOp>())
+    if (options.probe && function.isPublic() && !function.isExternal())
+      result.probes = addProbes(function);
+  if (failed(distribute()))
+    return failure();
+
+  bool reports = options.report != ReportFormat::None;
+  Report report;
+  if (reports)
+    report.addTraffic(module);
+  if (failed(runPasses(buildOutlinePipeline)))
+    return failure();
+  if (reports)
+    report.addWork(module);
+  if (options.format == OutputFormat::Mlir) {
+    llvm::raw_string_ostream(result.output) << module << '\n';
+    if (!reports)
+      return result;
+  }
+
+  FailureOr<pd::pdx::File> file = lowerToLlvm();
+  if (failed(file))
+    return failure();
+  if (reports) {
+    report.peakBytes = getPeakBytes(*file);
+    result.report = options.report == ReportFormat::Json ? report.toJson()
+                                                         : report.toHtml();
+  }
+  if (options.format == OutputFormat::Mlir)
+    return result;
+  FailureOr<std::string> output = emit(std::move(*file));
+  if (failed(output))
+    return failure();
+  result.output = std::move(*output);
+  return result;
+}
+
+FailureOr<Compilation> pdev::compile(ModuleOp module,
                                      const CompileOptions &options) {
   FailureOr<CpuTarget> target =
       CpuTarget::get(options.plan.targetCpu, module.getContext());
-  if (failed(target) || failed(makePrograms(module, options)))
+  if (failed(target))
     return failure();
-  if (options.format == OutputFormat::Mlir) {
-    std::string text;
-    llvm::raw_string_ostream(text) << module << '\n';
-    return text;
-  }
-
-  FailureOr<pd::pdx::File> file = describeExecutable(module);
-  if (failed(file) || failed(lowerToLlvm(module, options.plan)))
-    return failure();
-  SmallVector<std::string> entryPoints;
-  for (pd::pdx::Program &program : file->programs) {
-    program.arenaBytes = getArenaBytes(module.lookupSymbol(program.symbol));
-    entryPoints.push_back(program.symbol);
-  }
-  if (options.format == OutputFormat::Llvm)
-    return emitNativeCode(module, entryPoints, *target,
-                          NativeFormat::LLVMAssembly);
-
-  FailureOr<std::string> library =
-      emitNativeCode(module, entryPoints, *target, NativeFormat::SharedLibrary);
-  if (failed(library))
-    return failure();
-  file->code.push_back({pd::pdx::CodeKind::HostLibrary,
-                        target->triple.getArchName().str(), target->level,
-                        PDEV_PROGRAM_ABI_VERSION, std::move(*library)});
-  if (pd::Status valid = pd::pdx::verify(*file); !valid)
-    return module.emitError(valid.error().message);
-  return pd::pdx::write(*file);
+  return Compiler(module, options, *target).run();
 }

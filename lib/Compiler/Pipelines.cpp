@@ -41,6 +41,17 @@ static void addCleanUp(OpPassManager &passes) {
   passes.addPass(createCSEPass());
 }
 
+static void addChecksAndShapes(OpPassManager &program,
+                               NormalizePassOptions options) {
+  program.addPass(createNormalizePass(options));
+  // Canonicalization assumes that casts and slices are valid, so check first.
+  program.addPass(createInsertChecksPass());
+  addCleanUp(program);
+  program.addPass(memref::createResolveShapedTypeResultDimsPass());
+  addCleanUp(program);
+  program.addPass(createReportFailedChecksPass());
+}
+
 // Nothing canonicalizes before placement, since that drops `pdev.device`.
 
 void pdev::buildImportPipeline(OpPassManager &passes,
@@ -54,8 +65,24 @@ void pdev::buildImportPipeline(OpPassManager &passes,
   passes.addPass(createImportTensorFlowPass(
       {toVector(options.devices), options.ignoreDevices}));
   passes.addPass(createInlinePass());
+  passes.addPass(createImportShardPass({toVector(options.devices)}));
   passes.addPass(createImportTosaPass());
   passes.addPass(createSpecializePass());
+}
+
+void pdev::buildPartitionPipeline(OpPassManager &passes,
+                                  const PartitionOptions &options) {
+  // The checks must see the whole tensors, and the rules their static shapes.
+  addChecksAndShapes(passes.nest<func::FuncOp>(), {/*keepSignedness=*/true});
+  passes.addPass(createSplitConstantsPass());
+  passes.addPass(
+      createChooseLayoutsPass({options.chooseLayouts, options.memoryLimit}));
+  passes.addPass(createPropagateLayoutsPass());
+  passes.addPass(createVerifyLayoutsPass({"propagation"}));
+  passes.addPass(createInsertReshardsPass());
+  passes.addPass(createVerifyLayoutsPass({"reshards"}));
+  passes.addPass(createChooseCollectivesPass());
+  passes.addPass(createLocalizePass());
 }
 
 void pdev::buildDistributePipeline(OpPassManager &passes,
@@ -69,18 +96,13 @@ void pdev::buildDistributePipeline(OpPassManager &passes,
   passes.addPass(createLowerLayoutChangesPass());
   passes.addPass(createMergeReplicatesPass());
   passes.addPass(createPlacePass());
+  passes.addPass(createVerifyCollectivesPass());
 }
 
 void pdev::buildOutlinePipeline(OpPassManager &passes) {
   passes.addPass(createOutlineProgramsPass());
-  OpPassManager &program = passes.nest<func::FuncOp>();
-  program.addPass(createNormalizePass());
-  // Canonicalization assumes that casts and slices are valid, so check first.
-  program.addPass(createInsertChecksPass());
-  addCleanUp(program);
-  program.addPass(memref::createResolveShapedTypeResultDimsPass());
-  addCleanUp(program);
-  program.addPass(createReportFailedChecksPass());
+  addChecksAndShapes(passes.nest<func::FuncOp>(), {});
+
   passes.addPass(createRefineResultsPass());
 }
 

@@ -27,6 +27,7 @@ void pdev::registerDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
   registry.insert<PdevDialect, exec::ExecDialect>();
   registerBufferizationModels(registry);
+  registerPartitioningRules(registry);
   registerTensorFlowDialects(registry);
 }
 
@@ -38,6 +39,9 @@ void pdev::registerPasses() {
   PassPipelineRegistration<ImportOptions>(
       "pdev-import-pipeline", "From any front end to one function on linalg",
       buildImportPipeline);
+  PassPipelineRegistration<PartitionOptions>(
+      "pdev-partition-pipeline", "Split a function with layouts over its mesh",
+      buildPartitionPipeline);
   PassPipelineRegistration<DistributeOptions>(
       "pdev-distribute-pipeline", "Replicate and place the entry function",
       buildDistributePipeline);

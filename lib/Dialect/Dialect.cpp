@@ -70,7 +70,8 @@ static LogicalResult verifyDeviceAttribute(Operation *op,
                          << attribute.getValue();
 }
 
-static LogicalResult verifyKind(Operation *op, NamedAttribute attribute, bool fits, StringRef kind) {
+static LogicalResult verifyKind(Operation *op, NamedAttribute attribute,
+                                bool fits, StringRef kind) {
   if (fits)
     return success();
   return op->emitError() << attribute.getName() << " must be " << kind;
@@ -96,14 +97,20 @@ LogicalResult PdevDialect::verifyOperationAttribute(Operation *op,
   }
   if (attribute.getName() == layoutsAttrName) {
     auto layouts = dyn_cast<ArrayAttr>(attribute.getValue());
-    return verifyKind(op, attribute, layouts && llvm::all_of(layouts, llvm::IsaPred<LayoutAttr>), "a list of layouts");
+    return verifyKind(op, attribute,
+                      layouts &&
+                          llvm::all_of(layouts, llvm::IsaPred<LayoutAttr>),
+                      "a list of layouts");
   }
   if (attribute.getName() == causeAttrName)
-    return verifyKind(op, attribute, isa<StringAttr>(attribute.getValue()), "a string");
+    return verifyKind(op, attribute, isa<StringAttr>(attribute.getValue()),
+                      "a string");
   if (attribute.getName() == bytesAttrName)
-    return verifyKind(op, attribute, isa<IntegerAttr>(attribute.getValue()), "an integer");
+    return verifyKind(op, attribute, isa<IntegerAttr>(attribute.getValue()),
+                      "an integer");
   auto mesh = dyn_cast<FlatSymbolRefAttr>(attribute.getValue());
-  if (!mesh || (attribute.getName() != deviceAttrName && attribute.getName() != meshAttrName))
+  if (!mesh || (attribute.getName() != deviceAttrName &&
+                attribute.getName() != meshAttrName))
     return verifyDeviceAttribute(op, attribute);
   // An unregistered parent might be a symbol table, which stops the usual
   // lookup.
@@ -117,9 +124,12 @@ LogicalResult PdevDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                     unsigned,
                                                     NamedAttribute attribute) {
   if (attribute.getName() == initialAttrName)
-    return verifyKind(op, attribute, isa<DenseIntOrFPElementsAttr>(attribute.getValue()), "a dense tensor of numbers");
+    return verifyKind(op, attribute,
+                      isa<DenseIntOrFPElementsAttr>(attribute.getValue()),
+                      "a dense tensor of numbers");
   if (attribute.getName() == layoutAttrName)
-    return verifyKind(op, attribute, isa<LayoutAttr>(attribute.getValue()), "a layout");
+    return verifyKind(op, attribute, isa<LayoutAttr>(attribute.getValue()),
+                      "a layout");
   if (attribute.getName() != inputAttrName)
     return verifyDeviceAttribute(op, attribute);
   auto isTensorType = [](Attribute entry) {

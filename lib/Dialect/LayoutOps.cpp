@@ -9,11 +9,13 @@
 using namespace mlir;
 using namespace mlir::pdev;
 
-LogicalResult pdev::verifyLayout(function_ref<InFlightDiagnostic()> emitError, LayoutAttr layout, int64_t rank, MeshOp mesh) {
+LogicalResult pdev::verifyLayout(function_ref<InFlightDiagnostic()> emitError,
+                                 LayoutAttr layout, int64_t rank, MeshOp mesh) {
   // C1
   ArrayRef<SplitAttr> splits = layout.getSplits();
   if (!splits.empty() && std::ssize(splits) != rank)
-    return emitError() << "has a layout for " << splits.size() << " dimensions, but the tensor has " << rank;
+    return emitError() << "has a layout for " << splits.size()
+                       << " dimensions, but the tensor has " << rank;
   // C2
   SmallVector<StringAttr> axes(layout.getPartialAxes());
   for (SplitAttr split : splits) {
@@ -25,7 +27,8 @@ LogicalResult pdev::verifyLayout(function_ref<InFlightDiagnostic()> emitError, L
     if (!mesh)
       return emitError() << "names axis " << axis << ", but no mesh";
     if (!mesh.findAxis(axis))
-      return emitError() << "names axis " << axis << ", but the mesh has " << mesh.getAxisNames();
+      return emitError() << "names axis " << axis << ", but the mesh has "
+                         << mesh.getAxisNames();
     if (llvm::count(axes, axis) > 1)
       return emitError() << "names axis " << axis << " twice";
   }
@@ -44,5 +47,6 @@ LogicalResult ConstrainOp::verifySymbolUses(SymbolTableCollection &symbols) {
   for (int64_t dim : getOpen())
     if (dim < 0 || dim >= getType().getRank())
       return emitOpError() << getType() << " has no dimension " << dim;
-  return verifyLayout([&] { return emitOpError(); }, getLayout(), getType().getRank(), mesh);
+  return verifyLayout([&] { return emitOpError(); }, getLayout(),
+                      getType().getRank(), mesh);
 }

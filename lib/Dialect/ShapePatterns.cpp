@@ -20,8 +20,8 @@ static Type inferResultType(Operation *op, TypeRange types) {
                               gather.getAxis(), gather.getBatch()));
   if (auto convolution = dyn_cast<ConvolutionOp>(op))
     return convolution.inferType(types);
-  if (isa<AllReduceOp, BroadcastFromOp, ConstrainOp, KeyedAllReduceOp, KeyedBroadcastSendOp,
-          PermuteOp, ScanOp, ScatterOp>(op))
+  if (isa<AllReduceOp, BroadcastFromOp, ConstrainOp, KeyedAllReduceOp,
+          KeyedBroadcastSendOp, PermuteOp, ScanOp, ScatterOp>(op))
     return types.front();
   return op->getResult(0).getType();
 }

@@ -82,10 +82,13 @@ LogicalResult SortOp::verify() {
 
 LogicalResult TopKOp::verify() {
   // C1
-  ArrayRef<int64_t> all = getInput().getType().getShape(), top = getValues().getType().getShape();
+  ArrayRef<int64_t> all = getInput().getType().getShape(),
+                    top = getValues().getType().getShape();
   if (all.empty() || top.empty() || all.drop_back() != top.drop_back() ||
-      ShapedType::isDynamicShape({all.back(), top.back()}) || top.back() > all.back())
-    return emitOpError() << "cannot take " << getValues().getType() << " from " << getInput().getType();
+      ShapedType::isDynamicShape({all.back(), top.back()}) ||
+      top.back() > all.back())
+    return emitOpError() << "cannot take " << getValues().getType() << " from "
+                         << getInput().getType();
   // C2
   return verifySignedness(*this, getIsUnsigned());
 }

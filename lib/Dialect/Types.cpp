@@ -110,17 +110,22 @@ static ParseResult parseAxisSet(AsmParser &parser,
   return result;
 }
 
-static ParseResult parseSplits(AsmParser &parser, SmallVectorImpl<SplitAttr> &splits) {
-  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] { return parseSplit(parser, splits.emplace_back()); });
+static ParseResult parseSplits(AsmParser &parser,
+                               SmallVectorImpl<SplitAttr> &splits) {
+  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+    return parseSplit(parser, splits.emplace_back());
+  });
 }
 
 static void printSplits(AsmPrinter &printer, ArrayRef<SplitAttr> splits) {
   printer << '[';
-  llvm::interleaveComma(splits, printer, [&](SplitAttr split) { printSplit(printer, split); });
+  llvm::interleaveComma(splits, printer,
+                        [&](SplitAttr split) { printSplit(printer, split); });
   printer << ']';
 }
 
-static ParseResult parsePartial(AsmParser &parser, Reduction &reduction, SmallVectorImpl<StringAttr> &axes) {
+static ParseResult parsePartial(AsmParser &parser, Reduction &reduction,
+                                SmallVectorImpl<StringAttr> &axes) {
   FailureOr<Reduction> parsed = FieldParser<Reduction>::parse(parser);
   if (failed(parsed))
     return failure();
@@ -128,7 +133,8 @@ static ParseResult parsePartial(AsmParser &parser, Reduction &reduction, SmallVe
   return parseAxisSet(parser, axes);
 }
 
-static void printPartial(AsmPrinter &printer, Reduction reduction, ArrayRef<StringAttr> axes) {
+static void printPartial(AsmPrinter &printer, Reduction reduction,
+                         ArrayRef<StringAttr> axes) {
   if (axes.empty())
     return;
   printer << ", partial " << stringifyReduction(reduction) << ' ';
@@ -140,7 +146,9 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
   Reduction reduction = Reduction::Sum;
   SmallVector<StringAttr> partial;
   if (parser.parseLess() || parseSplits(parser, splits) ||
-      (succeeded(parser.parseOptionalComma()) && (parser.parseKeyword("partial") || parsePartial(parser, reduction, partial))) ||
+      (succeeded(parser.parseOptionalComma()) &&
+       (parser.parseKeyword("partial") ||
+        parsePartial(parser, reduction, partial))) ||
       parser.parseGreater())
     return {};
   return get(parser.getContext(), splits, reduction, partial);
@@ -301,7 +309,7 @@ void ParallelTensorType::print(AsmPrinter &printer) const {
   printer << type.getElementType() << ", " << getMesh();
   if (!getSplits().empty()) {
     printer << ", split ";
- printSplits(printer, getSplits());
+    printSplits(printer, getSplits());
   }
   printPartial(printer, getPartialReduction(), getPartialAxes());
   if (!getVaryingAxes().empty()) {

@@ -87,7 +87,8 @@ Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,
   Queue &queue =
       getQueue(self.index, {exchange.peer, self.index, exchange.tag});
   const std::string &sender = monitor.getLabel(exchange.peer);
-  monitor.wait(self.index, {exchange.location, &queue, {&exchange.peer, 1}},
+  monitor.wait(
+      self.index, {exchange.location, &queue, {&exchange.peer, 1}},
       [&] { return queue.peek() || monitor.isCancelled(); },
       [&] {
         return strCat("in a recv from ", sender, " on channel ", exchange.tag);

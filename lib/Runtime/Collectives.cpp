@@ -36,7 +36,7 @@ static bool copiesOneInput(const pdev_exchange_t &exchange) {
 static bool shapesAgree(const pdev_exchange_t &exchange, const BufferType &a,
                         const BufferType &b) {
   if (a.rank != b.rank || exchange.kind == PDEV_EXCHANGE_FETCH)
- return a.rank == b.rank;
+    return a.rank == b.rank;
   for (int32_t dim = 0; dim < a.rank; ++dim)
     if (a.dims[dim] != b.dims[dim] &&
         (!joinsInputs(exchange) || dim != exchange.concat_dim))
@@ -202,7 +202,7 @@ Status Collectives::transfer(const Endpoint &self, Membership membership,
 
   bool isAllReduce = exchange.kind == PDEV_EXCHANGE_ALL_REDUCE;
   if (!isAllReduce && exchange.kind != PDEV_EXCHANGE_FETCH)
- if (Status status =
+    if (Status status =
             prepareOutput(self, membership, source, output, monitor);
         !status)
       return status;
@@ -232,9 +232,10 @@ Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,
   if (input) {
     offer.inputType.assign(*input);
     offer.input = *input;
-    // The origin of a fetch stays with the caller, which outlives the collective.
- if (exchange.kind != PDEV_EXCHANGE_FETCH)
- offer.input.dims = offer.inputType.dims.data();
+    // The origin of a fetch stays with the caller, which outlives the
+    // collective.
+    if (exchange.kind != PDEV_EXCHANGE_FETCH)
+      offer.input.dims = offer.inputType.dims.data();
   }
   // Peers write to the output of an all-reduce, so it must exist beforehand.
   if (exchange.kind == PDEV_EXCHANGE_ALL_REDUCE) {
@@ -255,7 +256,9 @@ Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,
       return arrival.round;
     }
     monitor.wait(
-        self.index, {exchange.location, &barrier, group.devices}, [&] { return barrier.isComplete(arrival.round) ||
+        self.index, {exchange.location, &barrier, group.devices},
+        [&] {
+          return barrier.isComplete(arrival.round) ||
                  (cancellable && monitor.isCancelled());
         },
         [&] {

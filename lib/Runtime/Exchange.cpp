@@ -14,8 +14,8 @@ using namespace pd;
 using namespace pd::runtime;
 
 static constexpr std::array<std::string_view, 9> kindNames = {
-    "all_reduce", "all_gather", "reduce_scatter", "all_to_all",
-    "permute",    "broadcast",  "send",           "recv", "fetch"};
+    "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "permute",
+    "broadcast",  "send",       "recv",           "fetch"};
 
 void BufferType::assign(const pdev_buffer_t &buffer) {
   elementType = static_cast<ElementType>(buffer.element_type);
@@ -81,7 +81,9 @@ static const char *findDefect(const pdev_exchange_t &exchange,
     return "its input lacks the dimension to join";
   if (kind == PDEV_EXCHANGE_BROADCAST && !keys && !isBelow(exchange.peer, size))
     return "its sender is not a rank of the group";
-  if (kind == PDEV_EXCHANGE_FETCH && (!isWellFormed(output, 0) || input->rank != output->rank || input->element_type != output->element_type))
+  if (kind == PDEV_EXCHANGE_FETCH &&
+      (!isWellFormed(output, 0) || input->rank != output->rank ||
+       input->element_type != output->element_type))
     return "its output is no box of its input's tensor";
   if (kind == PDEV_EXCHANGE_PERMUTE &&
       (!exchange.sources ||
@@ -98,7 +100,8 @@ Status runtime::checkExchange(const pdev_exchange_t &exchange,
   if (!isBelow(exchange.kind, kindNames.size()))
     return invalidArgument(strCat("unknown kind of exchange ", exchange.kind));
   int64_t size = keys ? keys->group_size : exchange.group_size;
-  if (exchange.kind != PDEV_EXCHANGE_SEND && exchange.kind != PDEV_EXCHANGE_RECV && !isBelow(size - 1, deviceCount))
+  if (exchange.kind != PDEV_EXCHANGE_SEND &&
+      exchange.kind != PDEV_EXCHANGE_RECV && !isBelow(size - 1, deviceCount))
     return Error{ErrorCode::FailedCheck,
                  strCat(getKindName(exchange), " has group size ", size,
                         size < 1 ? ", which must be at least 1"

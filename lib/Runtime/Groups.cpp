@@ -159,7 +159,8 @@ Result<Membership> Groups::findKeyed(int device,
   } else {
     std::atomic<const Claim *> &newest = use.list->newest;
     auto isFull = [&] { return newest.load()->count == keys.group_size; };
-    monitor.wait(device, {exchange.location, use.list},
+    monitor.wait(
+        device, {exchange.location, use.list},
         [&] { return isFull() || monitor.isCancelled(); },
         [&] {
           return strCat("for ", keys.group_size, " devices to use group key ",

@@ -100,24 +100,31 @@ bool Monitor::isStuck(const Slot &slot, Verdicts &verdicts) const {
     const Slot &peer = slots[device];
     if (peer.callCount > slot.callCount)
       return true;
-    return peer.wait && peer.wait->meeting.place != meeting.place && isStuck(peer, verdicts);
+    return peer.wait && peer.wait->meeting.place != meeting.place &&
+           isStuck(peer, verdicts);
   };
   // In this order, since a device may end a wait just before it returns.
   if (isNew)
-    verdict->second = std::ranges::any_of(meeting.peers, neverComes) && !slot.wait->isOver();
+    verdict->second =
+        std::ranges::any_of(meeting.peers, neverComes) && !slot.wait->isOver();
   return verdict->second;
 }
 
 void Monitor::detectDeadlock(uint64_t callNumber, const Slot *sleeper) {
   if (!outcome || sleeperCount == 0)
     return;
-  auto isRunning = [&](const Slot &slot) { return !slot.wait && slot.callCount <= callNumber; };
-  auto canProceed = [](const Slot &slot) { return slot.wait && slot.wait->isOver(); };
+  auto isRunning = [&](const Slot &slot) {
+    return !slot.wait && slot.callCount <= callNumber;
+  };
+  auto canProceed = [](const Slot &slot) {
+    return slot.wait && slot.wait->isOver();
+  };
   Status status = catchOutOfMemory([&]() -> Status {
     Verdicts verdicts;
     auto isLost = [&](const Slot &slot) { return isStuck(slot, verdicts); };
     // As above, the order matters.
-    if ((std::ranges::none_of(slots, isRunning) && std::ranges::none_of(slots, canProceed)) ||
+    if ((std::ranges::none_of(slots, isRunning) &&
+         std::ranges::none_of(slots, canProceed)) ||
         (sleeper ? isLost(*sleeper) : std::ranges::any_of(slots, isLost)))
       return describeDeadlock(callNumber);
     return {};
@@ -143,8 +150,8 @@ Error Monitor::describeDeadlock(uint64_t callNumber) const {
   for (size_t i = 0; i < slots.size(); ++i) {
     if (const Wait *wait = slots[i].wait) {
       location = waiting.empty() ? wait->meeting.location : location;
-      waiting.push_back(
-          strCat(labels[i], " waits ", wait->describe(), at(wait->meeting.location)));
+      waiting.push_back(strCat(labels[i], " waits ", wait->describe(),
+                               at(wait->meeting.location)));
     } else if (slots[i].callCount > callNumber) {
       returned.push_back(labels[i]);
     }

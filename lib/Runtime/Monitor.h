@@ -15,8 +15,8 @@
 // has returned or is registered, none can change anything while the mutex is
 // held; so if all conditions are false too, they stay false. No timeout is
 // involved, and a slow device is never mistaken for a stuck one. The same holds
-// for part of the devices while others still run, if a chain of waits among them
-// ends at one that has returned, or closes.
+// for part of the devices while others still run, if a chain of waits among
+// them ends at one that has returned, or closes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -100,7 +100,7 @@ private:
   struct Wait {
     std::function<bool()> isOver;
     std::function<std::string()> describe;
- Meeting meeting;
+    Meeting meeting;
   };
 
   struct alignas(sharingDistance) Slot {
@@ -117,7 +117,8 @@ private:
   // These need the mutex.
   void failLocked(const char *location, Status failure,
                   std::optional<int> device);
-  /// By place: whether its waiters are stuck. They count as such while it is examined.
+  /// By place: whether its waiters are stuck. They count as such while it is
+  /// examined.
   using Verdicts = std::map<const void *, bool>;
   bool isStuck(const Slot &slot, Verdicts &verdicts) const;
   /// `sleeper` has just come, or is null if a device has left.

@@ -7,6 +7,7 @@ add_library(PDSupport STATIC
   Files.cpp
   Hash.cpp
   HostTensor.cpp
+  MeshFlags.cpp
   Npy.cpp
   Pdx.cpp
   PdxVerifier.cpp

@@ -6,7 +6,10 @@
 
 #include "ParallelDevice/Support/Plan.h"
 
+#include "ParallelDevice/Support/MeshFlags.h"
 #include "ParallelDevice/Support/Strings.h"
+
+#include <set>
 
 using namespace pd;
 
@@ -19,6 +22,23 @@ void Plan::addOptions(CommandLine &commandLine) {
                    "as many CPU:i as the plan needs."});
   commandLine.add(
       {"--replicate", "", "Run the whole function once on each device."});
+  commandLine.add({"--mesh", "x=2,y=2",
+                   "Give the results of one device, with the work split over a "
+                   "mesh with these axes."});
+  commandLine.add({"--shard", "K=x,_",
+                   "The layout of argument K: for each dimension an axis, x+y, "
+                   "or _ for whole. With auto, or with no layout at all, the "
+                   "compiler chooses by cost.",
+                   /*repeatable=*/true});
+  commandLine.add({"--memory-limit", "BYTES",
+                   "What --shard auto may use on each device, such as 512M. "
+                   "Needing more is a warning."});
+  commandLine.add(
+      {"--one-device", "",
+       "Ignore all layouts and placements, and use the first device."});
+  commandLine.add({"--report", "FILE",
+                   "Write the collectives, and each device's work and memory, "
+                   "to a .json or .html file."});
   commandLine.add({"--ignore-devices", "",
                    "Ignore the devices that TensorFlow's ops ask for."});
   commandLine.add({"--soft-placement", "",
@@ -47,6 +67,38 @@ static Result<std::vector<DeviceName>> parseDevices(std::string_view list) {
   return devices;
 }
 
+Status Plan::checkUsage(const CommandLine &commandLine) {
+  bool partitions = commandLine.has("--mesh") || commandLine.has("--shard");
+  if (partitions + commandLine.has("--replicate") +
+          commandLine.has("--one-device") >
+      1)
+    return invalidArgument(
+        "choose one of --replicate, --one-device, and --mesh with --shard");
+  std::set<size_t> arguments;
+  for (const auto &[name, value] : commandLine.getOccurrences()) {
+    if (name == "--mesh") {
+      if (Result<MeshShape> shape = MeshShape::parse(value); !shape)
+        return shape.error();
+    } else if (name == "--memory-limit") {
+      if (Result<int64_t> bytes = parseBytes(value); !bytes)
+        return bytes.error();
+    } else if (name == "--shard" && value != "auto") {
+      Result<ArgumentLayout> layout = ArgumentLayout::parse(value);
+      if (!layout)
+        return layout.error();
+      if (!arguments.insert(layout->argument).second)
+        return invalidArgument(
+            strCat("--shard names argument ", layout->argument, " twice"));
+    } else if (name == "--report" && !value.ends_with(".json") &&
+               !value.ends_with(".html")) {
+      return invalidArgument(
+          "--report needs a name that ends in .json or .html, but got " +
+          quote(value));
+    }
+  }
+  return {};
+}
+
 Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
   Plan plan;
   plan.function = commandLine.get("--function").value_or("");
@@ -54,6 +106,17 @@ Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
   plan.ignoreDevices = commandLine.has("--ignore-devices");
   plan.softPlacement = commandLine.has("--soft-placement");
   plan.strict = commandLine.has("--strict");
+  plan.oneDevice = commandLine.has("--one-device");
+  plan.mesh = commandLine.get("--mesh").value_or("");
+  for (const auto &[name, value] : commandLine.getOccurrences())
+    if (name == "--shard")
+      plan.shards.push_back(value);
+  if (std::optional<std::string> text = commandLine.get("--memory-limit")) {
+    Result<int64_t> bytes = parseBytes(*text);
+    if (!bytes)
+      return bytes.error();
+    plan.memoryLimit = *bytes;
+  }
   plan.targetCpu = commandLine.get("--target-cpu").value_or("");
   if (std::optional<std::string> list = commandLine.get("--devices")) {
     Result<std::vector<DeviceName>> devices = parseDevices(*list);
@@ -76,6 +139,14 @@ std::vector<std::string> Plan::toArguments() const {
                         }));
   if (replicate)
     arguments.emplace_back("--replicate");
+  if (!mesh.empty())
+    arguments.push_back("--mesh=" + mesh);
+  for (const std::string &shard : shards)
+    arguments.push_back("--shard=" + shard);
+  if (memoryLimit > 0)
+    arguments.push_back(strCat("--memory-limit=", memoryLimit));
+  if (oneDevice)
+    arguments.emplace_back("--one-device");
   if (ignoreDevices)
     arguments.emplace_back("--ignore-devices");
   if (softPlacement)

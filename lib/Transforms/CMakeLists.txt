@@ -1,4 +1,6 @@
 pdev_compiler_library(PDTransforms
+  Collectives/Variance.cpp
+  Collectives/VerifyCollectives.cpp
   Entry/BindInputs.cpp
   Entry/Inline.cpp
   Entry/SelectEntry.cpp
@@ -14,8 +16,33 @@ pdev_compiler_library(PDTransforms
   Replication/MergeReplicates.cpp
   Replication/ReplicateFunction.cpp
   Replication/ReplicateOps.cpp
+  Sharding/Bodies.cpp
+  Sharding/ChooseCollectives.cpp
+  Sharding/ChooseLayouts.cpp
+  Sharding/CostModel.cpp
+  Sharding/FactorRule.cpp
+  Sharding/Factors.cpp
+  Sharding/Graph.cpp
+  Sharding/ImportShard.cpp
+  Sharding/InsertReshards.cpp
+  Sharding/Layout.cpp
+  Sharding/Localize.cpp
   Sharding/LowerLayoutChanges.cpp
+  Sharding/PieceBuilder.cpp
+  Sharding/Plan.cpp
+  Sharding/Propagation.cpp
+  Sharding/ReadLayouts.cpp
+  Sharding/Reshard.cpp
+  Sharding/Rules/Convolution.cpp
+  Sharding/Rules/Linalg.cpp
+  Sharding/Rules/Shapes.cpp
+  Sharding/Rules/Shared.cpp
+  Sharding/Rules/Slices.cpp
+  Sharding/Rules/Structured.cpp
+  Sharding/SplitConstants.cpp
+  Sharding/VerifyLayouts.cpp
   Utils/ControlFlow.cpp
+  Utils/Costs.cpp
   Utils/Devices.cpp
   Utils/Functions.cpp
   LINK PDDialect)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from compare import compare, with_gradients
+from tensorflow.compiler.tf2xla.python import xla
 
 FIRST_SEED = int(os.environ.get("PDEV_SEED", "0"))
 
@@ -263,3 +264,62 @@ def test_fused_optimizers(r):
         return [variable + 0 for variable in v]
 
     compare(step, r.array(3, 4))
+
+
+def test_items_of_different_shapes(r):
+    x = r.array(r.int(3, 6), 2)
+
+    def prefixes(x, count):
+        def step(i, total, items):
+            part = tf.sin(x[: i + 1])
+            return i + 1, total + tf.reduce_sum(part * part), items.write(i, part)
+
+        start = 0, 0.0, tf.TensorArray(x.dtype, count, infer_shape=False)
+        _, total, items = tf.while_loop(lambda i, *_: i < count, step, start)
+        return total, items.concat(), items.read(1)
+
+    compare(with_gradients(prefixes), x, np.int32(3))
+
+
+def test_broadcast_of_a_size_from_the_data(r):
+    def centre(x, count):
+        return (x - x[:count]) ** 2
+
+    for count in 1, 4:
+        compare(with_gradients(centre), r.array(4, 3), np.int32(count))
+
+
+def test_segments_and_partitions(r):
+    x, ids = r.array(6, 2), np.sort(np.int32(r.ints(6, 0, 4)))
+    kinds = [getattr(tf.math, f"segment_{kind}") for kind in ["sum", "mean", "prod", "max", "min"]]
+
+    def group(x, ids):
+        others = [*tf.dynamic_partition(x, ids % 2, 2), *tf.unique_with_counts(ids)]
+        diagonal = tf.linalg.tensor_diag_part(tf.linalg.tensor_diag(x))
+        return [kind(x, ids) for kind in kinds], others, diagonal, tf.math.reduce_euclidean_norm(x)
+
+    compare(group, x, ids)
+
+
+def test_updates_of_slices(r):
+    variable = tf.Variable(r.array(5, 3))
+
+    @tf.function(jit_compile=True)
+    def clamped(x, rows, at):
+        return xla.dynamic_update_slice(x, rows, [at, 0]), xla.dynamic_slice(x, [at, 1], [2, 2])
+
+    def update(x, at):
+        variable[at].assign(x[0])
+        return clamped(variable + 0, x, at)
+
+    compare(update, r.array(2, 3), np.int32(r.int(0, 4)))
+
+
+def test_gradient_penalty(r):
+    def penalty(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            pooled = tf.nn.max_pool(x * x, 3, 2, "SAME") ** 2
+        return tape.gradient(pooled, x)
+
+    compare(with_gradients(penalty), r.array(2, 5, 4, 3), tolerance=2e-3)

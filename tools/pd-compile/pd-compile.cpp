@@ -33,6 +33,9 @@ static pd::CommandLine createCommandLine() {
        "The next argument's type, such as 8x4xf32, or one per device", true});
   commandLine.add({"--input", "FILES", "The same, read from .npy files", true});
   commandLine.add({"--emit", "FORMAT", "pdx (the default), mlir, llvm or ptx"});
+  commandLine.add({"--probe", "FILE",
+                   "For pd-run --verify: also return every op's results, and "
+                   "list them in FILE"});
   commandLine.add({"-o", "OUT", "The file to write; - is standard output"});
   return commandLine;
 }
@@ -59,7 +62,7 @@ static pd::Status readOptions(const pd::CommandLine &commandLine,
   return {};
 }
 
-static FailureOr<std::string> compileSource(StringRef source, StringRef name,
+static FailureOr<Compilation> compileSource(StringRef source, StringRef name,
                                             const CompileOptions &options) {
   DialectRegistry registry;
   registerDialects(registry);
@@ -74,7 +77,7 @@ static FailureOr<std::string> compileSource(StringRef source, StringRef name,
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return failure();
-  FailureOr<std::string> output = compile(*module, options);
+  FailureOr<Compilation> output = compile(*module, options);
   if (failed(output) && !messages.hasPrintedError())
     module->emitError("internal error: a pass failed without a message");
   if (messages.hasPrintedError())
@@ -106,7 +109,13 @@ int main(int argc, char **argv) {
   if (!outputPath)
     return commandLine.reportUsage("name the output with -o");
 
+  if (pd::Status usage = pd::Plan::checkUsage(commandLine); !usage)
+    return commandLine.reportUsage(usage.error().message);
   CompileOptions options;
+  options.probe = commandLine.has("--probe");
+  if (std::optional<std::string> report = commandLine.get("--report"))
+    options.report =
+        report->ends_with(".json") ? ReportFormat::Json : ReportFormat::Html;
   std::string format = commandLine.get("--emit").value_or("pdx");
   if (format == "mlir")
     options.format = OutputFormat::Mlir;
@@ -128,11 +137,15 @@ int main(int argc, char **argv) {
     return commandLine.report(
         pd::invalidArgument("'" + path + "' is compiled already"));
   repackBooleanConstants({source->data(), source->size()});
-  FailureOr<std::string> output =
+  FailureOr<Compilation> output =
       compileSource(*source, path == "-" ? "<stdin>" : path, options);
   if (failed(output))
     return pd::exitFailure;
-  if (pd::Status status = pd::writeFile(*outputPath, *output); !status)
-    return commandLine.report(status.error());
+  for (auto [flag, bytes] : {std::pair("--report", &output->report),
+                             {"--probe", &output->probes},
+                             {"-o", &output->output}})
+    if (std::optional<std::string> name = commandLine.get(flag))
+      if (pd::Status status = pd::writeFile(*name, *bytes); !status)
+        return commandLine.report(status.error());
   return pd::exitSuccess;
 }

@@ -7,7 +7,8 @@ add_library(PDRun STATIC
   Options.cpp
   Outputs.cpp
   Printer.cpp
-  Process.cpp)
+  Process.cpp
+  Verify.cpp)
 target_include_directories(PDRun INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(PDRun PUBLIC PDRuntime)
 

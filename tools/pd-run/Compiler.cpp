@@ -87,7 +87,11 @@ Result<Compilation> run::compile(const fs::path &compiler,
   std::vector<std::string> command =
       getCommand(compiler, byPath ? file : "-", request);
   std::string key = getCacheKey(command, request.source);
-  if (std::optional<pdx::File> cached = cache.find(key))
+  bool isCached = request.extraArguments.empty();
+  command.insert(command.end(), request.extraArguments.begin(),
+                 request.extraArguments.end());
+  if (std::optional<pdx::File> cached =
+          isCached ? cache.find(key) : std::nullopt)
     return Compilation{std::move(cached)};
 
   Result<TemporaryDirectory> directory = TemporaryDirectory::create();
@@ -116,7 +120,7 @@ Result<Compilation> run::compile(const fs::path &compiler,
                                             compiled.error().message};
   // A hit would hide the warnings, and an edit since we read the source would
   // put the new program under the old one's key.
-  if (!end->printed && (!byPath || isUnchanged(request)))
+  if (isCached && !end->printed && (!byPath || isUnchanged(request)))
     cache.store(key, *bytes);
   return Compilation{std::move(*compiled)};
 }

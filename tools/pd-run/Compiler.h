@@ -20,6 +20,9 @@ struct CompileRequest {
   Plan plan;
   /// For each argument, the type of each of its files.
   std::vector<std::vector<TensorSpec>> inputTypes;
+  /// Flags that make the compiler write further files, which the cache does not
+  /// hold.
+  std::vector<std::string> extraArguments = {};
 };
 
 struct Compilation {

@@ -12,6 +12,7 @@
 #include "Outputs.h"
 #include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Strings.h"
+#include "Verify.h"
 
 #include <algorithm>
 #include <array>
@@ -31,9 +32,6 @@ static Status checkPlan(const Plan &plan, const pdx::File &file,
   auto isPerDevice = [](const pdx::Parameter &parameter) {
     return parameter.distribution == pdx::Distribution::PerDevice;
   };
-  if (!plan.targetCpu.empty())
-    return invalidArgument(strCat("--target-cpu needs source, and ",
-                                  quote(path), " is already compiled"));
   if (!plan.function.empty() && plan.function != file.functionName)
     return invalidArgument(strCat(quote(path), " holds the function ",
                                   quote(file.functionName), ", and not ",
@@ -47,7 +45,15 @@ static Status checkPlan(const Plan &plan, const pdx::File &file,
   return {};
 }
 
-static Result<Compilation> readCompiled(const CompileRequest &request) {
+static Result<Compilation> readCompiled(const CompileRequest &request,
+                                        const CommandLine &commandLine) {
+  for (const char *flag :
+       {"--target-cpu", "--mesh", "--shard", "--memory-limit", "--one-device",
+        "--report", "--verify"})
+    if (commandLine.has(flag))
+      return invalidArgument(strCat(flag, " needs source, and ",
+                                    quote(request.path),
+                                    " is already compiled"));
   Result<pdx::File> file = pdx::read(request.source);
   if (!file)
     return Error{file.error().code, strCat("cannot load ", quote(request.path),
@@ -57,22 +63,7 @@ static Result<Compilation> readCompiled(const CompileRequest &request) {
   return Compilation{std::move(*file)};
 }
 
-static Result<Compilation> getProgram(const std::string &path, const Plan &plan,
-                                      std::span<const Input> inputs,
-                                      bool &isPdx) {
-  Result<std::string> bytes = readFile(path);
-  if (!bytes)
-    return bytes.error();
-  CompileRequest request{path, *bytes, plan};
-  isPdx = pdx::hasMagic(*bytes);
-  if (isPdx)
-    return readCompiled(request);
-
-  for (const Input &input : inputs) {
-    std::vector<TensorSpec> &types = request.inputTypes.emplace_back();
-    for (const HostTensor &value : input.values)
-      types.push_back(value.type);
-  }
+static Result<Compilation> compileSource(const CompileRequest &request) {
   Result<std::filesystem::path> compiler = findCompiler();
   if (!compiler)
     return compiler.error();
@@ -105,32 +96,75 @@ static Result<std::string> benchmark(Call &call, const RunOptions &options,
   return std::string(line.data());
 }
 
-static Status execute(const Executable &executable, std::vector<Input> inputs,
-                      const RunOptions &options, Milliseconds compileTime) {
+/// `then` gets the call once its first results have been taken.
+static Result<std::vector<Output>>
+execute(pdx::File file, const std::vector<DeviceName> &devices,
+        std::vector<Input> inputs, const CallOptions &options,
+        const std::function<Status(Call &)> &then = nullptr) {
+  Result<Executable> executable =
+      Executable::load(Context(), std::move(file), devices);
+  if (!executable)
+    return executable.error();
   Result<std::vector<ParallelTensor>> arguments =
-      placeInputs(executable, std::move(inputs));
+      placeInputs(*executable, std::move(inputs));
   if (!arguments)
     return arguments.error();
-  Result<Call> call = executable.prepare(*arguments);
+  Result<Call> call = executable->prepare(*arguments);
   if (!call)
     return call.error();
-  if (Status status = call->run(options.call); !status)
-    return status;
+  if (Status status = call->run(options); !status)
+    return status.error();
   Result<std::vector<Output>> outputs =
-      collectOutputs(executable.getFile(), *arguments, call->getResults());
+      collectOutputs(executable->getFile(), *arguments, call->getResults());
+  if (Status status = outputs && then ? then(*call) : Status(); !status)
+    return status.error();
+  return outputs;
+}
+
+/// Nothing is written until the timed calls and the comparison, which can fail
+/// too, are over.
+static Status runProgram(pdx::File file, const CompileRequest &request,
+                         std::vector<Input> inputs, const RunOptions &options,
+                         Milliseconds compileTime) {
+  std::vector<Input> kept = options.verify ? inputs : std::vector<Input>();
+  std::string lastLines;
+  auto time = [&](Call &call) -> Status {
+    Result<std::string> timing = options.timedCalls
+                                     ? benchmark(call, options, compileTime)
+                                     : std::string();
+    if (!timing)
+      return timing.error();
+    lastLines = *timing;
+    return {};
+  };
+  // For source, the compiler has already seen the devices, and the program may
+  // use others too.
+  Result<std::vector<Output>> outputs =
+      execute(std::move(file),
+              pdx::hasMagic(request.source) ? request.plan.devices
+                                            : std::vector<DeviceName>(),
+              std::move(inputs), options.call, time);
   if (!outputs)
     return outputs.error();
-
-  // A timed call can fail too, so nothing is written before they are over.
-  Result<std::string> timing = options.timedCalls
-                                   ? benchmark(*call, options, compileTime)
-                                   : std::string();
-  if (!timing)
-    return timing.error();
+  if (options.verify) {
+    auto rerun =
+        [&](const CompileRequest &other) -> Result<std::vector<Output>> {
+      Result<Compilation> program = compileSource(other);
+      if (!program)
+        return program.error();
+      if (!program->file)
+        return invalidArgument("--verify has no program to compare with");
+      return execute(std::move(*program->file), {}, kept, options.call);
+    };
+    if (Status status = verify(request, *outputs, rerun); !status)
+      return status;
+    lastLines.insert(0, strCat("verified ", countOf(outputs->size(), "value"),
+                               " against one device\n"));
+  }
   Status status = options.outputDirectory
                       ? saveOutputs(*outputs, *options.outputDirectory)
                       : printOutputs(*outputs);
-  return status ? writeFile("-", *timing) : status;
+  return status ? writeFile("-", lastLines) : status;
 }
 
 int run::runTool(int argc, const char *const *argv) {
@@ -147,27 +181,27 @@ int run::runTool(int argc, const char *const *argv) {
   if (!inputs)
     return commandLine.report(inputs.error());
 
-  bool isPdx = false;
   Clock::time_point start = Clock::now();
+  Result<std::string> bytes = readFile(commandLine.getFile());
+  if (!bytes)
+    return commandLine.report(bytes.error());
+  CompileRequest request{commandLine.getFile(), *bytes, *plan};
+  for (const Input &input : *inputs) {
+    std::vector<TensorSpec> &types = request.inputTypes.emplace_back();
+    for (const HostTensor &value : input.values)
+      types.push_back(value.type);
+  }
+  if (options->report)
+    request.extraArguments = {"--report=" + *options->report};
+  bool isPdx = pdx::hasMagic(*bytes);
   Result<Compilation> program =
-      getProgram(commandLine.getFile(), *plan, *inputs, isPdx);
-  Milliseconds compileTime = Clock::now() - start;
+      isPdx ? readCompiled(request, commandLine) : compileSource(request);
+  Milliseconds compileTime = isPdx ? Milliseconds() : Clock::now() - start;
   if (!program)
     return commandLine.report(program.error());
   if (!program->file)
     return program->exitStatus;
-
-  // For source, the compiler has already seen the devices, and the program may
-  // use others too.
-  if (isPdx)
-    compileTime = {};
-  else
-    plan->devices.clear();
-  Result<Executable> executable =
-      Executable::load(Context(), std::move(*program->file), plan->devices);
-  if (!executable)
-    return commandLine.report(executable.error());
-  Status status =
-      execute(*executable, std::move(*inputs), *options, compileTime);
+  Status status = runProgram(std::move(*program->file), request,
+                             std::move(*inputs), *options, compileTime);
   return status ? exitSuccess : commandLine.report(status.error());
 }

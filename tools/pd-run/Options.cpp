@@ -38,6 +38,9 @@ CommandLine run::createCommandLine() {
   commandLine.add({"--benchmark", "N",
                    "After the first call, time N more, and print the times as "
                    "JSON."});
+  commandLine.add({"--verify", "",
+                   "Run the program on one device too, and name the first op "
+                   "whose result differs."});
   commandLine.add({"--timeout", "SECONDS", "The deadline for each call."});
   return commandLine;
 }
@@ -59,6 +62,13 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
     if (name == "--input")
       options.inputs.push_back(value);
   options.outputDirectory = commandLine.get("--output-dir");
+  options.report = commandLine.get("--report");
+  options.verify = commandLine.has("--verify");
+  if (Status usage = Plan::checkUsage(commandLine); !usage)
+    return usage.error();
+  if (options.verify && commandLine.has("--replicate"))
+    return invalidArgument("--verify compares with one device, whose results "
+                           "--replicate does not give");
 
   if (std::optional<std::string> text = commandLine.get("--benchmark")) {
     std::optional count = parsePositive<int64_t>(*text, maxTimedCalls);

@@ -21,17 +21,29 @@ enum class OutputFormat {
   Llvm,
 };
 
+enum class ReportFormat { None, Json, Html };
+
 struct CompileOptions {
   pd::Plan plan;
   /// For each argument, one type or one per device. Empty for the declared
   /// types.
   std::vector<std::vector<pd::TensorSpec>> inputs;
   OutputFormat format = OutputFormat::Pdx;
+  ReportFormat report = ReportFormat::None;
+  /// Also return the result of every op, for `pd-run --verify` to compare.
+  bool probe = false;
+};
+
+struct Compilation {
+  std::string output, report;
+  /// A line for each added result: the name of its op, a space and its
+  /// location.
+  std::string probes;
 };
 
 /// Consumes the contents of `module`, and reports errors as diagnostics. Its
 /// context needs `registerDialects`.
-FailureOr<std::string> compile(ModuleOp module, const CompileOptions &options);
+FailureOr<Compilation> compile(ModuleOp module, const CompileOptions &options);
 
 } // namespace mlir::pdev
 

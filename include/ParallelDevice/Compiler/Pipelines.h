@@ -25,6 +25,13 @@ struct ImportOptions : PassPipelineOptions<ImportOptions> {
                              llvm::cl::desc("As for pdev-import-tensorflow")};
 };
 
+struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
+  Option<bool> chooseLayouts{
+      *this, "auto", llvm::cl::desc("Choose layouts even if some are given")};
+  Option<int64_t> memoryLimit{*this, "memory-limit",
+                              llvm::cl::desc("As for pdev-choose-layouts")};
+};
+
 struct DistributeOptions : PassPipelineOptions<DistributeOptions> {
   ListOption<std::string> devices{*this, "devices",
                                   llvm::cl::desc("The available devices")};
@@ -46,6 +53,11 @@ struct CpuOptions : PassPipelineOptions<CpuOptions> {
 
 /// From any front end to one function on linalg, with its actual types.
 void buildImportPipeline(OpPassManager &passes, const ImportOptions &options);
+/// After `pdev-read-layouts`, and only if that has chosen a mesh: to one
+/// `pdev.replicate` on the pieces of the function's tensors.
+void buildPartitionPipeline(OpPassManager &passes,
+                            const PartitionOptions &options);
+
 /// To `pdev.replicate` and `pdev.launch` regions, joined by sends and receives.
 void buildDistributePipeline(OpPassManager &passes,
                              const DistributeOptions &options);

@@ -255,8 +255,10 @@ def Pdev_FetchOp : Pdev_MeshUserOp<"fetch", [
 
     - C4: both origins have an entry per dimension.
   }];
-  let arguments = (ins AnyRankedTensor:$input, Variadic<Index>:$input_origin,
-                       AnyRankedTensor:$dest, Variadic<Index>:$dest_origin,
+  // ODS infers the result's type wrongly from an operand after a variadic one.
+  let arguments = (ins AnyRankedTensor:$input, AnyRankedTensor:$dest,
+                       Variadic<Index>:$input_origin,
+                       Variadic<Index>:$dest_origin,
                        OptionalAttr<StrArrayAttr>:$axes,
                        OptionalAttr<I64ElementsAttr>:$groups);
   let results = (outs AnyRankedTensor:$result);

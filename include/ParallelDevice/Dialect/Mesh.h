@@ -44,7 +44,8 @@ Type getLocalType(Type type, MeshOp mesh);
 ParallelTensorType getVaryingType(MeshOp mesh, ArrayRef<TensorType> components);
 
 /// C1 and C2 of `pdev.constrain`. `mesh` may be null.
-LogicalResult verifyLayout(function_ref<InFlightDiagnostic()> emitError, LayoutAttr layout, int64_t rank, MeshOp mesh);
+LogicalResult verifyLayout(function_ref<InFlightDiagnostic()> emitError,
+                           LayoutAttr layout, int64_t rank, MeshOp mesh);
 
 /// Looks up the mesh of `type`, and checks that the type fits it.
 FailureOr<MeshOp> verifyOnMesh(ParallelTensorType type, Operation *user,

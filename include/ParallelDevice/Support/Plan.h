@@ -22,14 +22,23 @@ struct Plan {
   /// Complete names. Empty for as many CPUs as the program needs.
   std::vector<DeviceName> devices;
   bool replicate = false;
+  /// As MeshFlags.h reads them. A shard may also be `auto`.
+  std::string mesh;
+  std::vector<std::string> shards;
+  /// In bytes for each device; 0 for none.
+  int64_t memoryLimit = 0;
+  bool oneDevice = false;
   bool ignoreDevices = false;
   bool softPlacement = false;
   bool strict = false;
   /// Empty for the host.
   std::string targetCpu;
 
-  /// Declares a flag for each field.
+  /// Declares a flag for each field, and --report.
   static void addOptions(CommandLine &commandLine);
+
+  /// Fails for flags that are malformed or do not go together.
+  static Status checkUsage(const CommandLine &commandLine);
 
   /// Fails for a malformed device name, which is bad input and not bad usage.
   static Result<Plan> fromCommandLine(const CommandLine &commandLine);

@@ -15,6 +15,9 @@ namespace mlir::pdev {
 #define GEN_PASS_REGISTRATION
 #include "ParallelDevice/Transforms/Passes.h.inc"
 
+/// Lets the partitioner split the ops of linalg, tensor and pdev.
+void registerPartitioningRules(DialectRegistry &registry);
+
 } // namespace mlir::pdev
 
 #endif // PARALLELDEVICE_TRANSFORMS_PASSES_H

@@ -113,12 +113,140 @@ def MergeReplicatesPass : Pdev_Pass<"merge-replicates"> {
   let statistics = [Statistic<"numMerged", "merged", "Regions merged away">];
 }
 
-def LowerLayoutChangesPass : Pdev_Pass<"lower-layout-changes"> {
+def VerifyCollectivesPass : Pdev_Pass<"verify-collectives"> {
+  let summary = "Prove that all devices of a group reach matching collectives";
+  let description = [{
+    Finds which devices agree on each value of a `pdev.replicate`, through
+    variables, loops and calls. A collective is safe if its groups agree on all
+    conditions and bounds around it, or if every branch has the same
+    collectives. Bodies for different shapes must have the same collectives
+    under the same conditions. Anything else is a warning, with a note at the
+    value that varies. Keys that are not constants are checked at run time.
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Layouts
+//===----------------------------------------------------------------------===//
+
+class Pdev_ShardingPass<string name> : Pdev_Pass<name> {
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::pdev::PdevDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def LowerLayoutChangesPass : Pdev_ShardingPass<"lower-layout-changes"> {
   let summary = "Turn distribute, assemble and reshard into collectives";
   let description = [{
-    A reshard combines what stops being partial, gathers the axes that a
-    dimension loses, and slices along those that it gains. `distribute` is a
+    A reshard takes the steps of `pdev-choose-collectives`. `distribute` is a
     broadcast and a reshard, and `assemble` a reshard and an unpack.
+  }];
+}
+
+def ImportShardPass : Pdev_ShardingPass<"import-shard"> {
+  let summary = "Turn upstream's shard annotations into constraints";
+  let description = [{
+    A `shard.grid` becomes a mesh with the axes `axis0`, `axis1` and so on.
+  }];
+  let options = [
+    ListOption<"devices", "devices", "std::string", "The grids' devices">,
+  ];
+}
+
+def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {
+  let summary = "Choose the mesh to partition over, and record the given layouts";
+  let description = [{
+    A function is partitioned if `mesh` or `shard` is given, or if a
+    `pdev.constrain` names a mesh. It gets `pdev.mesh`, which the later passes
+    look for. Its parallel types become plain ones with constraints, layouts on
+    other meshes are carried over, and its placements are dropped.
+  }];
+  let options = [
+    Option<"mesh", "mesh", "std::string", "", "As for pd-compile --mesh">,
+    ListOption<"shard", "shard", "std::string",
+               "As for pd-compile --shard, each in quotes">,
+    ListOption<"devices", "devices", "std::string", "Devices of a new mesh">,
+    Option<"replicate", "replicate", "bool", "false",
+           "The function will be replicated, so drop its constraints">,
+    Option<"oneDevice", "one-device", "bool", "false",
+           "Drop all layouts and placements">,
+  ];
+}
+
+def SplitConstantsPass : Pdev_ShardingPass<"split-constants"> {
+  let summary = "Give each use its own constant, iota or broadcast";
+  let description = [{
+    A shared one would carry layouts between unrelated ops. Named linalg ops
+    also become generic, and static reshapes collapses and expansions.
+  }];
+}
+
+def ChooseLayoutsPass : Pdev_ShardingPass<"choose-layouts"> {
+  let summary = "Choose layouts for the arguments that have none";
+  let description = [{
+    Adds one axis to one argument at a time, while that lowers the estimated
+    time of compute, memory traffic and collectives. It then splits the largest
+    arguments until the estimated memory fits the limit.
+  }];
+  let options = [
+    Option<"always", "always", "bool", "false",
+           "Also in a function that has layouts">,
+    Option<"memoryLimit", "memory-limit", "int64_t", "0",
+           "Bytes for each device; 0 for no limit">,
+  ];
+}
+
+def PropagateLayoutsPass : Pdev_ShardingPass<"propagate-layouts"> {
+  let summary = "Derive a layout for every value";
+  let description = [{
+    Splits spread forwards and backwards along the factors of each op, and
+    through variables and control flow. They only ever get finer.
+  }];
+}
+
+def InsertReshardsPass : Pdev_ShardingPass<"insert-reshards"> {
+  let summary = "Give each op the layouts that its rule needs";
+  let description = [{
+    Each op takes the splits that need the fewest collectives, and then the
+    fewest bytes. A `pdev.constrain` combines each partial result, and brings
+    each other operand into its layout, once and outside loops. Gathering an
+    operand for want of a rule is a warning.
+  }];
+  let statistics = [Statistic<"numReshards", "reshards", "Reshards inserted">];
+}
+
+def ChooseCollectivesPass : Pdev_ShardingPass<"choose-collectives"> {
+  let summary = "Break each reshard into the steps that move the least";
+  let description = [{
+    It slices first, and then combines partial values, by a reduce-scatter where
+    they end up split. What remains is gathers, or one all-to-all, permute or
+    fetch. All-reduces of up to 16 KiB are joined where no larger op waits.
+  }];
+  let options = [
+    Option<"combine", "combine", "bool", "true", "Join small all-reduces">,
+  ];
+}
+
+def VerifyLayoutsPass : Pdev_ShardingPass<"verify-layouts"> {
+  let summary = "Check what a pass of the partitioner has left";
+  let description = [{
+    After `propagation`, every layout fits its value and the mesh. After
+    `reshards`, the layouts of each op follow its rule, so that no partial value
+    reaches an op that is not a sum. After `collectives`, each constraint is one
+    named step.
+  }];
+  let options = [
+    Option<"after", "after", "std::string", "\"collectives\"", "The last stage">,
+  ];
+}
+
+def LocalizePass : Pdev_ShardingPass<"localize"> {
+  let summary = "Turn a function with layouts into one on each device's pieces";
+  let description = [{
+    The body becomes a `pdev.replicate`, and the signature parallel. Devices
+    whose pieces have the same sizes share a body, so even splits give one
+    however large the mesh is. It runs the last check of `pdev-verify-layouts`
+    first.
   }];
 }
 

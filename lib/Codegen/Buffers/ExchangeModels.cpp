@@ -6,8 +6,8 @@
 
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "PassDetail.h"
-#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -30,8 +30,8 @@ static pdev_exchange_kind_t getKind(Operation *op) {
   if (isa<PermuteOp>(op))
     return PDEV_EXCHANGE_PERMUTE;
   if (isa<FetchOp>(op))
- return PDEV_EXCHANGE_FETCH;
-if (isa<SendOp>(op))
+    return PDEV_EXCHANGE_FETCH;
+  if (isa<SendOp>(op))
     return PDEV_EXCHANGE_SEND;
   if (isa<RecvOp>(op))
     return PDEV_EXCHANGE_RECV;
@@ -48,9 +48,9 @@ static LogicalResult describe(OpTy op, exec::ExchangeOp exchange) {
       return op.emitOpError(
           "needs explicit groups; outline the programs first");
     exchange.setGroupsAttr(op.getGroupsAttr());
-}
- if constexpr (requires { op.getTag(); })
- exchange.setTag(op.getTag());
+  }
+  if constexpr (requires { op.getTag(); })
+    exchange.setTag(op.getTag());
   if constexpr (requires { op.getPeer(); }) {
     auto peer = dyn_cast<IntegerAttr>(op.getPeer());
     if (!peer)
@@ -70,16 +70,23 @@ static LogicalResult describe(OpTy op, exec::ExchangeOp exchange) {
   return success();
 }
 
-static Value makeContiguous(RewriterBase &rewriter, Location loc, Value buffer) {
+static Value makeContiguous(RewriterBase &rewriter, Location loc,
+                            Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
-  if (type.getLayout().isIdentity() || memref::isStaticShapeAndContiguousRowMajor(type))
+  if (type.getLayout().isIdentity() ||
+      memref::isStaticShapeAndContiguousRowMajor(type))
     return buffer;
-  Value copy = memref::AllocOp::create(rewriter, loc, memref::getMixedSizes(rewriter, loc, buffer), type.getElementType());
+  Value copy = memref::AllocOp::create(
+      rewriter, loc, memref::getMixedSizes(rewriter, loc, buffer),
+      type.getElementType());
   memref::CopyOp::create(rewriter, loc, buffer, copy);
   return copy;
 }
 
-static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter, Value tensor, const BufferizationOptions &options, BufferizationState &state) {
+static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
+                                            Value tensor,
+                                            const BufferizationOptions &options,
+                                            BufferizationState &state) {
   FailureOr<Value> buffer = getBuffer(rewriter, tensor, options, state);
   if (failed(buffer))
     return failure();
@@ -134,8 +141,8 @@ struct ExchangeModel
         dynamicType = memref;
     }
     auto exchange = exec::ExchangeOp::create(
-        rewriter, op->getLoc(), dynamicType, input, output, keys, ValueRange(), getKind(op),
-        0, 0, 0, 0, 0, nullptr, nullptr);
+        rewriter, op->getLoc(), dynamicType, input, output, keys, ValueRange(),
+        getKind(op), 0, 0, 0, 0, 0, nullptr, nullptr);
     if (failed(describe(cast<OpTy>(op), exchange)))
       return failure();
     replaceOpWithBufferizedValues(
@@ -144,17 +151,24 @@ struct ExchangeModel
   }
 };
 
-struct FetchModel : DstBufferizableOpInterfaceExternalModel<FetchModel, FetchOp> {
-  LogicalResult bufferize(Operation *op, RewriterBase &rewriter, const BufferizationOptions &options, BufferizationState &state) const {
+struct FetchModel
+    : DstBufferizableOpInterfaceExternalModel<FetchModel, FetchOp> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
     auto fetch = cast<FetchOp>(op);
-    FailureOr<Value> input = getContiguousBuffer(rewriter, fetch.getInput(), options, state);
-    FailureOr<Value> dest = getBuffer(rewriter, fetch.getDest(), options, state);
+    FailureOr<Value> input =
+        getContiguousBuffer(rewriter, fetch.getInput(), options, state);
+    FailureOr<Value> dest =
+        getBuffer(rewriter, fetch.getDest(), options, state);
     if (failed(input) || failed(dest))
       return failure();
     Value output = makeContiguous(rewriter, op->getLoc(), *dest);
     SmallVector<Value> origins = fetch.getInputOrigin();
     llvm::append_range(origins, fetch.getDestOrigin());
-    auto exchange = exec::ExchangeOp::create(rewriter, op->getLoc(), Type(), *input, output, ValueRange(), origins, getKind(op), 0, 0, 0, 0, 0, nullptr, nullptr);
+    auto exchange = exec::ExchangeOp::create(
+        rewriter, op->getLoc(), Type(), *input, output, ValueRange(), origins,
+        getKind(op), 0, 0, 0, 0, 0, nullptr, nullptr);
     if (output != *dest)
       memref::CopyOp::create(rewriter, op->getLoc(), output, *dest);
     if (failed(describe(fetch, exchange)))
@@ -177,6 +191,6 @@ void pdev::registerBufferizationModels(DialectRegistry &registry) {
                  KeyedBroadcastRecvOp, KeyedBroadcastSendOp,
                  KeyedReduceScatterOp, PermuteOp, RecvOp, ReduceScatterOp,
                  SendOp>(*context);
- FetchOp::attachInterface<FetchModel>(*context);
+    FetchOp::attachInterface<FetchModel>(*context);
   });
 }

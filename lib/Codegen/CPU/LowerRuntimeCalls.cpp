@@ -82,7 +82,8 @@ private:
                               function_ref<Value(size_t)> getDynamic);
   Value allocate(MemRefType type, ValueRange dynamicSizes);
   Value readBuffer(MemRefType type, Value buffer);
-  Value makeBuffer(Type element, Value data, ValueRange sizes, ValueRange origin = {});
+  Value makeBuffer(Type element, Value data, ValueRange sizes,
+                   ValueRange origin = {});
   Value makeBuffer(Value memref, ValueRange origin);
 
   Value lower(Operation *op);
@@ -294,7 +295,8 @@ Value ProgramLowering::readBuffer(MemRefType type, Value buffer) {
                     sizes);
 }
 
-Value ProgramLowering::makeBuffer(Type element, Value data, ValueRange sizes, ValueRange origin) {
+Value ProgramLowering::makeBuffer(Type element, Value data, ValueRange sizes,
+                                  ValueRange origin) {
   SmallVector<Value> dims = sizes;
   for (Value offset : origin)
     dims.push_back(arith::IndexCastOp::create(b, b.getI64Type(), offset));
@@ -316,9 +318,11 @@ Value ProgramLowering::makeBuffer(Value memref, ValueRange origin) {
   auto type = cast<MemRefType>(memref.getType());
   MemRefDescriptor descriptor = open(memref);
   Value data = descriptor.bufferPtr(b, b.getLoc(), converter, type);
-  return makeBuffer(type.getElementType(), data,
-                    getSizes(type, [&](size_t dim) {
-                      return descriptor.size(b, b.getLoc(), dim); }), origin);
+  return makeBuffer(
+      type.getElementType(), data,
+      getSizes(type,
+               [&](size_t dim) { return descriptor.size(b, b.getLoc(), dim); }),
+      origin);
 }
 
 //===----------------------------------------------------------------------===//
@@ -340,8 +344,10 @@ Value ProgramLowering::lowerAllocateResult(exec::AllocateResultOp op) {
 
 Value ProgramLowering::lowerExchange(exec::ExchangeOp op) {
   ValueRange origins = op.getOrigins();
-  Value input = makeBuffer(op.getInput(), origins.take_front(origins.size() / 2));
-  Value output = makeBuffer(op.getOutput(), origins.drop_front(origins.size() / 2));
+  Value input =
+      makeBuffer(op.getInput(), origins.take_front(origins.size() / 2));
+  Value output =
+      makeBuffer(op.getOutput(), origins.drop_front(origins.size() / 2));
   MemRefType type;
   if (op.getAllocated()) {
     type = op.getAllocated().getType();

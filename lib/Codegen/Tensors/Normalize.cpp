@@ -148,7 +148,11 @@ static LogicalResult decompose(RewriterBase &rewriter, Operation *op) {
                        reshape.getSource().getType().hasRank());
       })
       .Case([&](tensor::BitcastOp bitcast) {
-        if (llvm::any_of(std::array{bitcast.getType(), bitcast.getSource().getType()}, [](TensorType type) { return type.getElementType().isUnsignedInteger(); }))
+        if (llvm::any_of(
+                std::array{bitcast.getType(), bitcast.getSource().getType()},
+                [](TensorType type) {
+                  return type.getElementType().isUnsignedInteger();
+                }))
           return success();
         rewriter.replaceOp(
             op, rewriter.createOrFold<arith::BitcastOp>(
@@ -168,16 +172,16 @@ static LogicalResult decompose(RewriterBase &rewriter, Operation *op) {
 
 namespace {
 struct Normalize : pdev::impl::NormalizePassBase<Normalize> {
- using Base::Base;
+  using Base::Base;
 
   void runOnOperation() override {
     func::FuncOp program = getOperation();
     if (failed(verifySupported(program)))
       return signalPassFailure();
     if (!keepSignedness)
- dropSignedness(program);
+      dropSignedness(program);
 
- IRRewriter rewriter(&getContext());
+    IRRewriter rewriter(&getContext());
     WalkResult walk = program.walk([&](Operation *op) -> WalkResult {
       if (failed(decompose(rewriter, op)))
         return op->emitOpError("cannot be compiled in this form");

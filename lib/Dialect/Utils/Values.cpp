@@ -23,9 +23,12 @@ Value pdev::castValue(OpBuilder &builder, Location loc, Type type,
   return CastOp::create(builder, loc, type, value);
 }
 
-/// Merges only the dimensions that it must, so that a split of the others passes through.
-static Value reshapeByGroups(OpBuilder &builder, Location loc, RankedTensorType type, Value value) {
-  ArrayRef<int64_t> from = cast<ShapedType>(value.getType()).getShape(), to = type.getShape();
+/// Merges only the dimensions that it must, so that a split of the others
+/// passes through.
+static Value reshapeByGroups(OpBuilder &builder, Location loc,
+                             RankedTensorType type, Value value) {
+  ArrayRef<int64_t> from = cast<ShapedType>(value.getType()).getShape(),
+                    to = type.getShape();
   SmallVector<ReassociationIndices> merged, parted;
   int64_t i = 0, j = 0, read = 1, written = 1;
   while (read < type.getNumElements() || written < read) {
@@ -59,7 +62,8 @@ Value pdev::reshapeTensor(OpBuilder &builder, Location loc,
                           RankedTensorType type, Value value,
                           ArrayRef<OpFoldResult> sizes) {
   auto source = cast<RankedTensorType>(value.getType());
-  if (source.hasStaticShape() && type.hasStaticShape() && type.getNumElements() > 1 &&
+  if (source.hasStaticShape() && type.hasStaticShape() &&
+      type.getNumElements() > 1 &&
       source.getNumElements() == type.getNumElements())
     return reshapeByGroups(builder, loc, type, value);
   auto getGroups = [](int64_t rank) {
@@ -152,6 +156,25 @@ std::optional<pd::TensorSpec> pdev::getTensorSpec(Type type) {
   pd::TensorSpec spec{*element, tensor.getShape().vec()};
   llvm::replace(spec.shape, ShapedType::kDynamic, pd::dynamicSize);
   return spec;
+}
+
+arith::AtomicRMWKind pdev::getArithKind(Reduction reduction, Type element) {
+  using enum arith::AtomicRMWKind;
+  switch (reduction) {
+  case Reduction::Sum:
+    return element.isFloat() ? addf : addi;
+  case Reduction::Prod:
+    return element.isFloat() ? mulf : muli;
+  case Reduction::Min:
+    return element.isFloat() ? minimumf : mins;
+  case Reduction::Max:
+    return element.isFloat() ? maximumf : maxs;
+  case Reduction::UMin:
+    return minu;
+  case Reduction::UMax:
+    return maxu;
+  }
+  llvm_unreachable("unknown reduction");
 }
 
 std::string pdev::formatLocation(Location loc) {

@@ -5,6 +5,7 @@ pdev_compiler_library(PDImportTensorFlow
   FlattenGraphs.cpp
   FunctionImporter.cpp
   ImportPass.cpp
+  Lists.cpp
   OpImporter.cpp
   Ops/Activations.cpp
   Ops/Blocks.cpp
@@ -20,6 +21,7 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Images.cpp
   Ops/Indexing.cpp
   Ops/Layers.cpp
+  Ops/Layouts.cpp
   Ops/Lists.cpp
   Ops/Math.cpp
   Ops/Matrices.cpp

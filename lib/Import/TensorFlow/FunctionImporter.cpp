@@ -147,15 +147,44 @@ FailureOr<MeshOp> FunctionImporter::getMesh(int64_t size, Location loc) {
   if (size < 1 || size > most)
     return emitError(loc, "cannot run ")
            << size << " replicas on " << most << " devices";
+  return createMesh(name,
+                    Builder(loc.getContext()).getStrArrayAttr({"replica"}),
+                    size, {}, loc);
+}
+
+MeshOp FunctionImporter::getLayoutMesh(ArrayRef<StringAttr> axes,
+                                       ArrayRef<int64_t> sizes,
+                                       ArrayRef<StringRef> devices,
+                                       Location loc) {
+  int64_t count = ShapedType::getNumElements(sizes);
+  if (!settings.devices.empty() && count > std::ssize(settings.devices)) {
+    emitWarning(loc, "this layout is for ")
+        << count << " devices, and there are " << settings.devices.size()
+        << ", so it is ignored";
+    return {};
+  }
+  ArrayAttr names =
+      ArrayAttr::get(loc.getContext(), llvm::to_vector_of<Attribute>(axes));
+  for (auto mesh : symbols.getOp()->getRegion(0).getOps<MeshOp>())
+    if (mesh.getAxisNames() == names && mesh.getAxisSizes() == sizes)
+      return mesh;
+  return createMesh("mesh", names, sizes, devices, loc);
+}
+
+MeshOp FunctionImporter::createMesh(StringRef name, ArrayAttr axes,
+                                    ArrayRef<int64_t> sizes,
+                                    ArrayRef<StringRef> devices, Location loc) {
   OpBuilder builder(loc.getContext());
-  SmallVector<Attribute> devices;
-  for (int64_t index : llvm::seq(size))
-    devices.push_back(builder.getStringAttr(settings.devices.empty()
-                                                ? "CPU:" + std::to_string(index)
-                                                : settings.devices[index]));
-  auto mesh =
-      MeshOp::create(builder, loc, name, builder.getStrArrayAttr({"replica"}),
-                     {size}, builder.getArrayAttr(devices));
+  int64_t count = ShapedType::getNumElements(sizes);
+  bool keepsNames = std::ssize(devices) == count && !settings.ignoreDevices;
+  SmallVector<Attribute> members;
+  for (int64_t index : llvm::seq(count))
+    members.push_back(builder.getStringAttr(
+        !settings.devices.empty() ? settings.devices[index]
+        : keepsNames              ? devices[index].str()
+                                  : "CPU:" + std::to_string(index)));
+  auto mesh = MeshOp::create(builder, loc, name, axes, sizes,
+                             builder.getArrayAttr(members));
   symbols.insert(mesh, function->getIterator());
   return mesh;
 }

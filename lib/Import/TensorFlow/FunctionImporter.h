@@ -49,9 +49,17 @@ public:
   /// The mesh for this many replicas.
   FailureOr<MeshOp> getMesh(int64_t size, Location loc);
 
+  /// The mesh that a layout names. Null, after a warning, if there are too few
+  /// devices for it.
+  MeshOp getLayoutMesh(ArrayRef<StringAttr> axes, ArrayRef<int64_t> sizes,
+                       ArrayRef<StringRef> devices, Location loc);
+
   Evaluator evaluator;
   /// The index of the innermost branch that is being imported.
   size_t branch = 0;
+  /// By a result of BroadcastGradientArgs: the sizes that the call may find to
+  /// be a stretched 1.
+  DenseMap<Value, Sizes> summedSizes;
   /// By the `tensor_name` of a Send.
   llvm::StringMap<Tensor> sent;
   /// By the `_tpu_replicate` attribute of their ops.
@@ -61,6 +69,9 @@ private:
   LogicalResult importArgument(OpBuilder &builder, BlockArgument argument);
   LogicalResult importOp(OpBuilder &builder, Operation *op);
   LogicalResult cloneOp(OpBuilder &builder, Operation *op);
+  /// On `devices` if they are given and allowed, and else on the first ones.
+  MeshOp createMesh(StringRef name, ArrayAttr axes, ArrayRef<int64_t> sizes,
+                    ArrayRef<StringRef> devices, Location loc);
   /// What `pdev.device` should be; null if it is unplaced.
   FailureOr<Attribute> getDevice(Attribute printed, Location loc) const;
   /// The imported value, with the signedness that `value` has.

@@ -47,7 +47,8 @@ static bool isOutOfScope(Operation *op) {
   return llvm::any_of(op->getOperandTypes(), isString) ||
          llvm::any_of(op->getResultTypes(), isString) ||
          name.starts_with("Ragged") || name.starts_with("Sparse") ||
-         name.starts_with("Iterator") || name.contains("Dataset");
+         name.starts_with("Iterator") || name.contains("Dataset") ||
+         name.starts_with("LookupTable");
 }
 
 /// Reports all unsupported ops at once, so that the user sees the whole gap.
@@ -67,8 +68,8 @@ static LogicalResult verifySupported(ArrayRef<Operation *> ops) {
   if (llvm::any_of(unsupported, [](auto &entry) {
         return isOutOfScope(entry.second.front());
       }))
-    error << "; strings, sparse and ragged tensors, and datasets are out of "
-             "scope";
+    error << "; strings, lookup tables, sparse and ragged tensors, and "
+             "datasets are out of scope";
   for (auto &[name, uses] : llvm::drop_begin(unsupported))
     error.attachNote(uses.front()->getLoc())
         << "the first " << name.getStringRef();

@@ -20,8 +20,8 @@ using namespace mlir::pdev::tf;
 
 OpImporter::OpImporter(Operation *op, const OpBuilder &builder,
                        ArrayRef<Tensor> operands, FunctionImporter &state)
-    : TensorBuilder(op->getLoc(), builder), operands(operands), state(state),
-      op(op), attributes(getAllAttributes(op)) {}
+    : TensorBuilder(op, builder), operands(operands), state(state), op(op),
+      attributes(getAllAttributes(op)) {}
 
 /// Names with an underscore are notes between TensorFlow's own passes, and
 /// types repeat what the operands and results say.
@@ -75,14 +75,6 @@ Lowered OpImporter::run(const Lowering &lower) {
         castValue(*this, getLoc(), result.getType().clone(shape), result);
   }
   return results;
-}
-
-void OpImporter::check(const Scalar &condition, StringRef message,
-                       ValueRange values) {
-  if (!matchPattern(condition.value, m_One()))
-    CheckOp::create(*this, condition,
-                    (op->getName().getStringRef() + ": " + message).str(),
-                    values);
 }
 
 //===----------------------------------------------------------------------===//

@@ -35,9 +35,6 @@ public:
   Lowered run(const Lowering &lower);
 
   InFlightDiagnostic error() { return op->emitOpError(); }
-  /// Ends the call at run time unless `condition` holds.
-  void check(const Scalar &condition, StringRef message,
-             ValueRange values = {});
 
   /// For the ops whose regions or operand types matter.
   Operation *getSource() const { return op; }

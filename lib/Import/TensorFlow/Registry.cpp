@@ -30,7 +30,8 @@ static ArrayRef<OpFamily> getFamilies() {
       getMatrixOps(),      getScatterOps(),     getSearchOps(),
       getSolverOps(),      getImageOps(),       getSpectrumOps(),
       getOptimizerOps(),   getRandomOps(),      getControlFlowOps(),
-      getListOps(),        getHandleOps(),      getDeviceOps()};
+      getListOps(),        getHandleOps(),      getDeviceOps(),
+      getLayoutOps()};
   return families;
 }
 

@@ -81,6 +81,7 @@ OpFamily getHandleOps();
 OpFamily getImageOps();
 OpFamily getIndexingOps();
 OpFamily getLayerOps();
+OpFamily getLayoutOps();
 OpFamily getListOps();
 OpFamily getMathOps();
 OpFamily getMatrixOps();

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -25,6 +26,13 @@ Type Tensor::getElementType() const {
     return type;
   return IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth(),
                           IntegerType::Unsigned);
+}
+
+void TensorBuilder::check(const Scalar &condition, StringRef message,
+                          ValueRange values) {
+  if (!matchPattern(condition.value, m_One()))
+    CheckOp::create(*this, condition,
+                    (sourceName.getStringRef() + ": " + message).str(), values);
 }
 
 Scalar TensorBuilder::size(OpFoldResult value) {
@@ -175,9 +183,9 @@ Access TensorBuilder::broadcast(Tensor input, ArrayRef<OpFoldResult> sizes) {
       continue;
     }
     Scalar actual = size(own[dim]), wanted = size(full);
-    CheckOp::create(*this, (actual == wanted) | (actual == 1),
-                    "cannot broadcast a dimension of size {} to {}",
-                    ValueRange{actual, wanted});
+    check((actual == wanted) | (actual == 1),
+          "cannot broadcast a dimension of size {} to {}",
+          ValueRange{actual, wanted});
     if (isa<Value>(own[dim])) {
       steps[dim] = select(actual == 1, size(0), 1);
       stretched[dim] = full;

@@ -18,6 +18,9 @@ struct Tensor {
   bool isUnsigned = false;
   /// Set for a list, whose `value` is its storage; see Lists.h.
   Value length = {};
+  /// Where its tensors may differ in shape: their sizes plus one, or 0 until
+  /// they are written.
+  Value itemShapes = {};
   /// For a list of lists: the lengths of its items, then those of theirs.
   SmallVector<Value, 0> innerLengths = {};
   /// For optionals that branches fill with different types: a list for each
@@ -56,8 +59,15 @@ struct Box {
 
 class TensorBuilder : public ImplicitLocOpBuilder {
 public:
-  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  /// Failed checks name `source`.
+  TensorBuilder(Operation *source, const OpBuilder &builder)
+      : ImplicitLocOpBuilder(source->getLoc(), builder),
+        sourceName(source->getName()) {}
   using Formula = function_ref<Scalar(ArrayRef<Scalar>)>;
+
+  /// Ends the call at run time unless `condition` holds.
+  void check(const Scalar &condition, StringRef message,
+             ValueRange values = {});
 
   /// Index arithmetic. Its results fold when its operands are constants.
   Scalar size(OpFoldResult value);
@@ -115,6 +125,9 @@ public:
   static SmallVector<int64_t> getLoops(int64_t first, int64_t end) {
     return llvm::to_vector(llvm::seq(first, end));
   }
+
+private:
+  OperationName sourceName;
 };
 
 } // namespace mlir::pdev::tf

@@ -137,21 +137,25 @@ static void fetch(const pdev_collective_t &collective) {
   const pdev_buffer_t &output = *collective.output;
   size_t rank = output.rank;
   std::array<int64_t, maxRank> shape, from, to;
-  for (const pdev_buffer_t *input : std::span(collective.inputs, collective.size)) {
+  for (const pdev_buffer_t *input :
+       std::span(collective.inputs, collective.size)) {
     bool overlaps = true;
     for (size_t dim = 0; dim < rank; ++dim) {
       int64_t shift = 0;
-      overlaps = !__builtin_sub_overflow(input->dims[rank + dim], output.dims[rank + dim], &shift) &&
+      overlaps = !__builtin_sub_overflow(input->dims[rank + dim],
+                                         output.dims[rank + dim], &shift) &&
                  shift < output.dims[dim] && shift > -input->dims[dim];
       if (!overlaps)
         break;
       to[dim] = std::max<int64_t>(shift, 0);
       from[dim] = to[dim] - shift;
-      shape[dim] = std::min(input->dims[dim] - from[dim], output.dims[dim] - to[dim]);
+      shape[dim] =
+          std::min(input->dims[dim] - from[dim], output.dims[dim] - to[dim]);
     }
     if (overlaps)
       copyBox(output.data, {getShape(output), {to.data(), rank}}, input->data,
-              {getShape(*input), {from.data(), rank}}, {shape.data(), rank}, getWidth(output));
+              {getShape(*input), {from.data(), rank}}, {shape.data(), rank},
+              getWidth(output));
   }
 }
 
@@ -168,8 +172,8 @@ void runtime::runInSharedMemory(const pdev_collective_t &collective) {
   case PDEV_EXCHANGE_ALL_GATHER:
   case PDEV_EXCHANGE_ALL_TO_ALL:
     return join(collective);
- case PDEV_EXCHANGE_FETCH:
- return fetch(collective);
+  case PDEV_EXCHANGE_FETCH:
+    return fetch(collective);
   default:
     if (collective.source < 0)
       std::memset(output.data, 0, bytes);

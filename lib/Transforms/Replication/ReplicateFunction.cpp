@@ -19,7 +19,7 @@ using namespace mlir;
 using namespace mlir::pdev;
 
 /// Prepares a function's body to run on every device.
-static LogicalResult dropPlacement(func::FuncOp function) {
+static LogicalResult prepare(func::FuncOp function) {
   if (failed(getReturn(function)))
     return failure();
   FunctionType type = function.getFunctionType();
@@ -30,27 +30,18 @@ static LogicalResult dropPlacement(func::FuncOp function) {
                               "can be replicated, not ")
            << type;
 
-  dissolveLaunches(function);
-  std::optional<Location> request;
-  WalkResult walk = function.walk([&](Operation *op) {
-    if (isMeshLevel(op) || isa<SendOp, RecvOp>(op)) {
-      op->emitOpError("spreads the function over devices already, so it cannot "
-                      "be replicated");
-      return WalkResult::interrupt();
-    }
-    if ((op->removeAttr(PdevDialect::deviceAttrName) || isa<CopyOp>(op)) &&
-        !request)
-      request = op->getLoc();
-    if (auto copy = dyn_cast<CopyOp>(op)) {
-      copy.replaceAllUsesWith(copy.getInput());
-      copy.erase();
-    }
+  WalkResult walk = function.walk([](Operation *op) -> WalkResult {
+    if (isMeshLevel(op) || isa<SendOp, RecvOp>(op))
+      return op->emitOpError("spreads the function over devices already, so it "
+                             "cannot be replicated");
     return WalkResult::advance();
   });
-  if (request && !walk.wasInterrupted())
+  if (walk.wasInterrupted())
+    return failure();
+  if (std::optional<Location> request = dropPlacement(function))
     emitWarning(*request, "the function is replicated, so the devices that its "
                           "ops ask for are ignored");
-  return failure(walk.wasInterrupted());
+  return success();
 }
 
 /// The index of the variant that each position runs.
@@ -186,7 +177,7 @@ LogicalResult ReplicateFunction::replicate() {
   if (!areVariants && failed(getEntryFunction(getOperation())))
     return failure();
   for (func::FuncOp variant : variants)
-    if (failed(dropPlacement(variant)))
+    if (failed(prepare(variant)))
       return failure();
   func::FuncOp first = variants.front();
   FailureOr<MeshOp> mesh = getOrCreateMesh(first);

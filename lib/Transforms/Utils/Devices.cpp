@@ -90,6 +90,21 @@ void pdev::dissolveLaunches(Operation *root) {
   });
 }
 
+std::optional<Location> pdev::dropPlacement(Operation *root) {
+  dissolveLaunches(root);
+  std::optional<Location> request;
+  root->walk([&](Operation *op) {
+    if ((op->removeAttr(PdevDialect::deviceAttrName) || isa<CopyOp>(op)) &&
+        !request)
+      request = op->getLoc();
+    if (auto copy = dyn_cast<CopyOp>(op)) {
+      copy.replaceAllUsesWith(copy.getInput());
+      copy.erase();
+    }
+  });
+  return request;
+}
+
 FailureOr<Value> pdev::createTransfer(OpBuilder &sender, OpBuilder &receiver,
                                       Value value, Attribute from, Attribute to,
                                       uint32_t channel) {

@@ -40,6 +40,10 @@ SmallVector<OpOperand *> getInputs(Operation *op);
 /// Replaces each `pdev.launch` under `root` by its ops, with requests.
 void dissolveLaunches(Operation *root);
 
+/// Removes every request for a device, launch and copy under `root`. Returns
+/// where the first was.
+std::optional<Location> dropPlacement(Operation *root);
+
 /// Sends `value`, a tensor or a scalar, and returns what the receiver gets. The
 /// devices are names or indices.
 FailureOr<Value> createTransfer(OpBuilder &sender, OpBuilder &receiver,

@@ -11,6 +11,8 @@
 #include "ParallelDevice/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #endif // PARALLELDEVICE_LIB_TRANSFORMS_UTILS_PASSDETAIL_H

@@ -50,7 +50,13 @@ def test_rearranging(dynamic):
     shape = (2, 3, 4, 5)
     expect("BroadcastTo", [row, sizes(shape, dynamic)], np.broadcast_to(row, shape), "", dynamic)
     expect("ReverseV2", [X, Const([-1, 0])], X[::-1, :, ::-1], "", dynamic)
-    expect("Roll", [X, sizes([-7, 1], dynamic), Const([2, 0])], np.roll(X, (-7, 1), (2, 0)), "", dynamic)
+    expect(
+        "Roll",
+        [X, sizes([-7, 1], dynamic), Const([2, 0])],
+        np.roll(X, (-7, 1), (2, 0)),
+        "",
+        dynamic,
+    )
     operands = [I([[1, 2, 3], [4, 5, 6]]), I([2, 3])]
     expect("ReverseSequence", operands, I([[2, 1, 3], [6, 5, 4]]), "seq_dim = 1", dynamic)
     expect("ConcatV2", [X, X[:0], Const(0)], X, "", dynamic)

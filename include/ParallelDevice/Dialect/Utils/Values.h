@@ -7,7 +7,9 @@
 #ifndef PARALLELDEVICE_DIALECT_UTILS_VALUES_H
 #define PARALLELDEVICE_DIALECT_UTILS_VALUES_H
 
+#include "ParallelDevice/Dialect/Dialect.h"
 #include "ParallelDevice/Support/TensorSpec.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::pdev {
@@ -30,6 +32,8 @@ RankedTensorType getTensorType(MLIRContext *context,
 /// Nothing for a type that the runtime does not have. An index is an i64.
 std::optional<pd::ElementType> getRuntimeElementType(Type type);
 std::optional<pd::TensorSpec> getTensorSpec(Type type);
+
+arith::AtomicRMWKind getArithKind(Reduction reduction, Type element);
 
 /// `file:line:column`, or the empty string.
 std::string formatLocation(Location loc);

@@ -70,23 +70,3 @@ structured::forEachLine(ImplicitLocOpBuilder &b, Value tensor, int64_t axis,
     return body({at, axis}, carried);
   });
 }
-
-arith::AtomicRMWKind structured::getArithKind(Reduction reduction,
-                                              Type element) {
-  using enum arith::AtomicRMWKind;
-  switch (reduction) {
-  case Reduction::Sum:
-    return element.isFloat() ? addf : addi;
-  case Reduction::Prod:
-    return element.isFloat() ? mulf : muli;
-  case Reduction::Min:
-    return element.isFloat() ? minimumf : mins;
-  case Reduction::Max:
-    return element.isFloat() ? maximumf : maxs;
-  case Reduction::UMin:
-    return minu;
-  case Reduction::UMax:
-    return maxu;
-  }
-  llvm_unreachable("unknown reduction");
-}

@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_LIB_CODEGEN_TENSORS_STRUCTURED_LOOPS_H
 
 #include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Builders.h"
 
@@ -49,8 +50,6 @@ struct Line {
 Values forEachLine(ImplicitLocOpBuilder &b, Value tensor, int64_t axis,
                    ValueRange state,
                    function_ref<Values(const Line &, ValueRange)> body);
-
-arith::AtomicRMWKind getArithKind(Reduction reduction, Type element);
 
 } // namespace mlir::pdev::structured
 

@@ -136,15 +136,22 @@ Values structured::lower(ImplicitLocOpBuilder &b, SortOp op) {
 
 Values structured::lower(ImplicitLocOpBuilder &b, TopKOp op) {
   RankedTensorType type = op.getInput().getType();
-  auto sort = SortOp::create(b, type, type.clone(op.getPositions().getType().getElementType()), op.getInput(),
-                             type.getRank() - 1, /*descending=*/true, op.getIsUnsigned());
+  auto sort = SortOp::create(
+      b, type, type.clone(op.getPositions().getType().getElementType()),
+      op.getInput(), type.getRank() - 1, /*descending=*/true,
+      op.getIsUnsigned());
   Values results = lower(b, sort);
   sort.erase();
   SmallVector<OpFoldResult> sizes = getSizes(b, op.getInput());
   sizes.back() = b.getIndexAttr(op.getValues().getType().getShape().back());
-  SmallVector<OpFoldResult> zeros(sizes.size(), b.getIndexAttr(0)), ones(sizes.size(), b.getIndexAttr(1));
+  SmallVector<OpFoldResult> zeros(sizes.size(), b.getIndexAttr(0)),
+      ones(sizes.size(), b.getIndexAttr(1));
   for (Value &result : results)
-    result = llvm::any_of(sizes, isZeroInteger) ? tensor::EmptyOp::create(b, sizes, getElementTypeOrSelf(result))
-        : b.createOrFold<tensor::ExtractSliceOp>(result, zeros, sizes, ones);
+    result =
+        llvm::any_of(sizes, isZeroInteger)
+            ? tensor::EmptyOp::create(b, sizes, getElementTypeOrSelf(result))
+                  .getResult()
+            : b.createOrFold<tensor::ExtractSliceOp>(result, zeros, sizes,
+                                                     ones);
   return results;
 }

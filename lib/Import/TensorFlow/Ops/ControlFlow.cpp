@@ -100,6 +100,8 @@ private:
   /// Null unless the tensor, or the list's storage, is carried.
   RankedTensorType type;
   bool carriesLength = false;
+  /// Null unless the list has `itemShapes` on some path.
+  RankedTensorType shapesType;
 };
 
 using Carriers = SmallVector<Carrier>;
@@ -111,6 +113,16 @@ FailureOr<bool> Carrier::cover(OpImporter &op, const Tensor &other) {
   if (!first.length != !other.length || first.text != other.text)
     return op.error()
            << "needs values of one kind, and constant strings, on all paths";
+  bool areSame =
+      other.value == first.value && other.itemShapes == first.itemShapes;
+  if (Value shapes = other.itemShapes ? other.itemShapes : first.itemShapes;
+      shapes && !shapesType && !areSame) {
+    auto known = cast<RankedTensorType>(shapes.getType());
+    SmallVector<int64_t> shape(known.getRank(), ShapedType::kDynamic);
+    shape.back() = known.getShape().back();
+    shapesType = known.clone(shape);
+    changed = true;
+  }
   while (inner.size() < other.innerLengths.size())
     inner.emplace_back(makeList(nullptr, first.length));
   for (auto [level, lengths] : llvm::enumerate(inner)) {
@@ -154,6 +166,8 @@ FailureOr<bool> Carrier::cover(OpImporter &op, const Tensor &other) {
 void Carrier::appendTypes(SmallVectorImpl<Type> &types) const {
   if (type)
     types.push_back(type);
+  if (shapesType)
+    types.push_back(shapesType);
   if (carriesLength)
     types.push_back(first.length.getType());
   for (const Carrier &part : llvm::concat<const Carrier>(inner, alternatives))
@@ -166,6 +180,11 @@ void Carrier::appendValues(OpImporter &op, const Tensor &value,
     values.push_back(
         castValue(op, op.getLoc(), type,
                   value.value ? value : addStorage(op, value, type)));
+  if (shapesType)
+    values.push_back(castValue(op, op.getLoc(), shapesType,
+                               value.value
+                                   ? getItemShapes(op, value)
+                                   : addStorage(op, value, shapesType)));
   if (carriesLength)
     values.push_back(value.length);
   for (auto [level, lengths] : llvm::enumerate(inner))
@@ -181,6 +200,8 @@ Tensor Carrier::take(ValueRange &values) const {
   Tensor result = first;
   if (type)
     result.value = next();
+  if (shapesType)
+    result.itemShapes = next();
   if (carriesLength)
     result.length = next();
   result.innerLengths.clear();

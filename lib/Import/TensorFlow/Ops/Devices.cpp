@@ -147,12 +147,6 @@ static Lowered lowerCrossReplicaSum(OpImporter &op) {
       getGroupsAttr(op.getContext(), replicas, table.getShape()[1])));
 }
 
-/// A layout does not change a value.
-static Lowered forwardValue(OpImporter &op) {
-  op.ignore({"layout", "sharding", "unspecified_dims"});
-  return op.operands.front();
-}
-
 OpFamily mlir::pdev::tf::getDeviceOps() {
   return {
       "Devices",
@@ -168,7 +162,6 @@ OpFamily mlir::pdev::tf::getDeviceOps() {
           {"TPUReplicatedInput", "TT*->T", AllTypes, lowerReplicatedInput},
           {"TPUReplicatedOutput", "T->TT*", AllTypes, lowerReplicatedOutput},
           {"CrossReplicaSum", "Ti->T", Numbers, lowerCrossReplicaSum},
-          {"Relayout", "T->T", AllTypes, forwardValue},
-          {"XlaSharding", "T->T", AllTypes, forwardValue},
+
       }};
 }

@@ -44,6 +44,16 @@ static Scalar floorMod(Scalar x, Scalar y) {
   return select(hasWrongSign(remainder, y), remainder + y, remainder);
 }
 
+static Lowering division(Scalar (*formula)(Scalar, Scalar)) {
+  return [=](OpImporter &op) -> Lowered {
+    return op.mapBroadcast(op.operands, [&](ArrayRef<Scalar> x) {
+      if (!x[1].isFloat())
+        op.check(x[1] != 0, "integer division by zero");
+      return formula(x[0], x[1]);
+    });
+  };
+}
+
 static Scalar sign(Scalar x) {
   return select(x > 0, x.like(1), select(x < 0, x.like(-1), x));
 }
@@ -176,8 +186,8 @@ static Lowered lowerAddN(OpImporter &op) {
 
 OpFamily mlir::pdev::tf::getElementwiseOps() {
   using S = Scalar;
-  Lowering divide = binary([](S x, S y) { return x / y; });
-  Lowering remainder = binary([](S x, S y) { return x % y; });
+  Lowering divide = division([](S x, S y) { return x / y; });
+  Lowering remainder = division([](S x, S y) { return x % y; });
   Lowering add = binary([](S x, S y) { return x + y; });
   Lowering reciprocal = unary([](S x) { return x.like(1) / x; });
   return {
@@ -199,9 +209,9 @@ OpFamily mlir::pdev::tf::getElementwiseOps() {
           {"RealDiv", "TT->T", Numbers, divide},
           {"DivNoNan", "TT->T", Floats,
            binary([](S x, S y) { return select(y != 0, x / y, 0); })},
-          {"FloorDiv", "TT->T", Numbers, binary(floorDiv)},
-          {"FloorMod", "TT->T", Numbers, binary(floorMod)},
-          {"TruncateDiv", "TT->T", Numbers, binary([](S x, S y) {
+          {"FloorDiv", "TT->T", Numbers, division(floorDiv)},
+          {"FloorMod", "TT->T", Numbers, division(floorMod)},
+          {"TruncateDiv", "TT->T", Numbers, division([](S x, S y) {
              return x.isFloat() ? (x / y).apply<math::TruncOp>() : x / y;
            })},
           {"TruncateMod", "TT->T", Numbers, remainder},

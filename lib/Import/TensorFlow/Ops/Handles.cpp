@@ -47,8 +47,7 @@ static Lowered lowerAssert(OpImporter &op) {
   SmallVector<Value> values;
   for (const Tensor &data : llvm::drop_begin(op.operands)) {
     if (auto text = dyn_cast_or_null<DenseStringElementsAttr>(data.text)) {
-      for (char letter :
-           llvm::join(text.getRawStringData(), " ").insert(0, " ")) {
+      for (char letter : " " + llvm::join(text.getRawStringData(), " ")) {
         // The message is one line, in which "{}" would be a placeholder.
         if (letter == '}' && message.back() == '{')
           message += ' ';

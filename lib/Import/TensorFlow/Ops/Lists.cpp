@@ -11,220 +11,11 @@
 #include "FunctionImporter.h"
 #include "OpImporter.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
 using namespace mlir::pdev::tf;
-
-Tensor tf::makeList(Value storage, Value length) {
-  Tensor list{storage};
-  list.length = length;
-  return list;
-}
-
-Tensor tf::getAlternative(const Tensor &list, size_t branch) {
-  return branch < list.alternatives.size() ? list.alternatives[branch]
-                                           : makeList(nullptr, list.length);
-}
-
-static Tensor createZeros(TensorBuilder &b, OpFoldResult count, Sizes item,
-                          Type element) {
-  item.insert(item.begin(), count);
-  return b.fill(item, convert(b.size(0), element));
-}
-
-static Sizes getItemSizes(TensorBuilder &b, Value storage) {
-  return llvm::to_vector(llvm::drop_begin(b.getSizes(storage)));
-}
-
-Tensor tf::addStorage(TensorBuilder &b, const Tensor &list,
-                      RankedTensorType type) {
-  Sizes sizes;
-  for (int64_t size : type.getShape())
-    sizes.push_back(b.getIndexAttr(ShapedType::isDynamic(size) ? 0 : size));
-  Value zeros = b.fill(sizes, convert(b.size(0), type.getElementType()));
-  return makeList(castValue(b, b.getLoc(), type, zeros), list.length);
-}
-
-namespace {
-/// The slice of `count` items from `first` on.
-struct Items {
-  Items(TensorBuilder &b, OpFoldResult first, OpFoldResult count,
-        const Sizes &item)
-      : offsets(item.size() + 1, b.getIndexAttr(0)), sizes(item),
-        strides(item.size() + 1, b.getIndexAttr(1)) {
-    offsets.front() = first;
-    sizes.insert(sizes.begin(), count);
-  }
-  Sizes offsets, sizes, strides;
-};
-} // namespace
-
-/// `condition ? then() : otherwise()`, without a branch if that is known.
-static Value choose(OpImporter &op, const Scalar &condition,
-                    function_ref<Value()> then,
-                    function_ref<Value()> otherwise) {
-  if (std::optional<int64_t> known = getConstantIntValue(condition.value))
-    return *known ? then() : otherwise();
-  Region branches[2];
-  Value results[2];
-  OpBuilder::InsertPoint outside = op.saveInsertionPoint();
-  for (auto [branch, result, build] :
-       llvm::zip_equal(branches, results, ArrayRef({then, otherwise}))) {
-    op.createBlock(&branch);
-    result = build();
-  }
-  Type type = joinShapes({cast<TensorType>(results[0].getType()),
-                          cast<TensorType>(results[1].getType())});
-  for (auto [branch, result] : llvm::zip_equal(branches, results)) {
-    op.setInsertionPointToEnd(&branch.front());
-    scf::YieldOp::create(op, castValue(op, op.getLoc(), type, result));
-  }
-  op.restoreInsertionPoint(outside);
-  auto choice =
-      scf::IfOp::create(op, type, condition.value, /*addThenBlock=*/false,
-                        /*addElseBlock=*/false);
-  for (auto [region, branch] : llvm::zip_equal(choice->getRegions(), branches))
-    region.takeBody(branch);
-  return choice.getResult(0);
-}
-
-/// Storage for at least `needed` items of these sizes, with the list's
-/// contents.
-static Value reserve(OpImporter &op, const Tensor &list, const Scalar &needed,
-                     const Sizes &item, Type element) {
-  if (!list.value)
-    return createZeros(op, needed.value, item, element);
-  Scalar capacity = op.size(op.getSizes(list).front());
-  auto grow = [&] {
-    // Doubling keeps a run of pushes linear.
-    Value larger =
-        createZeros(op, max(needed, capacity * 2).value, item, element);
-    auto copy = [&]() -> Value {
-      Items old(op, op.getIndexAttr(0), op.getSizes(list).front(),
-                getItemSizes(op, list));
-      return tensor::InsertSliceOp::create(op, list, larger, old.offsets,
-                                           old.sizes, old.strides);
-    };
-    return choose(op, capacity == 0, [&] { return larger; }, copy);
-  };
-  return choose(op, needed <= capacity, [&] { return list.value; }, grow);
-}
-
-static LogicalResult verifyItems(OpImporter &op, const Tensor &list,
-                                 int64_t rank, Type element) {
-  if (!list.innerLengths.empty())
-    return op.error() << "needs a list of tensors, but has one of lists";
-  if (!list.value || (list.getRank() == rank + 1 &&
-                      list.getType().getElementType() == getSignless(element)))
-    return success();
-  return op.error()
-         << "needs items of one rank and element type, but the list holds "
-         << list.getType();
-}
-
-/// Stores an item that may be larger or smaller than the others, by padding.
-static Value storePadded(OpImporter &op, Value storage, const Scalar &index,
-                         const Scalar &length, const Tensor &item) {
-  Sizes sizes = op.getSizes(item);
-  auto pad = [&](const Tensor &tensor, const Sizes &larger) {
-    Box box = op.getBox(tensor);
-    if (llvm::equal(box.sizes, larger, op.isSameSize))
-      return tensor.value;
-    Scalar fits = op.size(0) == 0;
-    for (auto [size, wanted] : llvm::zip_equal(box.sizes, larger))
-      fits = fits & (op.size(size) == op.size(wanted));
-    return choose(
-        op, fits, [&] { return tensor.value; },
-        [&] {
-          return op.insert(tensor, op.fill(larger, op.constant(tensor, 0)), box)
-              .value;
-        });
-  };
-  if (storage) {
-    Sizes all = op.getSizes(storage);
-    for (auto [size, held] : llvm::zip_equal(sizes, llvm::drop_begin(all)))
-      size = held = max(op.size(size), op.size(held)).asSize();
-    storage = pad({storage}, all);
-  }
-  storage =
-      reserve(op, {storage}, length, sizes, item.getType().getElementType());
-  Value padded = pad(item, sizes);
-  Items slot(op, index.value, op.getIndexAttr(1), op.getSizes(padded));
-  return tensor::InsertSliceOp::create(op, padded, storage, slot.offsets,
-                                       slot.sizes, slot.strides);
-}
-
-/// Whether a list holds any tensor, however deep.
-static Scalar holdsTensors(OpImporter &op, const Tensor &list) {
-  if (list.innerLengths.empty())
-    return op.size(list.length) > 0;
-  Tensor deepest{list.innerLengths.back()};
-  return op.getElement(op.reduce(deepest, op.getLoops(0, deepest.getRank()),
-                                 Combiner::Max),
-                       {}) > 0;
-}
-
-static FailureOr<Tensor> setInnerList(OpImporter &op, Tensor list,
-                                      const Scalar &index, const Tensor &item,
-                                      const Scalar &length) {
-  size_t depth = item.innerLengths.size() + 1;
-  if (list.value && item.value) {
-    if (list.innerLengths.size() != depth ||
-        list.getRank() != item.getRank() + 1 ||
-        list.getType().getElementType() != item.getType().getElementType())
-      return op.error() << "needs items of one rank and element type";
-    // Only the capacities may be padded.
-    Sizes held = getItemSizes(op, list), given = op.getSizes(item);
-    for (size_t dim : llvm::seq(depth, given.size()))
-      if (!op.isSameSize(held[dim], given[dim]))
-        op.check((op.size(held[dim]) == op.size(given[dim])) |
-                     ((holdsTensors(op, list) & holdsTensors(op, item)) == 0),
-                 "needs equal sizes for all items");
-  }
-  SmallVector<Value> lengths = {
-      op.fill({}, convert(op.size(item.length), op.getI64Type()))};
-  llvm::append_range(lengths, item.innerLengths);
-  list.innerLengths.resize(std::max(list.innerLengths.size(), depth));
-  for (auto [storage, own] : llvm::zip(list.innerLengths, lengths))
-    storage = storePadded(op, storage, index, length, {own});
-  if (item.value)
-    list.value = storePadded(op, list.value, index, length, item);
-  std::vector<Tensor> alternatives;
-  for (size_t branch : llvm::seq(
-           std::max(list.alternatives.size(), item.alternatives.size()))) {
-    PDEV_TRY(updated, setInnerList(op, getAlternative(list, branch), index,
-                                   getAlternative(item, branch), length));
-    alternatives.push_back(updated);
-  }
-  list.alternatives = std::move(alternatives);
-  if (!item.alternatives.empty())
-    list.alternativeDepth = item.alternativeDepth + 1;
-  list.length = length;
-  return list;
-}
-
-static Lowered setItem(OpImporter &op, const Tensor &list, const Scalar &index,
-                       const Tensor &item, const Scalar &length) {
-  if (item.length)
-    return setInnerList(op, list, index, item, length);
-  if (!item.value || !isa<RankedTensorType>(item.value.getType()))
-    return op.error() << "can only store numeric tensors and lists";
-  if (failed(verifyItems(op, list, item.getRank(), item.getElementType())))
-    return failure();
-  Sizes sizes = op.getSizes(item);
-  Value storage =
-      reserve(op, list, length, sizes, item.getType().getElementType());
-  for (auto [held, given] : llvm::zip_equal(getItemSizes(op, storage), sizes))
-    if (failed(op.requireEqual(held, given, "sizes for all items")))
-      return failure();
-  Items slot(op, index.value, op.getIndexAttr(1), sizes);
-  return makeList(tensor::InsertSliceOp::create(op, item, storage, slot.offsets,
-                                                slot.sizes, slot.strides),
-                  length);
-}
 
 /// The sizes of the items: from the storage, or else from the operand that
 /// gives them for a list that was never written.
@@ -243,38 +34,6 @@ static FailureOr<Sizes> findItemSizes(OpImporter &op, const Tensor &list,
   return sizes;
 }
 
-/// A slice of the storage, or zeros beyond it.
-static Value load(OpImporter &op, const Tensor &storage, const Scalar &index,
-                  const Scalar &length) {
-  Sizes sizes = getItemSizes(op, storage);
-  auto zeros = [&] { return op.fill(sizes, op.constant(storage, 0)).value; };
-  auto read = [&]() -> Value {
-    Items slot(op, index.value, op.getIndexAttr(1), sizes);
-    return tensor::ExtractSliceOp::create(
-        op, storage.getType().clone(storage.getShape().drop_front()), storage,
-        slot.offsets, slot.sizes, slot.strides);
-  };
-  Scalar capacity = op.size(op.getSizes(storage).front());
-  return choose(op, length <= capacity, read,
-                [&] { return choose(op, index < capacity, read, zeros); });
-}
-
-static Tensor getInnerList(OpImporter &op, const Tensor &list,
-                           const Scalar &index) {
-  Scalar length = op.size(list.length);
-  if (list.innerLengths.empty())
-    return makeList(nullptr, op.size(0));
-  Tensor count{load(op, {list.innerLengths.front()}, index, length)};
-  Tensor item = makeList(list.value ? load(op, list, index, length) : nullptr,
-                         convert(op.getElement(count, {}), op.getIndexType()));
-  for (Value lengths : llvm::drop_begin(list.innerLengths))
-    item.innerLengths.push_back(load(op, {lengths}, index, length));
-  for (const Tensor &alternative : list.alternatives)
-    item.alternatives.push_back(getInnerList(op, alternative, index));
-  item.alternativeDepth = list.alternativeDepth - 1;
-  return item;
-}
-
 static FailureOr<Tensor> getItem(OpImporter &op, const Tensor &list,
                                  const Scalar &index, unsigned shapeOperand,
                                  TensorType declared) {
@@ -288,7 +47,7 @@ static FailureOr<Tensor> getItem(OpImporter &op, const Tensor &list,
     return failure();
   if (!list.value)
     return op.fill(sizes, convert(op.size(0), element));
-  return Tensor{load(op, list, index, op.size(list.length))};
+  return getTensor(op, list, index);
 }
 
 static void checkIndex(OpImporter &op, const Scalar &index,
@@ -344,25 +103,16 @@ static Lowered lowerPopBack(OpImporter &op) {
   return SmallVector<Tensor>{list, item};
 }
 
-/// The items as one tensor, of `count` of them.
-static Tensor stack(OpImporter &op, const Tensor &list, OpFoldResult count,
-                    const Sizes &sizes, Type element) {
-  Value storage =
-      reserve(op, list, op.size(count), sizes, getSignless(element));
-  Items all(op, op.getIndexAttr(0), count, getItemSizes(op, storage));
-  return {op.createOrFold<tensor::ExtractSliceOp>(storage, all.offsets,
-                                                  all.sizes, all.strides)};
-}
-
-static FailureOr<Tensor> stackAll(OpImporter &op, unsigned shapeOperand,
-                                  OpFoldResult count = nullptr) {
+static FailureOr<Stack> stackAll(OpImporter &op, unsigned shapeOperand,
+                                 OpFoldResult count = nullptr,
+                                 size_t numUneven = 0) {
   Tensor list = op.operands[0];
   Type element = op.getResultType().getElementType();
   PDEV_TRY(sizes, findItemSizes(op, list, shapeOperand));
   if (failed(verifyItems(op, list, sizes.size(), element)))
     return failure();
   return stack(op, list, count ? count : getAsOpFoldResult(list.length), sizes,
-               element);
+               element, numUneven);
 }
 
 static Lowered lowerStack(OpImporter &op) {
@@ -373,23 +123,75 @@ static Lowered lowerStack(OpImporter &op) {
       return failure();
     count = op.getIndexAttr(expected);
   }
-  return stackAll(op, 1, count);
+  PDEV_TRY(all, stackAll(op, 1, count));
+  return all.items;
 }
 
 static Lowered lowerGather(OpImporter &op) {
-  PDEV_TRY(items, stackAll(op, 2));
-  return gather(op, items, op.operands[1], 0, 0);
+  PDEV_TRY(all, stackAll(op, 2));
+  return gather(op, all.items, op.operands[1], 0, 0);
 }
 
 static Lowered lowerConcat(OpImporter &op) {
-  PDEV_TRY(items, stackAll(op, 1));
-  if (items.getRank() < 2)
+  PDEV_TRY(all, stackAll(op, 1, nullptr, /*numUneven=*/1));
+  if (all.items.getRank() < 2)
     return op.error() << "cannot join scalars";
-  Sizes sizes = op.getSizes(items), joined(llvm::drop_begin(sizes));
+  Sizes sizes = op.getSizes(all.items), joined(llvm::drop_begin(sizes));
   joined.front() = op.product(ArrayRef(sizes).take_front(2)).asSize();
-  return SmallVector<Tensor>{
-      op.reshape(items, joined),
-      op.fill(sizes[0], convert(op.size(sizes[1]), op.getI64Type()))};
+  Tensor rows = op.reshape(all.items, joined);
+  if (!all.shapes.value)
+    return SmallVector<Tensor>{
+        rows, op.fill(sizes[0], convert(op.size(sizes[1]), op.getI64Type()))};
+  Tensor lengths = op.reshape(
+      op.slice(all.shapes, 1, op.getIndexAttr(0), op.getIndexAttr(1)),
+      sizes[0]);
+  Tensor isKept = op.generate(
+      {sizes[0], sizes[1]}, {{lengths, {0}}}, [&](ArrayRef<Scalar> x) {
+        return op.position(1) < convert(x[0], op.getIndexType());
+      });
+  PDEV_TRY(
+      kept,
+      gather(op, rows, findTrue(op, op.reshape(isKept, joined.front())), 0, 0));
+  return SmallVector<Tensor>{kept, lengths};
+}
+
+static Lowered lowerSplit(OpImporter &op) {
+  Tensor rows = op.operands[0];
+  if (failed(op.requireRank(0, 1)) || failed(op.requireRank(2, 1, 1)))
+    return failure();
+  Sizes sizes = op.getSizes(rows);
+  Scalar total = op.size(sizes[0]);
+  Tensor lengths = op.checkIndices(op.convert(op.operands[2], op.getI64Type()),
+                                   (total + 1).asSize(), "length");
+  auto reduce = [&](Combiner combiner) {
+    return convert(op.getElement(op.reduce(lengths, 0, combiner), {}),
+                   op.getIndexType());
+  };
+  if (failed(op.requireEqual(reduce(Combiner::Sum).asSize(), sizes[0],
+                             "row counts")))
+    return failure();
+  OpFoldResult count = op.getSizes(lengths)[0];
+  Tensor starts = op.scan(lengths, 0, Combiner::Sum, /*isExclusive=*/true,
+                          /*isReverse=*/false);
+  Tensor indices =
+      op.generate({count, max(reduce(Combiner::Max), 0).asSize()},
+                  {{starts, {0}}}, [&](ArrayRef<Scalar> x) {
+                    return min(x[0] + convert(op.position(1), x[0].getType()),
+                               convert(total - 1, x[0].getType()));
+                  });
+  PDEV_TRY(storage, gather(op, rows, indices, 0, 0));
+  SmallVector<int64_t> shape(storage.getShape());
+  shape[1] = ShapedType::kDynamic;
+  Tensor list = makeList(
+      castValue(op, op.getLoc(), storage.getType().clone(shape), storage),
+      op.size(count));
+  Tensor full{getItemShapes(op, list)};
+  list.itemShapes =
+      op.generate(op.getSizes(full), {{lengths, {0}}, {full, {0, 1}}},
+                  [&](ArrayRef<Scalar> x) {
+                    return select(op.position(1) == 0, x[0] + 1, x[1]);
+                  });
+  return list;
 }
 
 static Lowered lowerScatter(OpImporter &op) {
@@ -400,15 +202,16 @@ static Lowered lowerScatter(OpImporter &op) {
     return failure();
   Scalar last = convert(op.getElement(op.reduce(rows, 0, Combiner::Max), {}),
                         op.getIndexType());
-  Scalar length = max(op.size(list.length), last + 1);
-  Value storage = reserve(op, list, length, getItemSizes(op, items),
-                          items.getType().getElementType());
+  OpFoldResult length = max(op.size(list.length), last + 1).asSize();
+  Tensor old =
+      stack(op, list, length, getItemSizes(op, list.value ? list : items),
+            items.getElementType())
+          .items;
   PDEV_TRY(updated,
-           scatter(op, {storage},
-                   op.insertUnitDim(
-                       op.checkIndices(rows, length.asSize(), "index"), 1),
+           scatter(op, old,
+                   op.insertUnitDim(op.checkIndices(rows, length, "index"), 1),
                    items, {}));
-  return makeList(updated, length);
+  return makeList(updated, op.size(length));
 }
 
 static Lowered lowerOptionalValue(OpImporter &op) {
@@ -452,8 +255,12 @@ static Lowered lowerAddLists(OpImporter &op) {
     Type element = sum.getElementType();
     if (failed(verifyItems(op, term, sum.getRank() - 1, element)))
       return failure();
-    Tensor x = stack(op, sum, count, getItemSizes(op, sum), element);
-    Tensor y = stack(op, term, count, getItemSizes(op, term), element);
+    if (sum.itemShapes || term.itemShapes) {
+      sum = addPadded(op, sum, term);
+      continue;
+    }
+    Tensor x = stack(op, sum, count, getItemSizes(op, sum), element).items;
+    Tensor y = stack(op, term, count, getItemSizes(op, term), element).items;
     if (failed(op.requireSameShape(x, y)))
       return failure();
     sum.value =
@@ -484,6 +291,7 @@ OpFamily mlir::pdev::tf::getListOps() {
               {"TensorListStack", "li->T", AllTypes, lowerStack},
               {"TensorListLength", "l->i", AllTypes, lowerLength},
               {"TensorListElementShape", "l->i", AllTypes, lowerElementShape},
+              {"TensorListSplit", "Tii->l", AllTypes, lowerSplit},
               {"TensorListGather", "lii->T", AllTypes, lowerGather},
               {"TensorListConcatV2", "lii->Ti", AllTypes, lowerConcat},
               {"TensorListScatterIntoExistingList", "lTi->l", AllTypes,

@@ -157,9 +157,42 @@ static Lowered lowerDiagPart(OpImporter &op) {
   });
 }
 
+static Lowered lowerTensorDiag(OpImporter &op) {
+  Tensor input = op.operands[0];
+  Sizes sizes = op.getSizes(input);
+  llvm::append_range(sizes, op.getSizes(input));
+  return op.generate(sizes, {{input, op.getLoops(0, input.getRank())}},
+                     [&](ArrayRef<Scalar> x) {
+                       Scalar value = x[0];
+                       for (int64_t dim : llvm::seq(input.getRank()))
+                         value = select(op.position(dim) ==
+                                            op.position(dim + input.getRank()),
+                                        value, 0);
+                       return value;
+                     });
+}
+
+static Lowered lowerTensorDiagPart(OpImporter &op) {
+  Tensor input = op.operands[0];
+  Sizes sizes = op.getSizes(input);
+  int64_t rank = input.getRank() / 2;
+  sizes.truncate(rank);
+  SmallVector<int64_t> loops = op.getLoops(0, rank);
+  llvm::append_range(loops, op.getLoops(0, rank));
+  if (failed(
+          requireSizes(op, input, llvm::map_to_vector(loops, [&](int64_t loop) {
+                         return sizes[loop];
+                       }))))
+    return failure();
+  return op.generate(sizes, {{input, loops}},
+                     [](ArrayRef<Scalar> x) { return x[0]; });
+}
+
 OpFamily mlir::pdev::tf::getMatrixOps() {
   return {"Matrices",
           {
+              {"Diag", "T->T", Numbers, lowerTensorDiag},
+              {"DiagPart", "T->T", Numbers, lowerTensorDiagPart},
               {"MatrixBandPart", "Tii->T", AllTypes, lowerBandPart},
               {"MatrixDiagV3", "TiiiT->T", AllTypes, lowerDiag},
               {"MatrixDiagPartV3", "TiT->T", AllTypes, lowerDiagPart},

@@ -189,6 +189,29 @@ static Lowering maxPoolGradient(int64_t numSpatial) {
   });
 }
 
+/// Takes from the third operand what lies at each maximum of the first.
+static Lowering maxPoolSecondGradient(int64_t numSpatial) {
+  return computeInF32([=](OpImporter &op) -> Lowered {
+    Tensor input = op.operands[0], gradient = op.operands[2];
+    PDEV_TRY(windows, readPooling(op, numSpatial, op.getSizes(input),
+                                  /*isV2=*/op.operands.size() > 3));
+    if (failed(op.requireSameShape(input, gradient)))
+      return failure();
+    Scalar zero = op.constant(gradient, 0);
+    return reduceWindows(
+        op, padWindows(op, gradient, windows, zero), windows,
+        findMaxima(op, input, windows), zero, [&](ArrayRef<Scalar> x) {
+          Scalar place = op.size(0);
+          int64_t tapLoop = std::ssize(windows);
+          for (const Window &window : windows)
+            if (window.size != 1)
+              place = place * op.size(window.size) + op.position(tapLoop++);
+          return x[2] +
+                 select(convert(place, op.getI32Type()) == x[1], x[0], 0);
+        });
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // Averages
 //===----------------------------------------------------------------------===//
@@ -232,17 +255,21 @@ static Lowering averagePoolGradient(int64_t numSpatial) {
 }
 
 OpFamily tf::getPoolingOps() {
-  return {"Pooling",
-          {
-              {"MaxPool", "T->T", Numbers, maxPool(2)},
-              {"MaxPoolV2", "Tii->T", Numbers, maxPool(2)},
-              {"MaxPool3D", "T->T", Floats, maxPool(3)},
-              {"MaxPoolGrad", "TTT->T", Numbers, maxPoolGradient(2)},
-              {"MaxPoolGradV2", "TTTii->T", Numbers, maxPoolGradient(2)},
-              {"MaxPool3DGrad", "TTT->T", Floats, maxPoolGradient(3)},
-              {"AvgPool", "T->T", Floats, averagePool(2)},
-              {"AvgPool3D", "T->T", Floats, averagePool(3)},
-              {"AvgPoolGrad", "iT->T", Floats, averagePoolGradient(2)},
-              {"AvgPool3DGrad", "iT->T", Floats, averagePoolGradient(3)},
-          }};
+  return {
+      "Pooling",
+      {
+          {"MaxPool", "T->T", Numbers, maxPool(2)},
+          {"MaxPoolV2", "Tii->T", Numbers, maxPool(2)},
+          {"MaxPool3D", "T->T", Floats, maxPool(3)},
+          {"MaxPoolGrad", "TTT->T", Numbers, maxPoolGradient(2)},
+          {"MaxPoolGradV2", "TTTii->T", Numbers, maxPoolGradient(2)},
+          {"MaxPool3DGrad", "TTT->T", Floats, maxPoolGradient(3)},
+          {"MaxPoolGradGrad", "TTT->T", Floats, maxPoolSecondGradient(2)},
+          {"MaxPoolGradGradV2", "TTTii->T", Floats, maxPoolSecondGradient(2)},
+          {"MaxPool3DGradGrad", "TTT->T", Floats, maxPoolSecondGradient(3)},
+          {"AvgPool", "T->T", Floats, averagePool(2)},
+          {"AvgPool3D", "T->T", Floats, averagePool(3)},
+          {"AvgPoolGrad", "iT->T", Floats, averagePoolGradient(2)},
+          {"AvgPool3DGrad", "iT->T", Floats, averagePoolGradient(3)},
+      }};
 }

@@ -4,15 +4,35 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "FunctionImporter.h"
 #include "OpImporter.h"
 #include "Ops/Shared.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace mlir::pdev::tf;
 
+/// Sums along `axis`, and keeps it, if `size` is 1 at run time.
+static Tensor sumIfStretched(OpImporter &op, const Tensor &input, int64_t axis,
+                             OpFoldResult size) {
+  Sizes sizes = op.getSizes(input);
+  sizes[axis] = size;
+  return input.like(choose(
+      op, op.size(size) == 1,
+      [&] {
+        return op.reshape(op.reduce(input, axis, Combiner::Sum), sizes).value;
+      },
+      [&] { return input.value; }));
+}
+
 static Lowered lowerReduction(OpImporter &op, Combiner combiner, bool isMean) {
   Tensor input = op.operands[0];
   PDEV_TRY(axes, getAxesOperand(op, 1, input.getRank()));
+  for (auto [axis, size] :
+       llvm::zip(llvm::seq(input.getRank()),
+                 op.state.summedSizes.lookup(op.getSource()->getOperand(1))))
+    if (size)
+      input = sumIfStretched(op, input, axis, size);
   Type element = input.getElementType();
   // The sum behind an integer mean must not wrap.
   if (isMean && !element.isFloat())
@@ -53,6 +73,14 @@ static Lowered lowerL2Loss(OpImporter &op) {
   return op.reduce(halves, op.getLoops(0, halves.getRank()), Combiner::Sum);
 }
 
+static Lowered lowerNorm(OpImporter &op) {
+  op.operands[0] =
+      op.map(op.operands[0], [](ArrayRef<Scalar> x) { return x[0] * x[0]; });
+  PDEV_TRY(sums, lowerReduction(op, Combiner::Sum, /*isMean=*/false));
+  return op.map(sums,
+                [](ArrayRef<Scalar> x) { return x[0].apply<math::SqrtOp>(); });
+}
+
 OpFamily mlir::pdev::tf::getReductionOps() {
   return {
       "Reductions",
@@ -65,6 +93,7 @@ OpFamily mlir::pdev::tf::getReductionOps() {
           {"Any", "Ti->T", Bools, reduction(Combiner::Max)},
           {"All", "Ti->T", Bools, reduction(Combiner::Min)},
           {"L2Loss", "T->T", Floats, computeInF32(lowerL2Loss)},
+          {"EuclideanNorm", "Ti->T", Floats, computeInF32(lowerNorm)},
           {"Cumsum", "Ti->T", Numbers, scan(Combiner::Sum)},
           {"Cumprod", "Ti->T", Numbers, scan(Combiner::Product)},
       }};

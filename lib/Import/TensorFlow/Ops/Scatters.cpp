@@ -66,12 +66,50 @@ static Lowering segments(Combiner combiner) {
 }
 
 /// The greatest id gives the number of segments.
-static Lowered lowerSegmentSum(OpImporter &op) {
-  if (failed(op.requireRank(1, 1, 1)))
+static Lowering sortedSegments(Combiner combiner, bool isMean = false) {
+  return computeInF32([=](OpImporter &op) -> Lowered {
+    if (failed(op.requireRank(1, 1, 1)))
+      return failure();
+    Scalar last =
+        op.getElement(op.reduce(op.operands[1], 0, Combiner::Max), {});
+    op.operands.push_back(op.fill({}, max(last, -1) + 1));
+    PDEV_TRY(totals, segments(combiner)(op));
+    op.operands[0] = op.fill(op.getSizes(op.operands[1]),
+                             convert(op.size(1), op.getI64Type()));
+    PDEV_TRY(counts, segments(Combiner::Sum)(op));
+    return op.generate(
+        op.getSizes(totals[0]),
+        {{totals[0], op.getLoops(0, totals[0].getRank())}, {counts[0], {0}}},
+        [&](ArrayRef<Scalar> x) {
+          Scalar value =
+              isMean ? x[0] / convert(max(x[1], 1), totals[0].getElementType())
+                     : x[0];
+          return select(x[1] > 0, value, combiner == Combiner::Product ? 1 : 0);
+        });
+  });
+}
+
+static Lowered lowerDynamicPartition(OpImporter &op) {
+  Tensor data = op.operands[0], ids = op.operands[1];
+  if (failed(op.requireRank(0, ids.getRank())))
     return failure();
-  Scalar last = op.getElement(op.reduce(op.operands[1], 0, Combiner::Max), {});
-  op.operands.push_back(op.fill({}, max(last, -1) + 1));
-  return segments(Combiner::Sum)(op);
+  Sizes sizes = op.getSizes(data);
+  ArrayRef<OpFoldResult> listed = ArrayRef(sizes).take_front(ids.getRank());
+  if (failed(requireSizes(op, ids, listed)))
+    return failure();
+  Sizes merged = {op.product(listed).asSize()};
+  llvm::append_range(merged, ArrayRef(sizes).drop_front(listed.size()));
+  ids = op.reshape(
+      op.checkIndices(ids, op.getIndexAttr(op.getNumResults()), "partition"),
+      merged.front());
+  SmallVector<Tensor> parts;
+  for (unsigned part : llvm::seq(op.getNumResults())) {
+    Tensor mask = op.map(ids, [&](ArrayRef<Scalar> x) { return x[0] == part; });
+    PDEV_TRY(rows,
+             gather(op, op.reshape(data, merged), findTrue(op, mask), 0, 0));
+    parts.push_back(rows);
+  }
+  return parts;
 }
 
 static Lowered lowerDynamicStitch(OpImporter &op) {
@@ -165,24 +203,32 @@ static Lowered lowerDenseBincount(OpImporter &op) {
 
 OpFamily mlir::pdev::tf::getScatterOps() {
   using enum Combiner;
-  return {"Scatters",
-          {
-              {"ScatterNd", "iTi->T", AllTypes, lowerScatterNd},
-              {"TensorScatterUpdate", "TiT->T", AllTypes, tensorScatter({})},
-              {"TensorScatterAdd", "TiT->T", AllTypes, tensorScatter({Sum})},
-              {"TensorScatterSub", "TiT->T", Numbers,
-               tensorScatter({Sum, /*isNegated=*/true})},
-              {"TensorScatterMax", "TiT->T", AllTypes, tensorScatter({Max})},
-              {"TensorScatterMin", "TiT->T", AllTypes, tensorScatter({Min})},
-              {"UnsortedSegmentSum", "Tii->T", Numbers,
-               computeInF32(segments(Sum))},
-              {"SegmentSum", "Ti->T", Numbers, computeInF32(lowerSegmentSum)},
-              {"UnsortedSegmentProd", "Tii->T", Numbers, segments(Product)},
-              {"UnsortedSegmentMax", "Tii->T", Numbers, segments(Max)},
-              {"UnsortedSegmentMin", "Tii->T", Numbers, segments(Min)},
-              {"DynamicStitch", "ia*T->T", AllTypes, lowerDynamicStitch},
-              {"InvertPermutation", "i->i", Integers, lowerInvertPermutation},
-              {"Bincount", "iiT->T", Numbers, lowerBincount},
-              {"DenseBincount", "iiT->T", Numbers, lowerDenseBincount},
-          }};
+  return {
+      "Scatters",
+      {
+          {"ScatterNd", "iTi->T", AllTypes, lowerScatterNd},
+          {"TensorScatterUpdate", "TiT->T", AllTypes, tensorScatter({})},
+          {"TensorScatterAdd", "TiT->T", AllTypes, tensorScatter({Sum})},
+          {"TensorScatterSub", "TiT->T", Numbers,
+           tensorScatter({Sum, /*isNegated=*/true})},
+          {"TensorScatterMax", "TiT->T", AllTypes, tensorScatter({Max})},
+          {"TensorScatterMin", "TiT->T", AllTypes, tensorScatter({Min})},
+          {"UnsortedSegmentSum", "Tii->T", Numbers,
+           computeInF32(segments(Sum))},
+          {"SegmentSum", "Ti->T", Numbers, sortedSegments(Sum)},
+          {"SegmentMean", "Ti->T", Numbers,
+           sortedSegments(Sum, /*isMean=*/true)},
+          {"SegmentProd", "Ti->T", Numbers, sortedSegments(Product)},
+          {"SegmentMax", "Ti->T", Numbers, sortedSegments(Max)},
+          {"SegmentMin", "Ti->T", Numbers, sortedSegments(Min)},
+          {"DynamicPartition", "Ti->T*", AllTypes, lowerDynamicPartition},
+          {"ParallelDynamicStitch", "ia*T->T", AllTypes, lowerDynamicStitch},
+          {"UnsortedSegmentProd", "Tii->T", Numbers, segments(Product)},
+          {"UnsortedSegmentMax", "Tii->T", Numbers, segments(Max)},
+          {"UnsortedSegmentMin", "Tii->T", Numbers, segments(Min)},
+          {"DynamicStitch", "ia*T->T", AllTypes, lowerDynamicStitch},
+          {"InvertPermutation", "i->i", Integers, lowerInvertPermutation},
+          {"Bincount", "iiT->T", Numbers, lowerBincount},
+          {"DenseBincount", "iiT->T", Numbers, lowerDenseBincount},
+      }};
 }

@@ -33,6 +33,17 @@ static Lowered lowerUnique(OpImporter &op) {
                              {unique.getPositions()}};
 }
 
+static Lowered lowerUniqueWithCounts(OpImporter &op) {
+  PDEV_TRY(results, lowerUnique(op));
+  Tensor positions = results[1];
+  results.push_back(
+      op.scatter(op.fill(op.getSizes(results[0]), op.constant(positions, 0)),
+                 op.insertUnitDim(positions, 1),
+                 op.fill(op.getSizes(positions), op.constant(positions, 1)),
+                 Combiner::Sum));
+  return results;
+}
+
 /// The first position of the extreme. NaN loses against every number.
 static Lowering extremePosition(Combiner combiner) {
   return [=](OpImporter &op) -> Lowered {
@@ -78,6 +89,17 @@ static Lowered lowerTopK(OpImporter &op) {
   if (failed(require(op, (k >= 0) & (k <= size),
                      "cannot take the top {} of {} elements", {k, size})))
     return failure();
+  if (std::optional<int64_t> count = getConstantIntValue(k.value);
+      count && !input.getType().isDynamicDim(axis)) {
+    SmallVector<int64_t> shape(input.getShape());
+    shape.back() = *count;
+    auto top = TopKOp::create(
+        op, input.getType().clone(shape),
+        RankedTensorType::get(shape, op.getResultType(1).getElementType()),
+        input, input.isUnsigned);
+    return SmallVector<Tensor>{input.like(top.getValues()),
+                               {top.getPositions()}};
+  }
   auto sort = SortOp::create(
       op, input.getType(),
       input.getType().clone(op.getResultType(1).getElementType()), input, axis,
@@ -182,6 +204,7 @@ OpFamily mlir::pdev::tf::getSearchOps() {
           {
               {"Where", "T->i", AllTypes, lowerWhere},
               {"Unique", "T->Ti", AllTypes, lowerUnique},
+              {"UniqueWithCounts", "T->Tii", AllTypes, lowerUniqueWithCounts},
               {"ArgMax", "Ti->a", AllTypes, extremePosition(Combiner::Max)},
               {"ArgMin", "Ti->a", AllTypes, extremePosition(Combiner::Min)},
               {"TopKV2", "Ti->Ti", Numbers, lowerTopK},

@@ -4,6 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialects.h"
+#include "FunctionImporter.h"
 #include "OpImporter.h"
 #include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Ops.h"
@@ -129,12 +131,16 @@ static Lowered lowerBroadcastArgs(OpImporter &op) {
   return createShapeTensor(op, sizes);
 }
 
-/// The results are the axes of a Sum, which must be known at compile time. A
-/// size that is not known is therefore required not to be stretched.
+/// The results are the axes of a Sum, which must be known at compile time.
+/// Where a size may turn out to be stretched, the Sum decides at run time.
 static Lowered lowerBroadcastGradientArgs(OpImporter &op) {
   PDEV_TRY(shapes, getAlignedShapes(op));
   std::array<Sizes, 2> axes;
-  bool areEqual = true;
+  bool areEqual = true,
+       feedsSums =
+           llvm::all_of(op.getSource()->getUsers(), [](Operation *user) {
+             return hasName(user, "tf.Sum");
+           });
   for (auto [axis, x, y] : llvm::enumerate(shapes[0], shapes[1])) {
     if (isOneInteger(x))
       axes[0].push_back(op.getIndexAttr(axis));
@@ -142,11 +148,20 @@ static Lowered lowerBroadcastGradientArgs(OpImporter &op) {
       axes[1].push_back(op.getIndexAttr(axis));
     areEqual &= isOneInteger(x) == isOneInteger(y);
     if (!isOneInteger(x) && !isOneInteger(y) &&
+        (!feedsSums || (isa<Attribute>(x) && isa<Attribute>(y))) &&
         failed(op.requireEqual(x, y, "sizes")))
       return failure();
   }
   if (areEqual)
     axes = {};
+  for (unsigned side : llvm::seq(2)) {
+    Sizes &limits = op.state.summedSizes[op.getSource()->getResult(side)] =
+        shapes[side];
+    for (auto [limit, other] : llvm::zip_equal(limits, shapes[1 - side]))
+      if (isa<Attribute>(limit) || isOneInteger(other) ||
+          op.isSameSize(limit, other))
+        limit = nullptr;
+  }
   return SmallVector<Tensor>{createShapeTensor(op, axes[0]),
                              createShapeTensor(op, axes[1])};
 }
@@ -212,10 +227,13 @@ static Lowered lowerSqueeze(OpImporter &op) {
     PDEV_TRY(normalized, op.normalizeAxis(axis, input.getRank()));
     axis = normalized;
   }
-  if (axes.empty() && !input.getType().hasStaticShape())
-    return op.error() << "needs its axes named, since the shape is dynamic";
+
   Sizes kept;
   for (auto [axis, size] : llvm::enumerate(op.getSizes(input))) {
+    if (axes.empty() && isa<Value>(size))
+      op.check(op.size(size) != 1,
+               "a size that depends on the data is 1, which would change the "
+               "rank; name the axes");
     if (axes.empty() ? !isOneInteger(size) : !llvm::is_contained(axes, axis))
       kept.push_back(size);
     else if (failed(op.requireEqual(size, op.getIndexAttr(1), "sizes")))

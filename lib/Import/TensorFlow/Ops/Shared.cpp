@@ -7,7 +7,9 @@
 #include "Ops/Shared.h"
 
 #include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -34,6 +36,40 @@ Lowering tf::binary(Scalar (*formula)(Scalar, Scalar)) {
 SmallVector<Value> tf::getPositions(OpImporter &op, int64_t count) {
   return llvm::map_to_vector(
       llvm::seq(count), [&](int64_t loop) { return op.position(loop).value; });
+}
+
+Value tf::choose(OpImporter &op, const Scalar &condition,
+                 function_ref<Value()> then, function_ref<Value()> otherwise) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition.value))
+    return *known ? then() : otherwise();
+  Region branches[2];
+  Value results[2];
+  OpBuilder::InsertPoint outside = op.saveInsertionPoint();
+  for (auto [branch, result, build] :
+       llvm::zip_equal(branches, results, ArrayRef({then, otherwise}))) {
+    op.createBlock(&branch);
+    result = build();
+  }
+  Type type = joinShapes({cast<TensorType>(results[0].getType()),
+                          cast<TensorType>(results[1].getType())});
+  for (auto [branch, result] : llvm::zip_equal(branches, results)) {
+    op.setInsertionPointToEnd(&branch.front());
+    scf::YieldOp::create(op, castValue(op, op.getLoc(), type, result));
+  }
+  op.restoreInsertionPoint(outside);
+  auto choice =
+      scf::IfOp::create(op, type, condition.value, /*addThenBlock=*/false,
+                        /*addElseBlock=*/false);
+  for (auto [region, branch] : llvm::zip_equal(choice->getRegions(), branches))
+    region.takeBody(branch);
+  return choice.getResult(0);
+}
+
+Tensor tf::findTrue(OpImporter &op, const Tensor &mask) {
+  Tensor rows{NonzeroOp::create(
+      op, RankedTensorType::get({ShapedType::kDynamic, 1}, op.getI64Type()),
+      mask)};
+  return op.reshape(rows, op.getSizes(rows).front());
 }
 
 Scalar tf::isFinite(Scalar x) { return abs(x) < INFINITY; }

@@ -23,6 +23,12 @@ Lowering unary() {
 /// Inside a formula: the positions along the first `count` loops.
 SmallVector<Value> getPositions(OpImporter &op, int64_t count);
 
+/// `condition ? then() : otherwise()`, without a branch if that is known.
+Value choose(OpImporter &op, const Scalar &condition,
+             function_ref<Value()> then, function_ref<Value()> otherwise);
+/// The positions of the true elements of a vector.
+Tensor findTrue(OpImporter &op, const Tensor &mask);
+
 Scalar isFinite(Scalar x);
 /// The least or the greatest finite element of a tensor like `tensor`.
 Scalar getExtreme(OpImporter &op, const Tensor &tensor, bool isGreatest);

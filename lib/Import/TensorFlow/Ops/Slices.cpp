@@ -138,6 +138,47 @@ static Lowered lowerStridedSliceUpdate(OpImporter &op) {
                    slice.box);
 }
 
+static Lowered lowerStridedSliceAssign(OpImporter &op) {
+  PDEV_TRY(value, readVariable(op, 0, op.operands[4].getElementType()));
+  std::swap(op.operands[0], value);
+  PDEV_TRY(updated, lowerStridedSliceUpdate(op));
+  op.operands[0] = value;
+  writeVariable(op, 0, updated.front());
+  return SmallVector<Tensor>();
+}
+
+/// XLA moves a box that would not fit until it does.
+static FailureOr<Box> getClampedBox(OpImporter &op, unsigned startOperand,
+                                    ArrayRef<OpFoldResult> sizes) {
+  Box box = op.getBox(op.operands[0]);
+  PDEV_TRY(starts,
+           getPerAxisOperand(op, startOperand, op.operands[0].getRank()));
+  for (auto [axis, size] : llvm::enumerate(sizes)) {
+    Scalar room = op.size(box.sizes[axis]) - op.size(size);
+    if (failed(require(op, room >= 0,
+                       "has a slice of {} elements that does not fit",
+                       op.size(size))))
+      return failure();
+    box.starts[axis] = min(max(op.size(starts[axis]), 0), room).asSize();
+    box.sizes[axis] = size;
+  }
+  return box;
+}
+
+static Lowered lowerClampedSlice(OpImporter &op) {
+  PDEV_TRY(sizes, getShapeOperand(op, 2, op.operands[0].getRank()));
+  PDEV_TRY(box, getClampedBox(op, 1, sizes));
+  return op.slice(op.operands[0], box);
+}
+
+static Lowered lowerClampedUpdate(OpImporter &op) {
+  int64_t rank = op.operands[0].getRank();
+  if (failed(op.requireRank(1, rank, rank)))
+    return failure();
+  PDEV_TRY(box, getClampedBox(op, 2, op.getSizes(op.operands[1])));
+  return op.insert(op.operands[1], op.operands[0], box);
+}
+
 static Lowered lowerSlice(OpImporter &op) {
   Tensor input = op.operands[0];
   PDEV_TRY(starts, getPerAxisOperand(op, 1, input.getRank()));
@@ -225,6 +266,10 @@ OpFamily mlir::pdev::tf::getSliceOps() {
               {"StridedSliceGrad", "iiiiT->T", AllTypes, lowerStridedSliceGrad},
               {"TensorStridedSliceUpdate", "TiiiT->T", AllTypes,
                lowerStridedSliceUpdate},
+              {"ResourceStridedSliceAssign", "viiiT->", AllTypes,
+               lowerStridedSliceAssign},
+              {"XlaDynamicSlice", "Tii->T", AllTypes, lowerClampedSlice},
+              {"XlaDynamicUpdateSlice", "TTi->T", AllTypes, lowerClampedUpdate},
               {"Split", "iT->TT*", AllTypes, lowerSplit},
               {"SplitV", "Tii->TT*", AllTypes, lowerSplitV},
               {"Unpack", "T->T*", AllTypes, lowerUnpack},

@@ -1,0 +1,42 @@
+//===- MeshFlags.h - Meshes and layouts on a command line -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_SUPPORT_MESHFLAGS_H
+#define PARALLELDEVICE_SUPPORT_MESHFLAGS_H
+
+#include "ParallelDevice/Support/Result.h"
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace pd {
+
+struct MeshShape {
+  /// Reads `data=2,model=2`.
+  static Result<MeshShape> parse(std::string_view text);
+  int64_t getDeviceCount() const;
+
+  std::vector<std::string> names;
+  std::vector<int64_t> sizes;
+};
+
+struct ArgumentLayout {
+  /// Reads `0=data+model,_`.
+  static Result<ArgumentLayout> parse(std::string_view text);
+
+  size_t argument = 0;
+  /// The axes that split each dimension, the major one first.
+  std::vector<std::vector<std::string>> dims;
+};
+
+/// Reads a positive number of bytes, or of `K`, `M`, `G` or `T`, which are
+/// powers of 1024.
+Result<int64_t> parseBytes(std::string_view text);
+
+} // namespace pd
+
+#endif // PARALLELDEVICE_SUPPORT_MESHFLAGS_H

@@ -1,0 +1,3 @@
+pdev_tablegen(Interfaces.td
+  Interfaces.h.inc -gen-op-interface-decls
+  Interfaces.cpp.inc -gen-op-interface-defs)

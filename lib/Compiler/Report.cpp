@@ -1,0 +1,211 @@
+//===- Report.cpp - What a compiled program costs -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Report.h"
+
+#include "ParallelDevice/Dialect/Utils/Values.h"
+#include "ParallelDevice/Transforms/Costs.h"
+#include "ParallelDevice/Transforms/Sharding/Layout.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+/// A dynamic size counts as 1.
+static int64_t getBytes(Type type) {
+  std::optional<pd::TensorSpec> spec = getTensorSpec(type);
+  if (!spec)
+    return 0;
+  llvm::replace(spec->shape, pd::dynamicSize, int64_t{1});
+  pd::Result<size_t> bytes = spec->getByteSize();
+  return bytes ? static_cast<int64_t>(*bytes) : 0;
+}
+
+static Report::Collective describe(Operation *op) {
+  Report::Collective collective{op->getName().stripDialect().str(),
+                                {},
+                                0,
+                                1,
+                                formatLocation(op->getLoc()),
+                                "the program asks for it"};
+  if (isa<BroadcastOp, SendOp>(op))
+    collective.cause = "another device uses the value";
+  if (auto cause = op->getAttrOfType<StringAttr>(PdevDialect::causeAttrName))
+    collective.cause = cause.str();
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    collective.bytes = std::max(collective.bytes, getBytes(value.getType()));
+  if (auto bytes = op->getAttrOfType<IntegerAttr>(PdevDialect::bytesAttrName))
+    collective.bytes = bytes.getValue().getSExtValue();
+  if (auto grouped = dyn_cast<GroupedOpInterface>(op);
+      grouped && !grouped.getGroupsAttr()) {
+    ArrayAttr axes = grouped.getAxesAttr();
+    if (auto region = op->getParentOfType<ReplicateOp>(); region && !axes)
+      axes = getMesh(op, region.getMeshAttr()).getAxisNames();
+    for (Attribute axis : axes ? axes.getValue() : ArrayRef<Attribute>())
+      collective.axes.push_back(cast<StringAttr>(axis).str());
+  }
+  for (Operation *around = op->getParentOp();
+       !isa<func::FuncOp>(around) && collective.runs;
+       around = around->getParentOp()) {
+    if (isa<LaunchOp, ReplicateOp>(around))
+      continue;
+    std::optional<int64_t> trips = getTripCount(around);
+    collective.runs =
+        trips ? llvm::checkedMul(*trips, *collective.runs) : std::nullopt;
+  }
+  return collective;
+}
+
+static void addCollectives(Region &region,
+                           std::vector<Report::Collective> &collectives);
+
+/// The bodies mostly have the same collectives, on pieces of different sizes.
+static void addCollectives(ReplicateOp op,
+                           std::vector<Report::Collective> &collectives) {
+  size_t first = collectives.size();
+  for (Region &body : op.getBodies()) {
+    std::vector<Report::Collective> own;
+    addCollectives(body, own);
+    for (auto [index, collective] : llvm::enumerate(own)) {
+      Report::Collective *twin = first + index < collectives.size()
+                                     ? &collectives[first + index]
+                                     : nullptr;
+      if (twin && twin->kind == collective.kind &&
+          twin->location == collective.location)
+        twin->bytes = std::max(twin->bytes, collective.bytes);
+      else
+        collectives.push_back(collective);
+    }
+  }
+}
+
+static void addCollectives(Region &region,
+                           std::vector<Report::Collective> &collectives) {
+  for (Operation &op : region.getOps()) {
+    if (auto replicate = dyn_cast<ReplicateOp>(op))
+      addCollectives(replicate, collectives);
+    else if (isa<BroadcastOp, GroupedOpInterface, KeyedOpInterface, SendOp>(
+                 op) &&
+             !isa<DeviceIdOp>(op))
+      collectives.push_back(describe(&op));
+
+    else
+      for (Region &nested : op.getRegions())
+        addCollectives(nested, collectives);
+  }
+}
+
+static Report::Value describe(Type type, Operation *user) {
+  ParallelTensorType parallel = getParallelType(type);
+  Report::Value value{llvm::formatv("{0}", parallel ? parallel.getGlobalType()
+                                                    : getValueType(type)),
+                      "on one device",
+                      {}};
+  if (!parallel)
+    return value;
+  if (!parallel.isGlobal()) {
+    value.layout = "one for each device";
+    return value;
+  }
+  MeshOp mesh = getMesh(user, parallel.getMesh());
+  sharding::Grid grid(mesh);
+  value.layout = grid.describe(
+      grid.read(sharding::getLayoutOf(parallel), parallel.getGlobalType()));
+  if (parallel.getGlobalType().hasStaticShape())
+    for (int64_t position : llvm::seq(mesh.getSize()))
+      value.pieces.push_back(getPieces(parallel, mesh, position));
+  return value;
+}
+
+void Report::addTraffic(ModuleOp module) {
+  if (auto meshes = module.getOps<MeshOp>(); !meshes.empty()) {
+    MeshOp mesh = *meshes.begin();
+    for (auto [name, size] :
+         llvm::zip_equal(mesh.getAxisNames().getAsValueRange<StringAttr>(),
+                         mesh.getAxisSizes()))
+      axes.emplace_back(name, size);
+    for (StringRef device : mesh.getDevices().getAsValueRange<StringAttr>())
+      meshDevices.push_back(device.str());
+  }
+  for (auto entry : module.getOps<func::FuncOp>()) {
+    if (!entry.isPublic() || entry.isExternal())
+      continue;
+    function = entry.getName();
+    for (Type type : entry.getArgumentTypes())
+      arguments.push_back(describe(type, entry));
+    for (Type type : entry.getResultTypes())
+      results.push_back(describe(type, entry));
+    addCollectives(entry.getBody(), collectives);
+  }
+}
+
+void Report::addWork(ModuleOp module) {
+  ExecutableOp executable = *module.getOps<ExecutableOp>().begin();
+  DenseMap<Attribute, double> byProgram;
+  for (auto program : module.getOps<func::FuncOp>())
+    byProgram[SymbolRefAttr::get(program)] = countFlops(program);
+  for (auto [name, program] :
+       llvm::zip_equal(executable.getDevices().getAsValueRange<StringAttr>(),
+                       executable.getPrograms())) {
+    devices.push_back(name.str());
+    flops.push_back(byProgram.lookup(program));
+  }
+}
+
+std::vector<int64_t> pdev::getPeakBytes(const pd::pdx::File &file) {
+  std::vector<int64_t> peaks;
+  for (const pd::pdx::Device &device : file.devices)
+    peaks.push_back(
+        device.program
+            ? static_cast<int64_t>(file.programs[*device.program].arenaBytes)
+            : 0);
+  for (const pd::pdx::Parameter &parameter :
+       llvm::concat<const pd::pdx::Parameter>(file.arguments, file.results))
+    for (const pd::pdx::Component &component : parameter.components)
+      if (pd::Result<size_t> bytes = component.type.getByteSize())
+        peaks[component.device] += static_cast<int64_t>(*bytes);
+  return peaks;
+}
+
+std::string Report::toJson() const {
+  using namespace llvm::json;
+  auto text = [](const std::string &any) {
+    return isUTF8(any) ? any : fixUTF8(any);
+  };
+  auto list = [](const auto &items, auto convert) {
+    return Array(llvm::map_to_vector(items, [&](const auto &item) {
+      return llvm::json::Value(convert(item));
+    }));
+  };
+  auto value = [&](const Report::Value &item) {
+    return Object{{"type", item.type}, {"layout", text(item.layout)}};
+  };
+  Object report{
+      {"function", text(function)},
+      {"mesh", list(axes,
+                    [&](const auto &axis) {
+                      return Object{{"axis", text(axis.first)},
+                                    {"size", axis.second}};
+                    })},
+      {"devices", list(devices, text)},
+      {"arguments", list(arguments, value)},
+      {"results", list(results, value)},
+      {"flops_per_device", list(flops, [](double count) { return count; })},
+      {"peak_bytes_per_device", peakBytes},
+      {"collectives", list(collectives, [&](const Collective &item) {
+         return Object{{"kind", item.kind},
+                       {"axes", list(item.axes, text)},
+                       {"bytes", item.bytes},
+                       {"runs", item.runs},
+                       {"location", text(item.location)},
+                       {"cause", text(item.cause)}};
+       })}};
+  return llvm::formatv("{0:2}\n", llvm::json::Value(std::move(report)));
+}

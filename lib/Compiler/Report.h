@@ -1,0 +1,63 @@
+//===- Report.h - What a compiled program costs ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_COMPILER_REPORT_H
+#define PARALLELDEVICE_LIB_COMPILER_REPORT_H
+
+#include "ParallelDevice/Dialect/Mesh.h"
+#include "ParallelDevice/Support/Pdx.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::pdev {
+
+struct Report {
+  struct Collective {
+    std::string kind;
+    std::vector<std::string> axes;
+    /// The larger of what a device gives and gets; for a fetch, what it takes
+    /// from others.
+    int64_t bytes;
+    /// In one call, unless that depends on the inputs.
+    std::optional<int64_t> runs;
+    std::string location, cause;
+  };
+
+  struct Value {
+    std::string type, layout;
+    /// What each device of the mesh holds, if they hold pieces of one tensor.
+    std::vector<SmallVector<pd::Piece>> pieces;
+  };
+
+  // Each of these reads the module at one point of the pipeline.
+
+  /// After distribution, while collectives still name their axes.
+  void addTraffic(ModuleOp module);
+  /// After outlining.
+  void addWork(ModuleOp module);
+
+  std::string toJson() const;
+  /// One page, without scripts or links.
+  std::string toHtml() const;
+
+  std::string function;
+  /// Of the first mesh, if there is one.
+  std::vector<std::pair<std::string, int64_t>> axes;
+  std::vector<std::string> meshDevices;
+  std::vector<Value> arguments, results;
+  std::vector<Collective> collectives;
+  /// These have an entry for each device of the executable.
+  std::vector<std::string> devices;
+  std::vector<double> flops;
+  std::vector<int64_t> peakBytes;
+};
+
+/// The arguments, the results and the arena of each device. What has a dynamic
+/// size is left out.
+std::vector<int64_t> getPeakBytes(const pd::pdx::File &file);
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_LIB_COMPILER_REPORT_H

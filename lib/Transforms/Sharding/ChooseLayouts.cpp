@@ -1,0 +1,196 @@
+//===- ChooseLayouts.cpp - Layouts for the arguments, by their cost -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A greedy search adds one axis to one argument at a time. Each candidate is
+// propagated and planned as the later passes will, so the estimate is of the
+// program that they produce.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Sharding/CostModel.h"
+#include "Sharding/Propagation.h"
+#include "Utils/PassDetail.h"
+
+namespace mlir::pdev {
+#define GEN_PASS_DEF_CHOOSELAYOUTSPASS
+#include "ParallelDevice/Transforms/Passes.h.inc"
+} // namespace mlir::pdev
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace mlir::pdev::sharding;
+
+namespace {
+/// An axis for a dimension of an argument.
+struct Move {
+  unsigned slot;
+  size_t dim;
+  Axis axis;
+};
+
+struct Choice {
+  /// By slot: the layouts that were chosen.
+  std::map<unsigned, Layout> seeds;
+  Layouts layouts;
+  Estimate estimate;
+};
+
+class Search {
+public:
+  Search(func::FuncOp function, double memoryLimit);
+  void run();
+
+private:
+  Choice evaluate(const Choice &base, ArrayRef<Move> moves);
+  double getExcess(const Choice &choice) const {
+    return memoryLimit > 0
+               ? std::max(choice.estimate.peakBytes / memoryLimit - 1, 0.0)
+               : 0;
+  }
+  /// The moves that leave no device without a piece of this argument.
+  SmallVector<Move> getMoves(unsigned slot) const;
+  bool improveTime();
+  void fitMemory();
+
+  Graph graph;
+  CostModel model;
+  Layouts given;
+  double memoryLimit;
+  /// The slots of the arguments that have no layout, the largest first.
+  SmallVector<unsigned> open;
+  Choice best;
+};
+} // namespace
+
+Search::Search(func::FuncOp function, double memoryLimit)
+    : graph(function), model(graph), given(graph.readLayouts()),
+      memoryLimit(memoryLimit) {
+  for (BlockArgument argument : function.getArguments())
+    if (hasLayout(argument.getType()) &&
+        !graph.slots[graph.getSlot(argument)].closedDims)
+      open.push_back(graph.getSlot(argument));
+  auto getBytes = [&](unsigned slot) {
+    return graph.grid.getBytes(graph.slots[slot].value.getType(), given[slot]);
+  };
+  llvm::sort(open, [&](unsigned a, unsigned b) {
+    return std::pair(getBytes(b), a) < std::pair(getBytes(a), b);
+  });
+}
+
+Choice Search::evaluate(const Choice &base, ArrayRef<Move> moves) {
+  Choice choice{base.seeds, given, {}};
+  for (Move move : moves) {
+    Split &split = choice.seeds.try_emplace(move.slot, base.layouts[move.slot])
+                       .first->second.dims[move.dim];
+    split.axes.push_back(move.axis);
+    split = graph.grid.normalize(
+        split, getShape(graph.slots[move.slot].value.getType())[move.dim]);
+  }
+  for (unsigned slot : open)
+    graph.slots[slot].closedDims =
+        choice.seeds.contains(slot) ? ~uint64_t{0} : 0;
+  for (const auto &[slot, layout] : choice.seeds)
+    choice.layouts[slot] = layout;
+  propagate(graph, choice.layouts);
+  choice.estimate = model.estimate(choice.layouts);
+  return choice;
+}
+
+SmallVector<Move> Search::getMoves(unsigned slot) const {
+  SmallVector<Move> moves;
+  const Layout &layout = best.layouts[slot];
+  for (auto [dim, size] :
+       llvm::enumerate(getShape(graph.slots[slot].value.getType())))
+    for (Axis axis : llvm::seq(graph.grid.getNumAxes()))
+      if (!(layout.getSplitAxes() & toSet(axis)) &&
+          size > graph.grid.getCount(layout.dims[dim].axes))
+        moves.push_back({slot, dim, axis});
+  return moves;
+}
+
+bool Search::improveTime() {
+  // The rows of the inputs come first: they may be small, and still carry all
+  // the work.
+  SmallVector<Move> moves, others;
+  for (unsigned slot : open)
+    for (Move move : getMoves(slot))
+      (move.dim == 0 && !isa<VariableType>(graph.slots[slot].value.getType())
+           ? moves
+           : others)
+          .push_back(move);
+  // This bounds the time of a round, however large the program is.
+  size_t most = std::clamp<size_t>(100'000 / (graph.nodes.size() + 1), 4, 64);
+  moves.truncate(std::min(moves.size(), most));
+  llvm::append_range(moves, ArrayRef(others).take_front(most));
+
+  // The model is too rough for a smaller gain to be worth a more involved plan.
+  constexpr double leastGain = 0.98;
+  std::optional<Choice> next;
+  for (Move move : moves)
+    if (Choice choice = evaluate(best, move);
+        choice.estimate.seconds <
+        leastGain * (next ? *next : best).estimate.seconds)
+      next = std::move(choice);
+  if (next)
+    best = std::move(*next);
+  return next.has_value();
+}
+
+/// Splits the largest arguments that the fastest plan leaves whole, twice as
+/// many each time.
+void Search::fitMemory() {
+  for (size_t first = 0, count = 1; getExcess(best) > 0 && first < open.size();
+       first += count, count *= 2) {
+    SmallVector<Move> moves;
+    for (unsigned slot : ArrayRef(open).drop_front(first).take_front(count)) {
+      ArrayRef<int64_t> shape = getShape(graph.slots[slot].value.getType());
+      SmallVector<Move> own = getMoves(slot);
+      if (own.empty())
+        continue;
+      size_t longest = llvm::max_element(own, [&](Move a, Move b) {
+                         return shape[a.dim] < shape[b.dim];
+                       })->dim;
+      llvm::copy_if(own, std::back_inserter(moves),
+                    [&](Move move) { return move.dim == longest; });
+    }
+    if (Choice choice = evaluate(best, moves);
+        choice.estimate.peakBytes < best.estimate.peakBytes)
+      best = std::move(choice);
+  }
+}
+
+void Search::run() {
+  best = evaluate(best, {});
+  for (int round = 0; round < 2 * graph.grid.getNumAxes() + 1 && improveTime();
+       ++round)
+    ;
+  fitMemory();
+  for (const auto &[slot, layout] : best.seeds)
+    graph.grid.setLayout(graph.slots[slot].value, layout);
+}
+
+static bool hasLayouts(func::FuncOp function) {
+  return llvm::any_of(llvm::seq(function.getNumArguments()),
+                      [&](unsigned index) {
+                        return function.getArgAttr(
+                                   index, PdevDialect::layoutAttrName) !=
+                               nullptr;
+                      }) ||
+         function.walk([](ConstrainOp) { return WalkResult::interrupt(); })
+             .wasInterrupted();
+}
+
+namespace {
+struct ChooseLayouts : pdev::impl::ChooseLayoutsPassBase<ChooseLayouts> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    for (func::FuncOp function : getPartitionedFunctions(getOperation()))
+      if (always || !hasLayouts(function))
+        Search(function, static_cast<double>(memoryLimit)).run();
+  }
+};
+} // namespace

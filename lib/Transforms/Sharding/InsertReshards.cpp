@@ -1,0 +1,167 @@
+//===- InsertReshards.cpp - Gives each op the layouts that it needs -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Sharding/Plan.h"
+#include "Sharding/Reshard.h"
+#include "Utils/PassDetail.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::pdev {
+#define GEN_PASS_DEF_INSERTRESHARDSPASS
+#include "ParallelDevice/Transforms/Passes.h.inc"
+} // namespace mlir::pdev
+
+using namespace mlir;
+using namespace mlir::pdev;
+using namespace mlir::pdev::sharding;
+
+namespace {
+class Inserter {
+public:
+  explicit Inserter(func::FuncOp function)
+      : graph(function), grid(graph.grid), plan(graph, graph.readLayouts()) {}
+  /// Returns the number of reshards.
+  unsigned run();
+
+private:
+  /// A value in one layout.
+  struct Version {
+    Value value;
+    Layout layout;
+    /// `gatheredBytes` at its last use.
+    double lastUse;
+  };
+
+  Value reshard(OpBuilder &builder, Location loc, Value value,
+                const Layout &layout, const Twine &cause);
+  void provide(const Node &node, const NodePlan &chosen, size_t index);
+  std::string explain(const Node &node, const NodePlan &chosen,
+                      size_t index) const;
+  void combine(const Node &node, size_t index);
+
+  Graph graph;
+  const Grid &grid;
+  Plan plan;
+  /// The first is the one that the plan holds.
+  DenseMap<Value, SmallVector<Version, 1>> versions;
+  /// Of all gathered arguments so far.
+  double gatheredBytes = 0;
+  unsigned count = 0;
+};
+} // namespace
+
+Value Inserter::reshard(OpBuilder &builder, Location loc, Value value,
+                        const Layout &layout, const Twine &cause) {
+  auto op = ConstrainOp::create(builder, loc, value, grid.write(layout),
+                                grid.getMesh().getRef());
+  op->setAttr(PdevDialect::causeAttrName, builder.getStringAttr(cause));
+  ++count;
+  return op;
+}
+
+std::string Inserter::explain(const Node &node, const NodePlan &chosen,
+                              size_t index) const {
+  if (chosen.gathered && chosen.gathered->first == index)
+    return llvm::formatv("no rule lets {0} keep dimension {1} of its operand "
+                         "split, so the operand is gathered",
+                         node.op->getName(), chosen.gathered->second);
+  StringRef need = node.kind == Node::Compute ? "the op needs"
+                   : isa<AssignVariableOp>(node.op)
+                       ? "the variable has"
+                       : "control flow carries it as";
+  return llvm::formatv("an operand is split as {0}, and {1} {2}",
+                       grid.describe(plan.held[node.slots[index]]), need,
+                       grid.describe(chosen.layouts[index]));
+}
+
+void Inserter::provide(const Node &node, const NodePlan &chosen, size_t index) {
+  const TensorRule &tensor = node.rule.tensors[index];
+  const Layout &wanted = chosen.layouts[index],
+               &held = plan.held[node.slots[index]];
+  auto &known = versions[tensor.value];
+  if (known.empty())
+    known.push_back({tensor.value, held, 0});
+
+  // To keep every gathered weight for its next use would undo what splitting
+  // them saves.
+  Type type = tensor.value.getType();
+  double bytes = grid.getBytes(type, wanted);
+  bool isGatheredWeight = node.slots[index] < graph.numArgumentSlots &&
+                          bytes > grid.getBytes(type, held);
+  Version *best = nullptr;
+  double least = INFINITY;
+  for (Version &version : known) {
+    if (isGatheredWeight && &version != known.begin() &&
+        gatheredBytes - version.lastUse >= bytes)
+      continue;
+    double cost = 0;
+    for (const Step &step : planReshard(grid, type, version.layout, wanted))
+      cost += step.bytes + 1;
+    if (cost < least) {
+      best = &version;
+      least = cost;
+    }
+  }
+
+  if (best->layout != wanted && !isa<ConstrainOp>(node.op)) {
+    // Outside any loop that does not compute the value.
+    OpBuilder builder(
+        Value(tensor.value).getParentBlock()->findAncestorOpInBlock(*node.op));
+    std::string cause = explain(node, chosen, index);
+    if (chosen.gathered && chosen.gathered->first == index)
+      emitWarning(node.op->getLoc(), cause);
+    Value value =
+        reshard(builder, node.op->getLoc(), best->value, wanted, cause);
+    best = &known.emplace_back(Version{value, wanted, 0});
+    gatheredBytes += isGatheredWeight ? bytes : 0;
+  }
+  best->lastUse = gatheredBytes;
+  tensor.use->set(best->value);
+}
+
+void Inserter::combine(const Node &node, size_t index) {
+  Value result = node.rule.tensors[index].value;
+  const Layout &computed = plan.computed[node.slots[index]],
+               &held = plan.held[node.slots[index]];
+  grid.setLayout(result, computed);
+  if (computed == held || result.use_empty())
+    return;
+  OpBuilder builder(result.getContext());
+  builder.setInsertionPointAfter(node.op);
+  std::string cause = llvm::formatv(
+      "the op takes a {0} along a dimension that is split over {1}",
+      stringifyReduction(computed.reduction),
+      grid.describe(toList(computed.partial)));
+  versions[result].push_back(
+      {reshard(builder, node.op->getLoc(), result, held, cause), held, 0});
+}
+
+unsigned Inserter::run() {
+  for (auto [node, chosen] : llvm::zip_equal(graph.nodes, plan.nodes)) {
+    for (size_t index : llvm::seq(node.rule.numOperands))
+      provide(node, chosen, index);
+    if (node.kind == Node::Compute)
+      for (size_t index : llvm::seq(node.rule.numOperands, node.slots.size()))
+        combine(node, index);
+    if (auto constraint = dyn_cast<ConstrainOp>(node.op);
+        constraint && !constraint->hasAttr(PdevDialect::causeAttrName))
+      constraint->setAttr(
+          PdevDialect::causeAttrName,
+          StringAttr::get(constraint.getContext(),
+                          "the program asks for the layout " +
+                              grid.describe(chosen.layouts.front())));
+  }
+  return count;
+}
+
+namespace {
+struct InsertReshards : pdev::impl::InsertReshardsPassBase<InsertReshards> {
+  void runOnOperation() override {
+    for (func::FuncOp function : getPartitionedFunctions(getOperation()))
+      numReshards += Inserter(function).run();
+  }
+};
+} // namespace
