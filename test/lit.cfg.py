@@ -7,7 +7,7 @@ import lit.formats
 config.name = "ParallelDevice"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
-config.excludes = ["Inputs", "differential", "lit.cfg.py", "pdtest.py", "tftest.py"]
+config.excludes = ["Inputs", "differential", "lit.cfg.py", "pdtest.py", "shardtest.py", "tftest.py"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.pdev_build, "test")
 config.available_features.add(platform.machine())
@@ -17,6 +17,9 @@ config.environment["PATH"] = os.pathsep.join(folders)
 config.environment["PDEV_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
 config.environment["PYTHONPATH"] = config.test_source_root
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.environment.update(
+    {k: os.environ[k] for k in ("PDEV_SEED", "PDEV_CASES") if k in os.environ}
+)
 
 pytest = f"{shlex.quote(config.pdev_python)} -m pytest -q --tb=short -p no:cacheprovider"
 config.substitutions.append(("%pytest", pytest))

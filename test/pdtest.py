@@ -82,7 +82,8 @@ def run(source, *inputs, flags=(), target="", declared_types=False):
         stems = {path.name.split(".")[0] for path in out.iterdir()}
         count = sum(stem.startswith("result") for stem in stems)
         outputs = Outputs(load(out, f"result_{k}") for k in range(count))
-        outputs.variables = {int(s[4:]): load(out, s) for s in stems if s.startswith("arg")}
+        variables = sorted(int(stem[4:]) for stem in stems if stem.startswith("arg"))
+        outputs.variables = {k: load(out, f"arg_{k}") for k in variables}
         return outputs
 
 

@@ -10,6 +10,7 @@ add_executable(pd-unittests
   Support/CommandLineTest.cpp
   Support/DeviceNameTest.cpp
   Support/FilesTest.cpp
+  Support/MeshFlagsTest.cpp
   Support/NpyTest.cpp
   Support/PdxTest.cpp
   Support/TensorTest.cpp

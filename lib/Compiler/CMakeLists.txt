@@ -5,5 +5,6 @@ pdev_compiler_library(PDCompiler
   Registration.cpp
   Report.cpp
   ReportPage.cpp
+  ReportText.cpp
   Signature.cpp
   LINK PDCodegen PDImportTensorFlow PDImportTosa PDTransforms)

@@ -156,8 +156,9 @@ FailureOr<Compilation> Compiler::run() {
     return failure();
   if (reports) {
     report.peakBytes = getPeakBytes(*file);
-    result.report = options.report == ReportFormat::Json ? report.toJson()
-                                                         : report.toHtml();
+    result.report = options.report == ReportFormat::Text   ? report.toText()
+                    : options.report == ReportFormat::Json ? report.toJson()
+                                                           : report.toHtml();
   }
   if (options.format == OutputFormat::Mlir)
     return result;

@@ -38,6 +38,7 @@ struct Report {
   /// After outlining.
   void addWork(ModuleOp module);
 
+  std::string toText() const;
   std::string toJson() const;
   /// One page, without scripts or links.
   std::string toHtml() const;
@@ -57,6 +58,10 @@ struct Report {
 /// The arguments, the results and the arena of each device. What has a dynamic
 /// size is left out.
 std::vector<int64_t> getPeakBytes(const pd::pdx::File &file);
+
+/// As in `1.5 KiB` and `2.0 GFLOP`.
+std::string formatBytes(int64_t bytes);
+std::string formatFlops(double flops);
 
 } // namespace mlir::pdev
 

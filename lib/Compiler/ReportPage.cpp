@@ -25,7 +25,7 @@ constexpr StringLiteral head = R"(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width">
 <style>
 body { font: 15px/1.4 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em;
-       color: #222; background: #fff; overflow-wrap: anywhere }
+       color: #222; background: #fff; overflow-wrap: break-word }
 h2 { margin-top: 1.8em; font-size: 1.15em }
 table { border-collapse: collapse }
 th, td { padding: .3em 1em .3em 0; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd }
@@ -52,19 +52,6 @@ static std::string escape(StringRef text) {
 /// The golden angle keeps neighbours apart, however many there are.
 static std::string getColor(size_t position) {
   return formatv("hsl({0} 60% 82%)", (210 + position * 137) % 360);
-}
-
-static std::string abbreviate(double number, double base,
-                              ArrayRef<StringRef> units) {
-  size_t unit = 0;
-  for (; number >= base && unit + 1 < units.size(); ++unit)
-    number /= base;
-  return formatv(unit == 0 ? "{0:F0} {1}" : "{0:F1} {1}", number, units[unit]);
-}
-
-static std::string formatBytes(int64_t bytes) {
-  return abbreviate(static_cast<double>(bytes), 1024,
-                    {"B", "KiB", "MiB", "GiB", "TiB"});
 }
 
 static std::string drawBar(double value, double most) {
@@ -203,10 +190,8 @@ static void drawLoad(raw_ostream &page, const Report &report) {
     page
         << formatv(
                R"(<tr><td>{0}<td class="number">{1}{2}<td class="number">{3}{4})",
-               escape(name),
-               abbreviate(flops, 1000,
-                          {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"}),
-               drawBar(flops, mostFlops), formatBytes(bytes),
+               escape(name), formatFlops(flops), drawBar(flops, mostFlops),
+               formatBytes(bytes),
                drawBar(static_cast<double>(bytes), mostBytes))
         << '\n';
   page << "</table>\n";

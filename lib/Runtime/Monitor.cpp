@@ -91,26 +91,34 @@ void Monitor::failLocked(const char *location, Status failure,
   onCancel();
 }
 
-bool Monitor::isStuck(const Slot &slot, Verdicts &verdicts) const {
+bool Monitor::isStuck(Slot &slot) {
   if (!slot.wait || slot.wait->isOver())
     return false;
+  if (slot.search == searchCount)
+    return slot.isStuck;
   const Meeting &meeting = slot.wait->meeting;
-  auto [verdict, isNew] = verdicts.try_emplace(meeting.place, true);
-  auto neverComes = [&](int32_t device) {
-    const Slot &peer = slots[device];
-    if (peer.callCount > slot.callCount)
-      return true;
-    return peer.wait && peer.wait->meeting.place != meeting.place &&
-           isStuck(peer, verdicts);
+  auto waitsHere = [&](const Slot &peer) {
+    return peer.wait && peer.wait->meeting.place == meeting.place;
   };
+  auto setVerdict = [&](bool verdict) {
+    std::tie(slot.search, slot.isStuck) = std::pair(searchCount, verdict);
+    for (int32_t device : meeting.peers)
+      if (Slot &peer = slots[device]; waitsHere(peer))
+        std::tie(peer.search, peer.isStuck) = std::pair(searchCount, verdict);
+  };
+  auto neverComes = [&](int32_t device) {
+    Slot &peer = slots[device];
+    return peer.callCount > slot.callCount ||
+           (!waitsHere(peer) && isStuck(peer));
+  };
+  setVerdict(true);
   // In this order, since a device may end a wait just before it returns.
-  if (isNew)
-    verdict->second =
-        std::ranges::any_of(meeting.peers, neverComes) && !slot.wait->isOver();
-  return verdict->second;
+  setVerdict(std::ranges::any_of(meeting.peers, neverComes) &&
+             !slot.wait->isOver());
+  return slot.isStuck;
 }
 
-void Monitor::detectDeadlock(uint64_t callNumber, const Slot *sleeper) {
+void Monitor::detectDeadlock(uint64_t callNumber, Slot *sleeper) {
   if (!outcome || sleeperCount == 0)
     return;
   auto isRunning = [&](const Slot &slot) {
@@ -120,8 +128,8 @@ void Monitor::detectDeadlock(uint64_t callNumber, const Slot *sleeper) {
     return slot.wait && slot.wait->isOver();
   };
   Status status = catchOutOfMemory([&]() -> Status {
-    Verdicts verdicts;
-    auto isLost = [&](const Slot &slot) { return isStuck(slot, verdicts); };
+    ++searchCount;
+    auto isLost = [&](Slot &slot) { return isStuck(slot); };
     // As above, the order matters.
     if ((std::ranges::none_of(slots, isRunning) &&
          std::ranges::none_of(slots, canProceed)) ||

@@ -29,7 +29,6 @@
 #include <atomic>
 #include <condition_variable>
 #include <functional>
-#include <map>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -108,6 +107,9 @@ private:
     std::atomic<uint64_t> callCount = 0;
     bool maySpin = false;
     const Wait *wait = nullptr;
+    /// The last search for a deadlock that came here, and its verdict.
+    uint64_t search = 0;
+    bool isStuck = false;
     std::condition_variable woken;
   };
 
@@ -117,12 +119,10 @@ private:
   // These need the mutex.
   void failLocked(const char *location, Status failure,
                   std::optional<int> device);
-  /// By place: whether its waiters are stuck. They count as such while it is
-  /// examined.
-  using Verdicts = std::map<const void *, bool>;
-  bool isStuck(const Slot &slot, Verdicts &verdicts) const;
+  /// The waiters at a place count as stuck while it is examined.
+  bool isStuck(Slot &slot);
   /// `sleeper` has just come, or is null if a device has left.
-  void detectDeadlock(uint64_t callNumber, const Slot *sleeper);
+  void detectDeadlock(uint64_t callNumber, Slot *sleeper);
   Error describeDeadlock(uint64_t callNumber) const;
 
   std::vector<std::string> labels;
@@ -132,6 +132,7 @@ private:
 
   alignas(sharingDistance) std::atomic<int> sleeperCount = 0;
   std::mutex mutex;
+  uint64_t searchCount = 0;
   Status outcome;
   const char *failedLocation = nullptr;
   std::optional<int> failedDevice;

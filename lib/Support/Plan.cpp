@@ -38,7 +38,7 @@ void Plan::addOptions(CommandLine &commandLine) {
        "Ignore all layouts and placements, and use the first device."});
   commandLine.add({"--report", "FILE",
                    "Write the collectives, and each device's work and memory, "
-                   "to a .json or .html file."});
+                   "to a .json or .html file; - prints them."});
   commandLine.add({"--ignore-devices", "",
                    "Ignore the devices that TensorFlow's ops ask for."});
   commandLine.add({"--soft-placement", "",
@@ -89,8 +89,8 @@ Status Plan::checkUsage(const CommandLine &commandLine) {
       if (!arguments.insert(layout->argument).second)
         return invalidArgument(
             strCat("--shard names argument ", layout->argument, " twice"));
-    } else if (name == "--report" && !value.ends_with(".json") &&
-               !value.ends_with(".html")) {
+    } else if (name == "--report" && value != "-" &&
+               !value.ends_with(".json") && !value.ends_with(".html")) {
       return invalidArgument(
           "--report needs a name that ends in .json or .html, but got " +
           quote(value));

@@ -79,3 +79,12 @@ func.func @communication(%a: !t, %n: i32) {
   %8 = pdev.copy %a to "GPU:0" : !t
   return
 }
+
+// CHECK-LABEL: @layouts
+func.func @layouts(%a: tensor<4x6xf32>, %i: index, %j: index) {
+  // CHECK: pdev.constrain %arg0 to <{{\[}}[], [x] block 3]> on @m open [0] : tensor<4x6xf32>
+  %0 = pdev.constrain %a to <[[], [x] block 3]> on @m open [0] : tensor<4x6xf32>
+  // CHECK: pdev.fetch %arg0 at [%arg1, %arg1] into %0 at [%arg2, %arg1] :
+  %1 = pdev.fetch %a at [%i, %i] into %0 at [%j, %i] : tensor<4x6xf32>, tensor<4x6xf32>
+  return
+}

@@ -93,3 +93,11 @@ func.func @check_c1(%ok: i1) {
   pdev.check %ok, "{}"
   return
 }
+
+// -----
+
+func.func @top_k_c1(%a: tensor<3xf32>) {
+  // expected-error @below {{cannot take 'tensor<4xf32>' from 'tensor<3xf32>'}}
+  %values, %positions = pdev.top_k %a : tensor<3xf32> -> tensor<4xf32>, tensor<4xi32>
+  return
+}

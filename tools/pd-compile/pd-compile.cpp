@@ -36,7 +36,9 @@ static pd::CommandLine createCommandLine() {
   commandLine.add({"--probe", "FILE",
                    "For pd-run --verify: also return every op's results, and "
                    "list them in FILE"});
-  commandLine.add({"-o", "OUT", "The file to write; - is standard output"});
+  commandLine.add(
+      {"-o", "OUT",
+       "The file to write; - is standard output. Optional with --report"});
   return commandLine;
 }
 
@@ -105,8 +107,7 @@ int main(int argc, char **argv) {
   pd::CommandLine commandLine = createCommandLine();
   if (std::optional<int> status = commandLine.parse(argc, argv))
     return *status;
-  std::optional<std::string> outputPath = commandLine.get("-o");
-  if (!outputPath)
+  if (!commandLine.has("-o") && !commandLine.has("--report"))
     return commandLine.reportUsage("name the output with -o");
 
   if (pd::Status usage = pd::Plan::checkUsage(commandLine); !usage)
@@ -114,8 +115,9 @@ int main(int argc, char **argv) {
   CompileOptions options;
   options.probe = commandLine.has("--probe");
   if (std::optional<std::string> report = commandLine.get("--report"))
-    options.report =
-        report->ends_with(".json") ? ReportFormat::Json : ReportFormat::Html;
+    options.report = *report == "-"               ? ReportFormat::Text
+                     : report->ends_with(".json") ? ReportFormat::Json
+                                                  : ReportFormat::Html;
   std::string format = commandLine.get("--emit").value_or("pdx");
   if (format == "mlir")
     options.format = OutputFormat::Mlir;

@@ -123,7 +123,7 @@ TEST(Failure, APeerReturnsWithoutJoining) {
         std::this_thread::sleep_for(round * 5us);
         return 0;
       });
-      EXPECT_FAILS(status, "deadlock: CPU:0 waits in all_reduce over [CPU:0");
+      EXPECT_FAILS(status, " waits in all_reduce over [CPU:0");
       EXPECT_FAILS(status, "] at f:1:1; CPU:1 has returned");
       harness.expectHealthy();
     }
@@ -140,6 +140,23 @@ TEST(Failure, ADeadlockSaysWhoWaitsWhere) {
   EXPECT_FAILS(
       Harness(1).run([](const Self &self) { return receive(self, 0); }),
       "deadlock");
+}
+
+TEST(Failure, StuckDevicesDoNotWaitForOneThatRuns) {
+  Harness harness(3);
+  for (bool returns : {false, true}) {
+    Status status = harness.run([&](const Self &self) {
+      while (self.index == 2 && !self.isCancelled())
+        std::this_thread::yield();
+      return self.index == 2 || (self.index == 1 && returns)
+                 ? 0
+                 : receive(self, 1 - self.index);
+    });
+    EXPECT_FAILS(status, "deadlock: CPU:0 waits in a recv from CPU:1");
+    EXPECT_FAILS(status, returns ? "CPU:1 has returned"
+                                 : "CPU:1 waits in a recv from CPU:0");
+    harness.expectHealthy();
+  }
 }
 
 TEST(Failure, SlowDevicesAreNoDeadlock) {

@@ -21,7 +21,7 @@ enum class OutputFormat {
   Llvm,
 };
 
-enum class ReportFormat { None, Json, Html };
+enum class ReportFormat { None, Text, Json, Html };
 
 struct CompileOptions {
   pd::Plan plan;

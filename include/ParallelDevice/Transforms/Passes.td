@@ -164,7 +164,7 @@ def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {
   let options = [
     Option<"mesh", "mesh", "std::string", "", "As for pd-compile --mesh">,
     ListOption<"shard", "shard", "std::string",
-               "As for pd-compile --shard, each in quotes">,
+               "As for pd-compile --shard, such as 0=x,_,1=_,y">,
     ListOption<"devices", "devices", "std::string", "Devices of a new mesh">,
     Option<"replicate", "replicate", "bool", "false",
            "The function will be replicated, so drop its constraints">,

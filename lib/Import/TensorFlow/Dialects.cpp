@@ -75,6 +75,9 @@ TensorType tf::getSubtype(Type type) {
   StringRef text = getSpelling(type).split('<').second;
   if (!text.consume_back(">"))
     return {};
+  // It is only a hint, and a message could not point into the program.
+  ScopedDiagnosticHandler quiet(type.getContext(),
+                                [](Diagnostic &) { return success(); });
   return dyn_cast_or_null<TensorType>(parseType(text, type.getContext()));
 }
 

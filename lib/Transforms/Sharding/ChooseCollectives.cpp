@@ -34,6 +34,11 @@ static void expand(const Grid &grid, ConstrainOp op) {
                             grid.write(step.result), grid.getMesh().getRef());
     next.setStep(step.kind);
     next->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+    // The cause of the constraint explains only the steps that combine.
+    if (grid.getLayout(op.getInput()).partial && !grid.getLayout(value).partial)
+      next->setAttr(PdevDialect::causeAttrName,
+                    builder.getStringAttr("the op's result is needed as " +
+                                          grid.describe(grid.getLayout(op))));
     value = next;
   }
   op.replaceAllUsesWith(value);

@@ -52,7 +52,13 @@ private:
   }
   /// The moves that leave no device without a piece of this argument.
   SmallVector<Move> getMoves(unsigned slot) const;
-  bool improveTime();
+  /// With `keepsMemory`, no move may go further beyond the limit.
+  bool takeBestMove(bool keepsMemory);
+  void improveTime(bool keepsMemory) {
+    for (int round = 0; round <= 2 * graph.grid.getNumAxes(); ++round)
+      if (!takeBestMove(keepsMemory))
+        return;
+  }
   void fitMemory();
 
   Graph graph;
@@ -111,7 +117,7 @@ SmallVector<Move> Search::getMoves(unsigned slot) const {
   return moves;
 }
 
-bool Search::improveTime() {
+bool Search::takeBestMove(bool keepsMemory) {
   // The rows of the inputs come first: they may be small, and still carry all
   // the work.
   SmallVector<Move> moves, others;
@@ -132,15 +138,15 @@ bool Search::improveTime() {
   for (Move move : moves)
     if (Choice choice = evaluate(best, move);
         choice.estimate.seconds <
-        leastGain * (next ? *next : best).estimate.seconds)
+            leastGain * (next ? *next : best).estimate.seconds &&
+        (!keepsMemory || getExcess(choice) <= getExcess(best)))
       next = std::move(choice);
   if (next)
     best = std::move(*next);
   return next.has_value();
 }
 
-/// Splits the largest arguments that the fastest plan leaves whole, twice as
-/// many each time.
+/// Splits the largest arguments further, twice as many each time.
 void Search::fitMemory() {
   for (size_t first = 0, count = 1; getExcess(best) > 0 && first < open.size();
        first += count, count *= 2) {
@@ -163,11 +169,22 @@ void Search::fitMemory() {
 }
 
 void Search::run() {
-  best = evaluate(best, {});
-  for (int round = 0; round < 2 * graph.grid.getNumAxes() + 1 && improveTime();
-       ++round)
-    ;
-  fitMemory();
+  Choice start = best = evaluate(best, {});
+  improveTime(/*keepsMemory=*/false);
+  if (getExcess(best) > 0) {
+    // Splitting the weights of the fastest plan gives sharded data parallelism,
+    // and starting from the weights tensor parallelism.
+    fitMemory();
+    Choice first = std::exchange(best, start);
+    fitMemory();
+    improveTime(/*keepsMemory=*/true);
+    fitMemory();
+    auto rank = [&](const Choice &choice) {
+      return std::pair(getExcess(choice), choice.estimate.seconds);
+    };
+    if (rank(first) <= rank(best))
+      best = std::move(first);
+  }
   for (const auto &[slot, layout] : best.seeds)
     graph.grid.setLayout(graph.slots[slot].value, layout);
 }

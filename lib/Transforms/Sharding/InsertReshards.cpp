@@ -64,10 +64,17 @@ Value Inserter::reshard(OpBuilder &builder, Location loc, Value value,
 
 std::string Inserter::explain(const Node &node, const NodePlan &chosen,
                               size_t index) const {
-  if (chosen.gathered && chosen.gathered->first == index)
-    return llvm::formatv("no rule lets {0} keep dimension {1} of its operand "
-                         "split, so the operand is gathered",
-                         node.op->getName(), chosen.gathered->second);
+  if (chosen.gathered && chosen.gathered->first == index) {
+    bool isDynamic =
+        llvm::any_of(node.rule.tensors, [](const TensorRule &tensor) {
+          return ShapedType::isDynamicShape(getShape(tensor.value.getType()));
+        });
+    return llvm::formatv("no rule lets {0}{1} keep dimension {2} of its "
+                         "operand split, so the operand is gathered",
+                         node.op->getName(),
+                         isDynamic ? ", whose sizes depend on the data," : "",
+                         chosen.gathered->second);
+  }
   StringRef need = node.kind == Node::Compute ? "the op needs"
                    : isa<AssignVariableOp>(node.op)
                        ? "the variable has"

@@ -137,6 +137,17 @@ convertTypes(func::FuncOp function, FlatSymbolRefAttr mesh,
   updateFunctionType(function);
 }
 
+/// A list option is also cut at the commas between a layout's dimensions.
+static SmallVector<std::string> rejoin(ArrayRef<std::string> items) {
+  SmallVector<std::string> flags;
+  for (StringRef item : items)
+    if (flags.empty() || item == "auto" || item.contains('='))
+      flags.push_back(item.str());
+    else
+      flags.back() += "," + item.str();
+  return flags;
+}
+
 namespace {
 class ReadLayouts : public pdev::impl::ReadLayoutsPassBase<ReadLayouts> {
 public:
@@ -291,7 +302,7 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
                           "its ops ask for are ignored");
   function->setAttr(PdevDialect::meshAttrName, name);
   meshes.remove(*target);
-  return success(llvm::all_of(shard, [&](StringRef flag) {
+  return success(llvm::all_of(rejoin(shard), [&](StringRef flag) {
     return flag == "auto" || succeeded(applyFlag(function, *target, flag));
   }));
 }

@@ -247,6 +247,19 @@ static Lowered lowerRoll(OpImporter &op) {
         ((op.size(totals[axis]) + op.size(shift) % size + size) % size)
             .asSize();
   }
+  // Unlike a computed index, slices let a split axis stay split.
+  for (int64_t axis : llvm::seq(input.getRank())) {
+    if (getConstantIntValue(totals[axis]).value_or(0) == 0)
+      continue;
+    OpFoldResult moved = std::exchange(totals[axis], op.getIndexAttr(0));
+    OpFoldResult kept = (op.size(sizes[axis]) - op.size(moved)).asSize();
+    PDEV_TRY(rolled,
+             concatenate(op,
+                         {op.slice(input, axis, kept, moved),
+                          op.slice(input, axis, op.getIndexAttr(0), kept)},
+                         axis));
+    input = rolled.front();
+  }
   return op.remap(input, sizes, [&](int64_t axis, const Scalar &at) {
     if (isZeroInteger(totals[axis]))
       return at;

@@ -1,0 +1,68 @@
+//===- ReportText.cpp - The report for a terminal -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Report.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+using llvm::formatv;
+
+static std::string abbreviate(double number, double base,
+                              ArrayRef<StringRef> units) {
+  size_t unit = 0;
+  for (; number >= base && unit + 1 < units.size(); ++unit)
+    number /= base;
+  return formatv(unit == 0 ? "{0:F0} {1}" : "{0:F1} {1}", number, units[unit]);
+}
+
+std::string pdev::formatBytes(int64_t bytes) {
+  return abbreviate(static_cast<double>(bytes), 1024,
+                    {"B", "KiB", "MiB", "GiB", "TiB"});
+}
+
+std::string pdev::formatFlops(double flops) {
+  return abbreviate(flops, 1000, {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"});
+}
+
+/// A name from the program must not reach the terminal as a control sequence.
+static void addLine(std::string &text, std::string line) {
+  std::ranges::replace_if(
+      line, [](char c) { return llvm::isASCII(c) && !llvm::isPrint(c); }, '?');
+  text += line + '\n';
+}
+
+std::string Report::toText() const {
+  std::string text;
+  for (auto [kind, values] :
+       {std::pair("argument", &arguments), {"result", &results}})
+    for (auto [index, value] : llvm::enumerate(*values))
+      addLine(text, formatv("{0} {1}: {2} {3}", kind, index, value.type,
+                            value.layout));
+  for (const Collective &item : collectives) {
+    std::string over =
+        item.axes.empty() ? "" : " over " + llvm::join(item.axes, "+");
+    std::string runs = !item.runs ? ", as often as the data says"
+                       : *item.runs == 1
+                           ? ""
+                           : formatv(", {0} times", *item.runs).str();
+    addLine(text, formatv("{0} of {1}{2} at {3}{4}", item.kind,
+                          formatBytes(item.bytes), over, item.location, runs));
+    addLine(text, "  " + item.cause);
+  }
+  for (size_t first = 0, end = 1; first < devices.size(); first = end++) {
+    while (end < devices.size() && flops[end] == flops[first] &&
+           peakBytes[end] == peakBytes[first])
+      ++end;
+    std::string names =
+        devices[first] + (end > first + 1 ? " to " + devices[end - 1] : "");
+    addLine(text, formatv("{0}: {1}, {2}", names, formatFlops(flops[first]),
+                          formatBytes(peakBytes[first])));
+  }
+  return text;
+}

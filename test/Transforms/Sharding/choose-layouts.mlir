@@ -1,0 +1,18 @@
+// RUN: pd-opt %s --pdev-choose-layouts | FileCheck %s
+
+pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+
+// CHECK-LABEL: @large
+// CHECK-SAME: pdev.layout = #pdev.layout<{{\[}}[x], []]>
+func.func @large(%a: tensor<512x512xf32>) -> tensor<512x512xf32> attributes {pdev.mesh = @m} {
+  %r = math.exp %a : tensor<512x512xf32>
+  return %r : tensor<512x512xf32>
+}
+
+// CHECK-LABEL: @too_small_to_pay_for_a_collective
+// CHECK-NOT: [x]
+func.func @too_small_to_pay_for_a_collective(%a: tensor<8xf32>) -> tensor<8xf32>
+    attributes {pdev.mesh = @m} {
+  %r = pdev.scan sum %a axis 0 : tensor<8xf32>
+  return %r : tensor<8xf32>
+}

@@ -1,0 +1,267 @@
+# RUN: %pytest %s
+"""Each rule, along the dimension that is hard for it. --strict forbids a fallback to gathering."""
+
+import numpy as np
+import pytest
+from pdtest import generic, random, tensor
+from shardtest import Variable, plan, split
+
+F, I = np.float32, np.int32  # noqa: E741
+X = random(7, 10)
+# Even, uneven, nested, and with empty pieces.
+spreads = pytest.mark.parametrize(
+    "mesh, axis", [("x=2", "x"), ("x=3", "x"), ("x=2,y=2", "x+y"), ("x=12", "x")]
+)
+
+
+@spreads
+def test_indexing_maps(mesh, axis):
+    a, b = random(7, 5), random(5, 6)
+    for layouts, kinds in [
+        ((f"{axis},_", "_,_"), []),
+        (("_,_", f"_,{axis}"), []),
+        ((f"_,{axis}",), ["all_reduce"]),
+    ]:
+        report = split(lambda tf, a, b: tf.MatMul(a, b), [a, b], plan(mesh, *layouts), a @ b)
+        assert report.kinds == kinds
+
+
+@spreads
+@pytest.mark.parametrize("op", ["Sum", "Prod", "Max", "Min", "Mean"])
+def test_reductions(op, mesh, axis):
+    expected = getattr(np, op.lower())(X, 1)
+    report = split(lambda tf, x: getattr(tf, op)(x, 1), [X], plan(mesh, f"_,{axis}"), expected)
+    assert report.kinds == ["all_reduce"]
+
+
+@spreads
+def test_boolean_and_unsigned_reductions(mesh, axis):
+    flags, big = X > -1, np.uint32(np.abs(X) * 1e9)
+
+    def program(tf, flags, big):
+        return [tf.All(flags, 1), tf.Any(flags, 1), tf.Max(big, 1), tf.Min(big, 1)]
+
+    expected = [flags.all(1), flags.any(1), big.max(1), big.min(1)]
+    split(program, [flags, big], plan(mesh, f"_,{axis}", f"_,{axis}"), expected)
+
+
+@spreads
+@pytest.mark.parametrize("shape", [(24,), (2, 2, 6), (4, 2, 3), (1, 4, 6, 1)])
+def test_a_reshape_keeps_its_pieces(shape, mesh, axis):
+    x = random(4, 6)
+    flags = plan(mesh, f"{axis},_")
+    report = split(lambda tf, x: tf.Reshape(x, shape), [x], flags, x.reshape(shape))
+    assert "all_gather" not in report.kinds or shape[0] == 2
+    assert axis[0] in report.layouts("results")[0]
+
+
+@spreads
+@pytest.mark.parametrize("layout", ["{},_", "_,{}"])
+def test_a_reshape_across_pieces(layout, mesh, axis):
+    x = random(12, 14)
+    flags = plan(mesh, layout.format(axis))
+    report = split(lambda tf, x: tf.Reshape(x, [14, 12]), [x], flags, x.reshape(14, 12))
+    assert "all_gather" not in report.kinds
+
+
+@spreads
+@pytest.mark.parametrize("cut", [(1, 9, 1), (0, 10, 3), (8, 1, -2), (9, 10, 1), (4, 4, 1)])
+def test_slices(cut, mesh, axis):
+    def program(tf, x):
+        return tf.StridedSlice(x, *[[whole, at] for whole, at in zip((0, 7, 1), cut, strict=True)])
+
+    report = split(program, [X], plan(mesh, f"_,{axis}"), X[:, slice(*cut)])
+    assert set(report.kinds) <= {"fetch"}
+
+
+@spreads
+def test_slice_updates(mesh, axis):
+    part = random(7, 3)
+
+    def program(tf, x, part):
+        return tf.TensorStridedSliceUpdate(x, [0, 2], [7, 9], [1, 3], part)
+
+    expected = X.copy()
+    expected[:, 2:9:3] = part
+    for layout in ["_,_", f"_,{axis}"]:
+        report = split(program, [X, part], plan(mesh, f"_,{axis}", layout), expected)
+        assert set(report.kinds) <= {"fetch"}
+
+
+@spreads
+def test_concat(mesh, axis):
+    y = random(7, 3)
+    expected = np.concatenate([X, y, X], 1)
+    flags = plan(mesh, f"_,{axis}", f"_,{axis}")
+    report = split(lambda tf, x, y: tf.ConcatV2(x, y, x, 1), [X, y], flags, expected)
+    assert set(report.kinds) == {"fetch"}
+
+
+@spreads
+def test_pad(mesh, axis):
+    widths = [[1, 0], [6, 2]]
+    expected = np.pad(X, widths, constant_values=3)
+    report = split(lambda tf, x: tf.PadV2(x, widths, 3.0), [X], plan(mesh, f"_,{axis}"), expected)
+    assert report.kinds == ["fetch"]
+
+
+@spreads
+def test_gather(mesh, axis):
+    at = I([6, 0, 3, 3, 1])
+
+    def program(tf, x, at):
+        return tf.GatherV2(x, at, 0)
+
+    assert split(program, [X, at], plan(mesh, f"{axis},_", "_"), X[at]).kinds == ["all_reduce"]
+    assert split(program, [X, at], plan(mesh, f"_,{axis}", "_"), X[at]).kinds == []
+    assert split(program, [X, at], plan(mesh, "_,_", axis), X[at]).largest <= 8
+
+
+@spreads
+@pytest.mark.parametrize("op, combine", [("Add", np.add), ("Max", np.maximum)])
+def test_scatter(op, combine, mesh, axis):
+    at, rows = I([[6], [0], [3], [3], [1]]), random(5, 10)
+    expected = X.copy()
+    combine.at(expected, at[:, 0], rows)
+
+    def program(tf, *operands):
+        return getattr(tf, "TensorScatter" + op)(*operands)
+
+    for layouts in [(f"{axis},_", "_,_", "_,_"), ("_,_", f"{axis},_", f"{axis},_")]:
+        report = split(program, [X, at, rows], plan(mesh, *layouts), expected)
+        assert set(report.kinds) <= {"all_reduce"}
+
+
+@spreads
+@pytest.mark.parametrize("reverse", [False, True])
+def test_cumulative_ops(reverse, mesh, axis):
+    def program(tf, x):
+        return [tf.Cumsum(x, 1, reverse=reverse, exclusive=True), tf.Cumprod(x, 1, reverse=reverse)]
+
+    step = -1 if reverse else 1
+    expected = [np.cumsum(X[:, ::step], 1)[:, ::step] - X, np.cumprod(X[:, ::step], 1)[:, ::step]]
+    assert split(program, [X], plan(mesh, f"_,{axis}"), expected).layouts("results") == [
+        f"[_, {axis}]"
+    ] * len(expected)
+
+
+@spreads
+def test_argmax_takes_the_first_of_equals(mesh, axis):
+    x = np.round(X)
+
+    def program(tf, x):
+        return [tf.ArgMax(x, 1, out=[np.int64]), tf.ArgMin(x, 1, out=[I])]
+
+    report = split(program, [x], plan(mesh, f"_,{axis}"), [x.argmax(1), x.argmin(1)])
+    assert set(report.kinds) == {"all_reduce"}
+
+
+@spreads
+@pytest.mark.parametrize("count", [1, 4, 30])
+def test_top_k(count, mesh, axis):
+    x = np.round(random(3, 30) * 3)
+    order = np.argsort(-x, 1, kind="stable")[:, :count]
+    expected = [np.take_along_axis(x, order, 1), order]
+    split(lambda tf, x: tf.TopKV2(x, count, out=[F, I]), [x], plan(mesh, f"_,{axis}"), expected)
+
+
+@spreads
+@pytest.mark.parametrize(
+    "stride, dilation, padding", [(1, 1, "SAME"), (2, 1, "VALID"), (1, 3, "SAME")]
+)
+def test_convolution_and_its_gradients(stride, dilation, padding, mesh, axis):
+    x, kernel = random(2, 13, 6, 3), random(3, 3, 3, 4)
+    window = {"strides": [1, stride, 1, 1], "dilations": [1, dilation, 1, 1], "padding": padding}
+
+    def program(tf, x, kernel):
+        y = tf.Conv2D(x, kernel, **window)
+        return [
+            y,
+            tf.Conv2DBackpropInput([2, 13, 6, 3], kernel, y, out=[F], **window),
+            tf.Conv2DBackpropFilter(x, [3, 3, 3, 4], y, **window),
+        ]
+
+    report = split(program, [x, kernel], plan(mesh, f"_,{axis},_,_", "_,_,_,_"), tolerance=1e-4)
+    assert set(report.kinds) == {"fetch", "all_reduce"}
+
+
+def test_a_halo_is_only_the_border():
+    x, kernel = random(1, 32, 8, 2), random(3, 3, 2, 2)
+
+    def program(tf, x, kernel):
+        return tf.Conv2D(x, kernel, strides=[1, 1, 1, 1], padding="SAME")
+
+    report = split(program, [x, kernel], plan("x=4", "_,x,_,_"))
+    assert report.kinds == ["fetch"] and report.largest == 2 * x[0, 0].nbytes
+
+
+@spreads
+@pytest.mark.parametrize("op", ["MaxPool", "AvgPool"])
+def test_pooling_and_its_gradient(op, mesh, axis):
+    window = {"ksize": [1, 3, 2, 1], "strides": [1, 2, 2, 1], "padding": "SAME"}
+
+    def program(tf, x):
+        y = getattr(tf, op)(x, **window)
+        operands = [x, y, y] if op == "MaxPool" else [[2, 13, 6, 3], y]
+        return [y, getattr(tf, op + "Grad")(*operands, out=[F], **window)]
+
+    report = split(program, [random(2, 13, 6, 3)], plan(mesh, f"_,{axis},_,_"))
+    assert set(report.kinds) == {"fetch"}
+
+
+T = tensor(X.shape)
+
+
+@spreads
+def test_loops_conditionals_and_calls(mesh, axis):
+    total = generic(
+        "i,j->",
+        [T, "tensor<f32>"],
+        "%s = arith.addf %a, %out : f32\nlinalg.yield %s : f32",
+        ["%x"],
+        init="%zero",
+    )
+    source = f"""
+    func.func private @norm(%x: {T}) -> f32 {{
+      %zero = arith.constant dense<0.0> : tensor<f32>
+      {total}
+      %sum = tensor.extract %r[] : tensor<f32>
+      return %sum : f32
+    }}
+    func.func @main(%x: {T}) -> {T} {{
+      %limit = arith.constant 1000.0 : f32
+      %half = arith.constant 200.0 : f32
+      %r = scf.while (%y = %x) : ({T}) -> {T} {{
+        %sum = func.call @norm(%y) : ({T}) -> f32
+        %more = arith.cmpf olt, %sum, %limit : f32
+        scf.condition(%more) %y : {T}
+      }} do {{
+      ^bb0(%y: {T}):
+        %sum = func.call @norm(%y) : ({T}) -> f32
+        %small = arith.cmpf olt, %sum, %half : f32
+        %next = scf.if %small -> {T} {{
+          %z = arith.addf %y, %x : {T}
+          scf.yield %z : {T}
+        }} else {{
+          %z = arith.addf %y, %y : {T}
+          scf.yield %z : {T}
+        }}
+        scf.yield %next : {T}
+      }}
+      return %r : {T}
+    }}"""
+    x = y = np.abs(X)
+    while y.sum() < 1000:
+        y = y + (x if y.sum() < 200 else y)
+    report = split(source, [x], plan(mesh, f"_,{axis}"), y)
+    assert set(report.kinds) == {"all_reduce"} and report.layouts("results") == [f"[_, {axis}]"]
+
+
+@spreads
+def test_a_variable_stays_split(mesh, axis):
+    def program(tf, x, variable):
+        tf.AssignAddVariableOp(variable, x, out=[])
+        return tf.ReadVariableOp(variable)
+
+    report = split(program, [X, (2 * X).view(Variable)], plan(mesh, f"{axis},_"))
+    assert report.kinds == [] and report.layouts("arguments") == [f"[{axis}, _]"] * 2
