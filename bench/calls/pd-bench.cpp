@@ -38,8 +38,8 @@ namespace {
 class Workload {
 public:
   explicit Workload(const std::string &name)
-      : executable(take(
-            Executable::loadFile(Context(), PDEV_BENCH_PROGRAMS "/" + name))),
+      : executable(take(Executable::loadFile(Context({.threadCount = 1}),
+                                             PDEV_BENCH_PROGRAMS "/" + name))),
         call(prepare()) {}
 
   const Floats &getInput(size_t index) const { return inputs[index]; }

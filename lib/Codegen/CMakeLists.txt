@@ -2,19 +2,27 @@ pdev_compiler_library(PDCodegen
   Buffers/BindBuffers.cpp
   Buffers/Bufferize.cpp
   Buffers/ExchangeModels.cpp
+  Buffers/KernelOps.cpp
   Buffers/LowerExpandShape.cpp
   Buffers/PlanBuffers.cpp
+  Buffers/ReuseBuffers.cpp
+  Buffers/RowGroup.cpp
+  Buffers/TileRows.cpp
   CPU/BodyEmitter.cpp
   CPU/EmitKernels.cpp
   CPU/ExpandMath.cpp
+  CPU/Globals.cpp
   CPU/KernelBuilder.cpp
   CPU/Link.cpp
   CPU/LoopNest.cpp
   CPU/LowerRuntimeCalls.cpp
   CPU/Matmul.cpp
+  CPU/MatmulBlocks.cpp
+  CPU/MatmulTile.cpp
   CPU/NativeCode.cpp
   CPU/Target.cpp
   CPU/VectorLoops.cpp
+  CPU/WorkShare.cpp
   ExecOps.cpp
   Tensors/Fuse.cpp
   Tensors/InsertChecks.cpp

@@ -94,7 +94,7 @@ FailureOr<pd::pdx::File> Compiler::lowerToLlvm() {
   cpu.targetCpu = plan.targetCpu;
   FailureOr<pd::pdx::File> file = describeExecutable(module);
   if (failed(file) || failed(runPasses([&](PassManager &passes) {
-        buildBufferizePipeline(passes);
+        buildBufferizePipeline(passes, cpu);
         buildCpuPipeline(passes, cpu);
       })))
     return failure();

@@ -106,7 +106,8 @@ void pdev::buildOutlinePipeline(OpPassManager &passes) {
   passes.addPass(createRefineResultsPass());
 }
 
-void pdev::buildBufferizePipeline(OpPassManager &passes) {
+void pdev::buildBufferizePipeline(OpPassManager &passes,
+                                  const CpuOptions &options) {
   passes.addPass(createStripExecutablePass());
   OpPassManager &tensors = passes.nest<func::FuncOp>();
   tensors.addPass(createPromoteVariablesPass());
@@ -118,8 +119,10 @@ void pdev::buildBufferizePipeline(OpPassManager &passes) {
   passes.addPass(createBufferizePass());
   OpPassManager &buffers = passes.nest<func::FuncOp>();
   addCleanUp(buffers);
+  buffers.addPass(createReuseBuffersPass());
   buffers.addPass(createBindBuffersPass());
-  buffers.addPass(createPlanBuffersPass());
+  passes.addPass(createTileRowsPass({options.targetCpu}));
+  passes.addNestedPass<func::FuncOp>(createPlanBuffersPass());
 
   // Only what the plan has left is freed at run time.
   passes.addPass(bufferization::createOwnershipBasedBufferDeallocationPass());

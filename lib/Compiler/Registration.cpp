@@ -48,9 +48,9 @@ void pdev::registerPasses() {
   PassPipelineRegistration<>("pdev-outline-pipeline",
                              "Make a specialised, checked program per device",
                              buildOutlinePipeline);
-  PassPipelineRegistration<>("pdev-bufferize-pipeline",
-                             "Fuse, and plan the buffers",
-                             buildBufferizePipeline);
+  PassPipelineRegistration<CpuOptions>("pdev-bufferize-pipeline",
+                                       "Fuse, and plan the buffers",
+                                       buildBufferizePipeline);
   PassPipelineRegistration<CpuOptions>("pdev-cpu-pipeline",
                                        "Emit CPU kernels, and lower to LLVM",
                                        buildCpuPipeline);

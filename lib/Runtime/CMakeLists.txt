@@ -13,10 +13,13 @@ add_library(PDRuntime STATIC
   Groups.cpp
   Host.cpp
   HostLibrary.cpp
+  Launcher.cpp
   Monitor.cpp
   Runner.cpp
   Tensor.cpp
   ThreadTeam.cpp
+  Threads.cpp
+  Trace.cpp
   Watchdog.cpp
   CPU/Combine.cpp
   CPU/CpuDevice.cpp

@@ -99,7 +99,7 @@ Status Call::run(const CallOptions &options) {
   std::lock_guard lock(context.callMutex);
   Status status = catchOutOfMemory([&] {
     Status status =
-        runner.run(frames, context.team, context.watchdog, options.timeout);
+        runner.run(frames, context.threads, context.watchdog, options);
     return status && hasDynamicResults ? adoptDynamicResults() : status;
   });
   runner.freeAllocations();

@@ -13,7 +13,8 @@
 using namespace pd;
 using namespace pd::runtime;
 
-Context::Context() : shared(std::make_shared<ContextState>()) {}
+Context::Context(const ContextOptions &options)
+    : shared(std::make_shared<ContextState>(options.threadCount)) {}
 
 Result<DeviceRef> Context::getDevice(const DeviceName &name) const {
   DeviceName complete = name.completed();

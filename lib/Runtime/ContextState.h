@@ -8,7 +8,7 @@
 #define PARALLELDEVICE_LIB_RUNTIME_CONTEXTSTATE_H
 
 #include "ParallelDevice/Runtime/Device.h"
-#include "ThreadTeam.h"
+#include "Threads.h"
 #include "Watchdog.h"
 
 #include <map>
@@ -17,13 +17,15 @@
 namespace pd::runtime {
 
 struct ContextState {
+  explicit ContextState(size_t threadCount) : threads(threadCount) {}
+
   std::mutex devicesMutex;
   std::map<DeviceName, DeviceRef> devices;
 
   /// Held for the whole of a call. It guards what follows, and the runners of
   /// all the context's executables.
   std::mutex callMutex;
-  ThreadTeam team;
+  Threads threads;
   Watchdog watchdog;
 };
 

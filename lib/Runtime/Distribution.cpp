@@ -9,6 +9,8 @@
 #include "OutOfMemory.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include <map>
+
 using namespace pd;
 using namespace pd::runtime;
 
@@ -66,14 +68,25 @@ Result<ParallelTensor> runtime::distribute(const Executable &executable,
                   ", but got ", values.size());
 
   std::vector<Tensor> tensors;
+  std::map<std::vector<int64_t>, size_t> holders;
   for (size_t i = 0; i < devices.size(); ++i) {
     const HostTensor &value = values[values.size() == 1 ? 0 : i];
     const TensorSpec &type = getHostType(parameter, i);
     if (!type.accepts(value.type))
       return reject(" must be tensor<", type.str(), ">, but is tensor<",
                     value.type.str(), ">");
-    Result<Tensor> tensor =
-        place(parameter, parameter.components[i], value, devices[i]);
+    // One copy of what is only read takes less memory and less cache.
+    const pdx::Component &own = parameter.components[i];
+    auto [first, isNew] = holders.try_emplace(own.offsets, i);
+    if (!isNew && values.size() == 1 && !parameter.isVariable &&
+        parameter.components[first->second].type == own.type) {
+      if (std::optional<Tensor> shared =
+              tensors[first->second].shareWith(devices[i])) {
+        tensors.push_back(std::move(*shared));
+        continue;
+      }
+    }
+    Result<Tensor> tensor = place(parameter, own, value, devices[i]);
     if (!tensor)
       return tensor.error();
     tensors.push_back(std::move(*tensor));

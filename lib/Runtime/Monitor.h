@@ -24,6 +24,7 @@
 #define PARALLELDEVICE_LIB_RUNTIME_MONITOR_H
 
 #include "ParallelDevice/Support/Pdx.h"
+#include "ScopedSpan.h"
 #include "Spin.h"
 
 #include <atomic>
@@ -48,7 +49,10 @@ public:
   const std::string &getLabel(int device) const { return labels[device]; }
 
   /// Every device with a program brackets every call with these.
-  void enter(int device, bool maySpin) { slots[device].maySpin = maySpin; }
+  void enter(int device, bool maySpin, Trace::Track *track) {
+    slots[device].maySpin = maySpin;
+    slots[device].track = track;
+  }
   void leave(int device);
 
   /// How many calls came before the one that `device` is in.
@@ -81,6 +85,7 @@ public:
   template <typename IsOver, typename Describe>
   void wait(int device, const Meeting &meeting, const IsOver &isOver,
             const Describe &describe) {
+    ScopedSpan span(slots[device].track, "wait", "wait", meeting.location);
     if (slots[device].maySpin ? spinUntil(isOver) : isOver())
       return;
     sleep(device, {std::cref(isOver), std::cref(describe), meeting});
@@ -106,6 +111,7 @@ private:
     /// The calls that the device has left; the maximum if it has no program.
     std::atomic<uint64_t> callCount = 0;
     bool maySpin = false;
+    Trace::Track *track = nullptr;
     const Wait *wait = nullptr;
     /// The last search for a deadlock that came here, and its verdict.
     uint64_t search = 0;

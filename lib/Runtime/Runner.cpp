@@ -42,14 +42,20 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
   static int32_t exchange(pdev_call_t *call, const pdev_exchange_t *exchange,
                           const pdev_keys_t *keys, const pdev_buffer_t *input,
                           pdev_buffer_t *output);
+  static void launch(pdev_call_t *call, const pdev_kernel_t *kernel,
+                     const void *operands, void *scratch, int64_t count,
+                     int64_t work);
   static constexpr pdev_services_t serviceTable = {allocate, deallocate, fail,
-                                                   exchange};
+                                                   exchange, launch};
 
   Runner &runner;
   pdev_entry_point_t entry;
   Device &device;
   Tensor arenaStorage;
   Allocations allocations;
+  // These belong to the current call.
+  Launcher *launcher = nullptr;
+  Trace::Track *track = nullptr;
 };
 
 void *Runner::Task::allocate(pdev_call_t *call, int64_t bytes,
@@ -107,6 +113,8 @@ int32_t Runner::Task::exchange(pdev_call_t *call,
                                       runner.monitor.getDeviceCount());
         !status)
       return status;
+    ScopedSpan span(task.track, "exchange", getKindName(*exchange),
+                    exchange->location);
     Endpoint self{static_cast<int>(task.device_index), task.device,
                   task.allocations};
     if (exchange->kind == PDEV_EXCHANGE_SEND)
@@ -117,8 +125,18 @@ int32_t Runner::Task::exchange(pdev_call_t *call,
   });
 }
 
+void Runner::Task::launch(pdev_call_t *call, const pdev_kernel_t *kernel,
+                          const void *operands, void *scratch, int64_t count,
+                          int64_t work) {
+  auto &task = *static_cast<Task *>(call);
+  ScopedSpan span(task.track, "kernel", task.track ? kernel->name : "",
+                  kernel->location);
+  task.launcher->launch(task, *kernel, operands, scratch, count, work);
+}
+
 void Runner::Task::run(Frame &frame, bool maySpin) {
-  runner.monitor.enter(device_index, maySpin);
+  ScopedSpan span(track, "call", "call", nullptr);
+  runner.monitor.enter(device_index, maySpin, track);
   int32_t code = device.execute(entry, *this, frame.arguments.data(),
                                 frame.results.data());
   // Usually the monitor has the real reason by now, and ignores this one.
@@ -160,23 +178,33 @@ Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
   return runner;
 }
 
-Status Runner::run(std::span<Frame> frames, ThreadTeam &team,
-                   Watchdog &watchdog,
-                   std::optional<std::chrono::nanoseconds> timeout) {
-  if (Status status = team.reserve(tasks.size()); !status)
+Status Runner::run(std::span<Frame> frames, Threads &threads,
+                   Watchdog &watchdog, const CallOptions &options) {
+  auto [timeout, trace] = options;
+  if (Status status = threads.reserve(tasks.size()); !status)
     return status;
+  if (trace) {
+    trace->tracks.clear();
+    for (auto &task : tasks)
+      trace->tracks.push_back({monitor.getLabel(task->device_index)});
+  }
   if (timeout)
     if (Status status = watchdog.arm(monitor, *timeout); !status)
       return status;
 
   // A store of the same value would still evict it from the workers' caches.
-  if (currentFrames != frames.data())
+  if (currentFrames != frames.data() || currentTrace != trace) {
     currentFrames = frames.data();
-  team.run(
+    currentTrace = trace;
+  }
+  threads.run(
       tasks.size(),
-      [](void *self, size_t part, bool maySpin) {
+      [](void *self, size_t part, Launcher &launcher, bool maySpin) {
         auto &runner = *static_cast<Runner *>(self);
         Task &task = *runner.tasks[part];
+        task.launcher = &launcher;
+        task.track =
+            runner.currentTrace ? &runner.currentTrace->tracks[part] : nullptr;
         task.run(runner.currentFrames[task.device_index], maySpin);
       },
       this);

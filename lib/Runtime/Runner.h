@@ -9,7 +9,8 @@
 
 #include "Channels.h"
 #include "Collectives.h"
-#include "ThreadTeam.h"
+#include "ParallelDevice/Runtime/Executable.h"
+#include "Threads.h"
 #include "Watchdog.h"
 
 namespace pd::runtime {
@@ -33,8 +34,8 @@ public:
 
   /// `frames` go with the devices. What the programs allocated stays live until
   /// `freeAllocations`, so that the caller can take its results first.
-  Status run(std::span<Frame> frames, ThreadTeam &team, Watchdog &watchdog,
-             std::optional<std::chrono::nanoseconds> timeout);
+  Status run(std::span<Frame> frames, Threads &threads, Watchdog &watchdog,
+             const CallOptions &options);
 
   /// `device` has a program.
   Allocations &getAllocations(int device);
@@ -51,6 +52,7 @@ private:
   /// One for each device that has a program, in the order of the devices.
   std::vector<std::unique_ptr<Task>> tasks;
   Frame *currentFrames = nullptr;
+  Trace *currentTrace = nullptr;
 };
 
 } // namespace pd::runtime

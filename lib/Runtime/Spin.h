@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <thread>
 
 namespace pd::runtime {
 
@@ -16,8 +17,9 @@ namespace pd::runtime {
 /// because CPUs prefetch them in pairs.
 inline constexpr size_t sharingDistance = 128;
 
-/// Polls `ready` for about as long as a few wake-ups from sleep would take, and
-/// returns whether it came true.
+/// Polls `ready` for a short time, and returns whether it came true. After
+/// about as long as a few wake-ups from sleep would take, it lets other threads
+/// go first.
 template <typename Ready>
 bool spinUntil(const Ready &ready) {
   using Clock = std::chrono::steady_clock;
@@ -36,10 +38,14 @@ bool spinUntil(const Ready &ready) {
   // The shortest waits end before the clock is first read.
   if (poll())
     return true;
-  auto end = Clock::now() + std::chrono::microseconds(100);
-  while (Clock::now() < end)
+  using namespace std::chrono_literals;
+  Clock::time_point start = Clock::now();
+  for (Clock::duration spent{}; spent < 2ms; spent = Clock::now() - start) {
     if (poll())
       return true;
+    if (spent > 50us)
+      std::this_thread::yield();
+  }
   return false;
 }
 

@@ -18,12 +18,17 @@ struct Tensor::Storage {
         capacity(capacity) {}
   Storage(const Storage &) = delete;
   Storage &operator=(const Storage &) = delete;
-  ~Storage() { device->deallocate(data, capacity); }
+  ~Storage() {
+    if (!owner)
+      device->deallocate(data, capacity);
+  }
 
   DeviceRef device;
   TensorSpec type;
   void *data;
   size_t capacity;
+  /// Set if the memory is another device's.
+  std::shared_ptr<Storage> owner;
 };
 
 Tensor::Tensor(std::shared_ptr<Storage> storage)
@@ -85,6 +90,14 @@ Result<Tensor> Tensor::copyTo(DeviceRef device) const {
       !status)
     return status.error();
   return copy;
+}
+
+std::optional<Tensor> Tensor::shareWith(DeviceRef device) const {
+  if (!device->usesHostMemory() || !getDevice()->usesHostMemory())
+    return std::nullopt;
+  Tensor shared = adopt(std::move(device), getType(), getData(), 0);
+  shared.storage->owner = storage;
+  return shared;
 }
 
 static Error noDevices() {

@@ -1,4 +1,4 @@
-//===- ThreadTeam.cpp - Persistent device threads -------------------------===//
+//===- ThreadTeam.cpp - Persistent threads --------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,7 +6,6 @@
 
 #include "ThreadTeam.h"
 
-#include "ParallelDevice/Runtime/Host.h"
 #include "ParallelDevice/Support/Strings.h"
 #include "Spin.h"
 
@@ -21,25 +20,43 @@
 using namespace pd;
 using namespace pd::runtime;
 
+Cpus runtime::getAllowedCpus() {
+  static const std::vector<int> allowed = [] {
+    std::vector<int> cpus;
+    cpu_set_t set;
+    bool isKnown = sched_getaffinity(getpid(), sizeof(set), &set) == 0;
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
+      if (isKnown ? CPU_ISSET(cpu, &set) : cpu < sysconf(_SC_NPROCESSORS_ONLN))
+        cpus.push_back(cpu);
+    return cpus;
+  }();
+  return allowed;
+}
+
 namespace {
 /// A count that one thread raises and another waits for. Unlike
 /// `std::atomic::wait`, it leaves spinning to the waiter's choice.
 class Signal {
 public:
+  /// Counts are even.
+  static constexpr uint32_t step = 2;
+
   void post(uint32_t count) {
-    if (word.exchange(count << 1) & asleep)
+    if (word.exchange(count) & asleep)
       syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
   }
 
-  void wait(uint32_t count, bool maySpin) {
-    auto isPosted = [&] { return (word.load() & ~asleep) == count << 1; };
-    if (maySpin && spinUntil(isPosted))
-      return;
-    uint32_t before = (count - 1) << 1, expected = before;
-    word.compare_exchange_strong(expected, before | asleep);
-    while (!isPosted())
-      syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, before | asleep, nullptr,
-              nullptr, 0);
+  /// Returns the first count that `isAwaited` accepts.
+  template <typename Predicate>
+  uint32_t wait(bool maySpin, const Predicate &isAwaited) {
+    uint32_t seen = 0;
+    auto isPosted = [&] { return isAwaited((seen = word.load()) & ~asleep); };
+    if (!maySpin || !spinUntil(isPosted))
+      while (!isPosted())
+        if (word.compare_exchange_strong(seen, seen | asleep))
+          syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, seen | asleep, nullptr,
+                  nullptr, 0);
+    return seen & ~asleep;
   }
 
 private:
@@ -52,41 +69,71 @@ struct ThreadTeam::Worker {
   static void *main(void *self) {
     auto &worker = *static_cast<Worker *>(self);
     bool maySpin = false;
-    for (uint32_t count = 1;; ++count) {
-      worker.started.wait(count, maySpin);
+    for (uint32_t count = 0;;) {
+      count = worker.started.wait(
+          maySpin, [&](uint32_t posted) { return posted != count; });
+      // Only a worker that has processors of its own loses a job.
+      maySpin = true;
+      if (!worker.claim(count))
+        continue;
       if (!worker.job)
         return nullptr;
-      maySpin = worker.maySpin;
-      worker.job(worker.argument, worker.part, maySpin);
+      maySpin = !worker.cpus.empty();
+      worker.job(worker.argument, worker.part, worker.cpus);
       worker.finished.post(count);
     }
   }
 
+  /// Succeeds for one thread, which may then read the job.
+  bool claim(uint32_t count) {
+    uint32_t previous = count - Signal::step;
+    return claimed.compare_exchange_strong(previous, count);
+  }
+
   /// A null job ends the thread.
-  void start(Job newJob, void *newArgument, bool newMaySpin) {
+  void start(Job newJob, void *newArgument) {
     job = newJob;
     argument = newArgument;
-    maySpin = newMaySpin;
-    started.post(++jobCount);
+    started.post(jobCount += Signal::step);
+  }
+
+  /// Schedulers may keep a woken thread on its waker's processor for a long
+  /// time.
+  void moveTo(Cpus newCpus) {
+    if (newCpus.data() == cpus.data() && newCpus.size() == cpus.size())
+      return;
+    cpus = newCpus;
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    for (int cpu : cpus.empty() ? getAllowedCpus() : cpus)
+      CPU_SET(cpu, &set);
+    pthread_setaffinity_np(thread, sizeof(set), &set);
+  }
+
+  void join() {
+    finished.wait(!cpus.empty(), [count = jobCount](uint32_t posted) {
+      return posted == count;
+    });
   }
 
   // The job arrives in the same cache line as its signal.
   alignas(sharingDistance) Signal started;
+  std::atomic<uint32_t> claimed = 0;
   uint32_t jobCount = 0;
   Job job = nullptr;
   void *argument = nullptr;
   size_t part = 0;
+  Cpus cpus;
   pthread_t thread = {};
-  bool maySpin = false;
 
   alignas(sharingDistance) Signal finished;
 };
 
-ThreadTeam::ThreadTeam() : coreCount(getUsableCoreCount()) {}
+ThreadTeam::ThreadTeam() = default;
 
 ThreadTeam::~ThreadTeam() {
   for (auto &worker : workers)
-    worker->start(nullptr, nullptr, false);
+    worker->start(nullptr, nullptr);
   for (auto &worker : workers)
     pthread_join(worker->thread, nullptr);
 }
@@ -118,18 +165,41 @@ Status ThreadTeam::reserve(size_t partCount) {
   return {};
 }
 
-void ThreadTeam::run(size_t partCount, Job job, void *argument) {
+/// The caller's thread is not ours to bind, so it gets the range that it is in.
+Cpus ThreadTeam::start(size_t partCount, Cpus cpus, Job job, void *argument) {
   assert(partCount <= workers.size() + 1 && "reserve comes first");
+  size_t share = cpus.size() / partCount, first = 0;
+  if (share > 0 && partCount > 1)
+    first =
+        (std::ranges::lower_bound(cpus, sched_getcpu()) - cpus.begin()) / share;
+  auto getRange = [&](size_t part) {
+    return share ? cpus.subspan((first + part) % partCount * share, share)
+                 : Cpus();
+  };
+  for (size_t part = 1; part < partCount; ++part) {
+    workers[part - 1]->moveTo(getRange(part));
+    workers[part - 1]->start(job, argument);
+  }
+  return getRange(0);
+}
+
+void ThreadTeam::run(size_t partCount, Cpus cpus, Job job, void *argument) {
   if (partCount == 0)
     return;
-  // All the teams of a process compete for the same cores.
-  alignas(sharingDistance) static std::atomic<size_t> busyThreads;
-  bool maySpin = (busyThreads += partCount) <= coreCount;
+  job(argument, 0, start(partCount, cpus, job, argument));
+  for (auto &worker : std::span(workers).first(partCount - 1))
+    worker->join();
+}
 
-  for (size_t i = 0; i + 1 < partCount; ++i)
-    workers[i]->start(job, argument, maySpin);
-  job(argument, 0, maySpin);
-  for (size_t i = 0; i + 1 < partCount; ++i)
-    workers[i]->finished.wait(workers[i]->jobCount, maySpin);
-  busyThreads -= partCount;
+void ThreadTeam::share(size_t partCount, Cpus cpus, Job job, void *argument) {
+  job(argument, 0, start(partCount, cpus, job, argument));
+  std::span helpers = std::span(workers).first(partCount - 1);
+  for (auto &worker : helpers) {
+    if (worker->claim(worker->jobCount)) {
+      job(argument, worker->part, {});
+      worker->finished.post(worker->jobCount);
+    }
+  }
+  for (auto &worker : helpers)
+    worker->join();
 }

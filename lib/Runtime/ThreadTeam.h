@@ -1,4 +1,4 @@
-//===- ThreadTeam.h - Persistent device threads ---------------------------===//
+//===- ThreadTeam.h - Persistent threads ----------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -10,15 +10,20 @@
 #include "ParallelDevice/Support/Result.h"
 
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace pd::runtime {
 
+/// The processors that a thread and its helpers have to themselves. With none,
+/// they share the machine with more threads than it has cores, and must not
+/// spin.
+using Cpus = std::span<const int>;
+
 /// Runs the parts of one job at the same time. One thread uses it at a time.
 class ThreadTeam {
 public:
-  /// `maySpin` says that each part has a core to itself.
-  using Job = void (*)(void *argument, size_t part, bool maySpin);
+  using Job = void (*)(void *argument, size_t part, Cpus cpus);
 
   ThreadTeam();
   ~ThreadTeam();
@@ -26,15 +31,26 @@ public:
   /// Starts the threads that a job of `partCount` parts still lacks.
   Status reserve(size_t partCount);
 
-  /// Runs part 0 on this thread, and returns when all parts have.
-  void run(size_t partCount, Job job, void *argument);
+  /// Runs part 0 on this thread, and returns when all parts have. If there are
+  /// enough `cpus`, each part gets its own range of them.
+  void run(size_t partCount, Cpus cpus, Job job, void *argument);
+
+  /// The same for parts that never wait for each other. This thread also takes
+  /// those whose threads have not started by the end of its own, so a busy
+  /// machine costs only the parallelism.
+  void share(size_t partCount, Cpus cpus, Job job, void *argument);
 
 private:
   struct Worker;
 
+  /// Returns the processors of part 0.
+  Cpus start(size_t partCount, Cpus cpus, Job job, void *argument);
+
   std::vector<std::unique_ptr<Worker>> workers;
-  size_t coreCount;
 };
+
+/// Those that this process may use.
+Cpus getAllowedCpus();
 
 } // namespace pd::runtime
 

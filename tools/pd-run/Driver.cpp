@@ -10,6 +10,7 @@
 #include "Inputs.h"
 #include "Options.h"
 #include "Outputs.h"
+#include "ParallelDevice/Runtime/Trace.h"
 #include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Strings.h"
 #include "Verify.h"
@@ -71,6 +72,16 @@ static Result<Compilation> compileSource(const CompileRequest &request) {
                  CompileCache(CompileCache::getDefaultDirectory()));
 }
 
+/// The trace of a call that fails is written too, since it shows where.
+static Status runCall(Call &call, CallOptions options,
+                      const std::optional<std::string> &tracePath) {
+  Trace trace;
+  options.trace = tracePath ? &trace : nullptr;
+  Status status = call.run(options);
+  Status written = tracePath ? writeFile(*tracePath, trace.toJson()) : Status();
+  return status ? written : status;
+}
+
 /// Times the calls, and returns the line that reports them.
 static Result<std::string> benchmark(Call &call, const RunOptions &options,
                                      Milliseconds compileTime) {
@@ -82,6 +93,9 @@ static Result<std::string> benchmark(Call &call, const RunOptions &options,
     if (!status)
       return status.error();
   }
+  if (options.trace)
+    if (Status status = runCall(call, options.call, options.trace); !status)
+      return status.error();
   std::ranges::sort(times);
   size_t count = times.size();
   Microseconds median =
@@ -99,10 +113,10 @@ static Result<std::string> benchmark(Call &call, const RunOptions &options,
 /// `then` gets the call once its first results have been taken.
 static Result<std::vector<Output>>
 execute(pdx::File file, const std::vector<DeviceName> &devices,
-        std::vector<Input> inputs, const CallOptions &options,
+        std::vector<Input> inputs, const RunOptions &options,
         const std::function<Status(Call &)> &then = nullptr) {
   Result<Executable> executable =
-      Executable::load(Context(), std::move(file), devices);
+      Executable::load(Context(options.context), std::move(file), devices);
   if (!executable)
     return executable.error();
   Result<std::vector<ParallelTensor>> arguments =
@@ -112,7 +126,10 @@ execute(pdx::File file, const std::vector<DeviceName> &devices,
   Result<Call> call = executable->prepare(*arguments);
   if (!call)
     return call.error();
-  if (Status status = call->run(options); !status)
+  if (Status status =
+          runCall(*call, options.call,
+                  options.timedCalls ? std::nullopt : options.trace);
+      !status)
     return status.error();
   Result<std::vector<Output>> outputs =
       collectOutputs(executable->getFile(), *arguments, call->getResults());
@@ -143,7 +160,7 @@ static Status runProgram(pdx::File file, const CompileRequest &request,
       execute(std::move(file),
               pdx::hasMagic(request.source) ? request.plan.devices
                                             : std::vector<DeviceName>(),
-              std::move(inputs), options.call, time);
+              std::move(inputs), options, time);
   if (!outputs)
     return outputs.error();
   if (options.verify) {
@@ -154,7 +171,9 @@ static Status runProgram(pdx::File file, const CompileRequest &request,
         return program.error();
       if (!program->file)
         return invalidArgument("--verify has no program to compare with");
-      return execute(std::move(*program->file), {}, kept, options.call);
+      RunOptions untraced = options;
+      untraced.trace.reset();
+      return execute(std::move(*program->file), {}, kept, untraced);
     };
     if (Status status = verify(request, *outputs, rerun); !status)
       return status;

@@ -41,6 +41,13 @@ CommandLine run::createCommandLine() {
   commandLine.add({"--verify", "",
                    "Run the program on one device too, and name the first op "
                    "whose result differs."});
+  commandLine.add(
+      {"--trace", "FILE",
+       "Write a timeline in Chrome's trace format. With --benchmark, it is of "
+       "one more call after the timed ones."});
+  commandLine.add({"--threads", "N",
+                   "The threads that the devices divide among them. The "
+                   "default is one for each core."});
   commandLine.add({"--timeout", "SECONDS", "The deadline for each call."});
   return commandLine;
 }
@@ -63,6 +70,7 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
       options.inputs.push_back(value);
   options.outputDirectory = commandLine.get("--output-dir");
   options.report = commandLine.get("--report");
+  options.trace = commandLine.get("--trace");
   options.verify = commandLine.has("--verify");
   if (Status usage = Plan::checkUsage(commandLine); !usage)
     return usage.error();
@@ -76,6 +84,14 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
       return invalidArgument(strCat("--benchmark needs a count from 1 to ",
                                     maxTimedCalls, ", but got ", quote(*text)));
     options.timedCalls = *count;
+  }
+  if (std::optional<std::string> text = commandLine.get("--threads")) {
+    std::optional count = parsePositive<size_t>(*text, maxDeviceCount);
+    if (!count)
+      return invalidArgument(strCat("--threads needs a count from 1 to ",
+                                    maxDeviceCount, ", but got ",
+                                    quote(*text)));
+    options.context.threadCount = *count;
   }
   if (std::optional<std::string> text = commandLine.get("--timeout")) {
     std::optional seconds = parsePositive<double>(*text, maxTimeoutSeconds);

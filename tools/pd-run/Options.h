@@ -16,10 +16,11 @@ namespace pd::run {
 struct RunOptions {
   /// One list of files for each argument.
   std::vector<std::string> inputs;
-  std::optional<std::string> outputDirectory, report;
+  std::optional<std::string> outputDirectory, report, trace;
   bool verify = false;
   /// 0 for no benchmark.
   int64_t timedCalls = 0;
+  runtime::ContextOptions context;
   runtime::CallOptions call;
 
   /// A failure is bad usage.

@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_CODEGEN_ARENA_H
 
 #include "ParallelDevice/Codegen/ExecOps.h"
+#include "ParallelDevice/Support/ProgramABI.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::pdev {
@@ -31,6 +32,13 @@ inline int64_t getByteWidth(Type type) {
   return type.isIndex()
              ? 8
              : llvm::PowerOf2Ceil((type.getIntOrFloatBitWidth() + 7) / 8);
+}
+
+/// The room that a static buffer takes among others.
+inline int64_t getBufferBytes(MemRefType type) {
+  return llvm::alignTo(type.getNumElements() *
+                           getByteWidth(type.getElementType()),
+                       PDEV_BUFFER_ALIGNMENT);
 }
 
 } // namespace mlir::pdev

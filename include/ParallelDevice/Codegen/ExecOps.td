@@ -49,6 +49,30 @@ def Exec_ArenaOp : Exec_BufferOp<"arena", "offset"> {
   let summary = "A static buffer at a byte offset in the device's arena";
 }
 
+def Exec_ScratchOp : Exec_BufferOp<"scratch", "offset"> {
+  let summary = "A static buffer at a byte offset in the running thread's scratch memory";
+  let description = [{
+    It is inside a kernel, or inside the outermost tile loop, which becomes one.
+  }];
+}
+
+def Exec_LaunchOp : Exec_Op<"launch"> {
+  let summary = "Runs the units of a kernel on the device's threads";
+  let description = [{
+    The kernel takes the start and the end of a range of units, and then the
+    inputs. `work` estimates the cycles of all units. This thread's scratch
+    memory is at an offset in the arena, or in its own if this is a kernel too.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyType>:$inputs,
+                       Index:$count, Index:$work, StrAttr:$label,
+                       I64Attr:$scratch_offset, I64Attr:$scratch_bytes,
+                       UnitAttr:$launches);
+  let assemblyFormat = [{
+    $label $kernel `(` $inputs `)` `count` $count `work` $work attr-dict
+    (`:` type($inputs)^)?
+  }];
+}
+
 def Exec_AllocateResultOp
     : Exec_Op<"allocate_result", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
   let summary = "Allocates a dynamic result, which the caller will own";

@@ -92,6 +92,15 @@ def BufferizePass : Pdev_CodegenPass<"bufferize", "::mlir::ModuleOp"> {
   let summary = "Run One-Shot Bufferize, updating variables in place";
 }
 
+def ReuseBuffersPass : Pdev_CodegenPass<"reuse-buffers"> {
+  let summary = "Write results over dead inputs, and straight into pads and concatenations";
+  let description = [{
+    An elementwise op or a large all-reduce overwrites an input that nothing
+    reads later. A buffer that is copied into a box of another becomes that box,
+    and a pad fills only its borders.
+  }];
+}
+
 def BindBuffersPass : Pdev_CodegenPass<"bind-buffers"> {
   let summary = "Take arguments and results from the runtime's descriptors";
   let description = [{
@@ -100,11 +109,23 @@ def BindBuffersPass : Pdev_CodegenPass<"bind-buffers"> {
   }];
 }
 
+def TileRowsPass : Pdev_CpuPass<"cpu-tile-rows"> {
+  let summary = "Take tiles of rows through several kernels while they are in cache";
+  let description = [{
+    Kernels whose outermost loops match move into one `scf.parallel`, if what
+    they pass each other would not stay in cache. A buffer that only they use
+    shrinks to a tile. That fuses a softmax or a normalisation by rows,
+    attention by heads, and the layers of a network by images.
+  }];
+  let statistics = [Statistic<"numGroups", "groups", "Tile loops made">];
+}
+
 def PlanBuffersPass : Pdev_CodegenPass<"plan-buffers"> {
   let summary = "Lay out the static buffers in one arena";
   let description = [{
     Buffers that are never live together share memory. Dynamic buffers, and
-    those that outlive a loop iteration, stay allocations.
+    those that outlive a loop iteration, stay allocations. Those of a tile loop
+    go to each thread's scratch memory.
   }];
   let statistics = [Statistic<"numPlanned", "planned", "Buffers in the arena">];
 }
@@ -125,8 +146,10 @@ def EmitKernelsPass : Pdev_CpuPass<"cpu-emit-kernels"> {
   let summary = "Turn each linalg op into a tiled, vectorised function";
   let description = [{
     Floating-point contractions become a packed, register-tiled matmul. Other
-    ops become loops that are vectorised along their cheapest dimension. Equal
-    kernels are shared.
+    ops become loops that are vectorised along their cheapest dimension. A
+    reduction's kernel includes the fill before it and the elementwise update
+    after it. Large kernels and tile loops are cut into units for the device's
+    threads. Equal kernels are shared.
   }];
   let statistics = [
     Statistic<"numMatmuls", "matmuls", "Ops emitted as a matmul">,

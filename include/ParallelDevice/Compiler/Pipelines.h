@@ -64,7 +64,7 @@ void buildDistributePipeline(OpPassManager &passes,
 /// To a `pdev.executable` and its specialised, checked programs.
 void buildOutlinePipeline(OpPassManager &passes);
 /// To fused linalg ops on planned buffers.
-void buildBufferizePipeline(OpPassManager &passes);
+void buildBufferizePipeline(OpPassManager &passes, const CpuOptions &options);
 /// To the LLVM dialect.
 void buildCpuPipeline(OpPassManager &passes, const CpuOptions &options);
 

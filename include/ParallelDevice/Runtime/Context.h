@@ -15,12 +15,19 @@ namespace pd::runtime {
 
 struct ContextState;
 
+struct ContextOptions {
+  /// The threads that the devices of a call divide among them; each has at
+  /// least one. 0 means one for each core that the process may use.
+  size_t threadCount = 0;
+};
+
 /// A handle on a set of devices and the threads that run them. Copies share
 /// them, and tensors and executables keep alive what they need. Any thread may
 /// use a context; its calls run one at a time.
 class Context {
 public:
-  Context();
+  Context() : Context(ContextOptions()) {}
+  explicit Context(const ContextOptions &options);
 
   /// Completes `name`. A CPU device comes into being when first asked for.
   Result<DeviceRef> getDevice(const DeviceName &name) const;

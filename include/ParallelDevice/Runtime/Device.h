@@ -36,6 +36,8 @@ public:
     return static_cast<pdx::CodeKind>(table.code_kind);
   }
 
+  bool usesHostMemory() const { return table.uses_host_memory != 0; }
+
   Result<void *> allocate(size_t bytes);
   void deallocate(void *data, size_t bytes) {
     table.deallocate(state, data, bytes);

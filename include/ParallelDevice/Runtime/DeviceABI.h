@@ -89,6 +89,10 @@ struct pdev_device_table_t {
   int32_t (*pack)(void *device, void *to,
                   const pdev_device_table_t *source_table, void *source,
                   const void *from, size_t bytes);
+
+  /// Non-zero if the device can work on any memory of the host. Such devices
+  /// share the arguments that they only read.
+  int64_t uses_host_memory;
 };
 
 // NOLINTEND(modernize-*, readability-identifier-naming)

@@ -21,10 +21,13 @@ namespace pd::runtime {
 
 struct ExecutableState;
 struct Frame;
+struct Trace;
 
 struct CallOptions {
   /// Counts from the moment when the call gets its turn in the context.
   std::optional<std::chrono::nanoseconds> timeout;
+  /// Gets the timeline of the call, in place of what it held.
+  Trace *trace = nullptr;
 };
 
 /// An executable with checked arguments and with memory for its results. With

@@ -11,6 +11,7 @@
 #include "ParallelDevice/Support/HostTensor.h"
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,6 +33,10 @@ public:
 
   /// Gives new storage, also on the same device.
   Result<Tensor> copyTo(DeviceRef device) const;
+
+  /// The same storage as a tensor of `device`, if both devices use the host's
+  /// memory.
+  std::optional<Tensor> shareWith(DeviceRef device) const;
 
   const DeviceRef &getDevice() const;
   const TensorSpec &getType() const;

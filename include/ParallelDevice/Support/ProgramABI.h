@@ -100,6 +100,22 @@ typedef struct pdev_keys_t {
 
 typedef struct pdev_call_t pdev_call_t;
 
+/// A computation whose units may run in any order, and at the same time.
+typedef struct pdev_kernel_t {
+  /// Runs the units from `begin` up to `end`. Of the services of `call`, it may
+  /// only use `launch`, and only if `launches` is set.
+  void (*run)(pdev_call_t *call, const void *operands, void *scratch,
+              int64_t begin, int64_t end);
+  /// For traces.
+  const char *name;
+  const char *location;
+  /// What each thread needs, aligned as the arena is.
+  int64_t scratch_bytes;
+  /// Whether its units launch kernels. Once the call is cancelled, those may be
+  /// skipped.
+  int64_t launches;
+} pdev_kernel_t;
+
 /// After a service has failed, the program returns non-zero at once. The
 /// runtime already knows the reason, and frees what the call has allocated.
 typedef struct pdev_services_t {
@@ -112,8 +128,8 @@ typedef struct pdev_services_t {
                const int64_t *values, int32_t value_count);
 
   /// Returns 0 on success. `keys` is NULL except for a keyed collective. The
-  /// input and the output never overlap, and the input is free for reuse on
-  /// return.
+  /// input and the output never overlap, but those of an all-reduce may be the
+  /// same. The input is free for reuse on return.
   ///
   /// If any of `output->dims` is -1, the runtime fills those in and sets
   /// `output->data` as if by `allocate`. It fails if the rank, the element type
@@ -121,6 +137,12 @@ typedef struct pdev_services_t {
   int32_t (*exchange)(pdev_call_t *call, const pdev_exchange_t *exchange,
                       const pdev_keys_t *keys, const pdev_buffer_t *input,
                       pdev_buffer_t *output);
+
+  /// Runs `count` units on the device's threads. `scratch` is for the calling
+  /// thread, and `work` is about the cycles that all units take.
+  void (*launch)(pdev_call_t *call, const pdev_kernel_t *kernel,
+                 const void *operands, void *scratch, int64_t count,
+                 int64_t work);
 } pdev_services_t;
 
 /// One device's view of one call.

@@ -70,8 +70,37 @@ static void reuseDestination(Value next, Value old) {
     init->set(old);
 }
 
+/// A reduction moves down to its only user, so that the two can be one kernel.
+/// It passes no update of a variable, since reading the old value after one
+/// would cost a copy.
+static void sinkToUser(linalg::GenericOp op) {
+  constexpr int maxDistance = 32;
+  if (op.getNumReductionLoops() == 0 || !op->hasOneUse() ||
+      !isMemoryEffectFree(op))
+    return;
+  auto user = dyn_cast<linalg::GenericOp>(*op->user_begin());
+  if (!user || user.getNumReductionLoops() > 0)
+    return;
+  Operation *next = op->getNextNode();
+  for (int distance = 0; next && next != user && distance < maxDistance;
+       ++distance, next = next->getNextNode()) {
+    auto passed = dyn_cast<linalg::LinalgOp>(next);
+    if (!isMemoryEffectFree(next) ||
+        (passed && passed.getNumReductionLoops() > 0) ||
+        llvm::any_of(next->getUsers(), [](Operation *other) {
+          return other->hasTrait<OpTrait::IsTerminator>();
+        }))
+      return;
+  }
+  if (next == user)
+    op->moveBefore(user);
+}
+
 static void prepare(func::FuncOp program) {
   expandSplats(program);
+  SmallVector<linalg::GenericOp> ops;
+  program.walk([&](linalg::GenericOp op) { ops.push_back(op); });
+  llvm::for_each(ops, sinkToUser);
   unshareDestinations(program);
 
   StringRef writable = bufferization::BufferizationDialect::kWritableAttrName;

@@ -11,8 +11,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Buffers/KernelOps.h"
 #include "ParallelDevice/Codegen/Arena.h"
-#include "ParallelDevice/Support/ProgramABI.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
 
@@ -117,25 +117,37 @@ struct PlanBuffers : pdev::impl::PlanBuffersPassBase<PlanBuffers> {
     Numbering numbering;
     number(program, numbering);
     BufferViewFlowAnalysis flow(program);
-    SmallVector<Buffer> buffers;
-    program.walk([&](memref::AllocOp alloc) {
-      MemRefType type = alloc.getType();
-      if (!type.hasStaticShape() || !type.getLayout().isIdentity())
+    // By outermost tile loop; null for the arena.
+    llvm::MapVector<Operation *, SmallVector<Buffer>> spaces;
+    spaces[nullptr];
+    Operation *tileLoop = nullptr;
+    program.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (!tileLoop || !tileLoop->isAncestor(op))
+        tileLoop = isTileLoop(op) ? op : nullptr;
+      auto alloc = dyn_cast<memref::AllocOp>(op);
+      if (!alloc || !alloc.getType().hasStaticShape() ||
+          !alloc.getType().getLayout().isIdentity())
         return;
-      int64_t bytes = llvm::alignTo(type.getNumElements() *
-                                        getByteWidth(type.getElementType()),
-                                    PDEV_BUFFER_ALIGNMENT);
       if (std::optional<Interval> live =
               getLiveInterval(alloc, flow, numbering))
-        buffers.push_back({alloc, *live, bytes});
+        spaces[tileLoop].push_back(
+            {alloc, *live, getBufferBytes(alloc.getType())});
     });
 
-    reserveArenaBytes(program, assignOffsets(buffers, getArenaBytes(program)));
-    for (Buffer &buffer : buffers)
-      IRRewriter(buffer.alloc)
-          .replaceOpWithNewOp<exec::ArenaOp>(
-              buffer.alloc, buffer.alloc.getType(), buffer.offset);
-    numPlanned += buffers.size();
+    for (auto &[loop, buffers] : spaces) {
+      int64_t end = assignOffsets(buffers, loop ? 0 : getArenaBytes(program));
+      if (!loop)
+        reserveArenaBytes(program, end);
+      for (auto &[alloc, live, bytes, offset] : buffers) {
+        if (loop)
+          IRRewriter(alloc).replaceOpWithNewOp<exec::ScratchOp>(
+              alloc, alloc.getType(), offset);
+        else
+          IRRewriter(alloc).replaceOpWithNewOp<exec::ArenaOp>(
+              alloc, alloc.getType(), offset);
+      }
+      numPlanned += buffers.size();
+    }
   }
 };
 } // namespace

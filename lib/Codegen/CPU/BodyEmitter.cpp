@@ -35,7 +35,7 @@ public:
               const LoopNest::Loop *lanes, int64_t width)
       : b(b), nest(nest), position(position), lanes(lanes), width(width) {}
 
-  SmallVector<Value> run(ValueRange outputs);
+  SmallVector<Value> run(Block *body, ValueRange outputs);
 
 private:
   Value get(Value value) { return values.lookupOrDefault(value); }
@@ -147,11 +147,14 @@ void BodyEmitter::emitOther(Operation *op) {
              b.insert(Operation::create(state))->getResults());
 }
 
-SmallVector<Value> BodyEmitter::run(ValueRange outputs) {
+SmallVector<Value> BodyEmitter::run(Block *body, ValueRange outputs) {
+  if (body == nest.epilogue)
+    values.map(body->getArguments().back(), outputs.front());
   for (auto [index, operand] : llvm::enumerate(nest.operands)) {
+    if (!operand.argument || operand.argument.getOwner() != body)
+      continue;
     if (index >= nest.numInputs) {
-      if (operand.argument)
-        values.map(operand.argument, outputs[index - nest.numInputs]);
+      values.map(operand.argument, outputs[index - nest.numInputs]);
       continue;
     }
     Value stride = lanes ? lanes->strides[index] : b.index(0);
@@ -159,7 +162,7 @@ SmallVector<Value> BodyEmitter::run(ValueRange outputs) {
                b.load(position.pointers[index], operand.elementType, stride,
                       isZeroInteger(stride) ? 1 : width));
   }
-  for (Operation &op : nest.body->without_terminator()) {
+  for (Operation &op : body->without_terminator()) {
     llvm::TypeSwitch<Operation *>(&op)
         .Case([&](linalg::IndexOp op) {
           values.map(op.getResult(), getIndex(op));
@@ -167,7 +170,7 @@ SmallVector<Value> BodyEmitter::run(ValueRange outputs) {
         .Case([&](memref::LoadOp op) { emitLoad(op); })
         .Default([&](Operation *op) { emitOther(op); });
   }
-  return llvm::map_to_vector(nest.body->getTerminator()->getOperands(),
+  return llvm::map_to_vector(body->getTerminator()->getOperands(),
                              [&](Value value) { return getWide(value); });
 }
 
@@ -175,5 +178,14 @@ SmallVector<Value> pdev::emitBody(KernelBuilder &builder, const LoopNest &nest,
                                   const Position &position,
                                   const LoopNest::Loop *lanes, int64_t width,
                                   ValueRange outputs) {
-  return BodyEmitter(builder, nest, position, lanes, width).run(outputs);
+  return BodyEmitter(builder, nest, position, lanes, width)
+      .run(nest.body, outputs);
+}
+
+Value pdev::emitEpilogue(KernelBuilder &builder, const LoopNest &nest,
+                         const Position &position, const LoopNest::Loop *lanes,
+                         int64_t width, Value output) {
+  return BodyEmitter(builder, nest, position, lanes, width)
+      .run(nest.epilogue, output)
+      .front();
 }

@@ -13,6 +13,9 @@ namespace mlir::pdev {
 
 /// Where a loop nest stands.
 struct Position {
+  explicit Position(SmallVector<Value> pointers)
+      : pointers(std::move(pointers)) {}
+
   /// For each operand.
   SmallVector<Value> pointers;
   /// By dimension of the op, for the loops that the body asks about.
@@ -28,6 +31,11 @@ SmallVector<Value> emitBody(KernelBuilder &builder, const LoopNest &nest,
                             const Position &position,
                             const LoopNest::Loop *lanes, int64_t width,
                             ValueRange outputs);
+
+/// The same for the epilogue.
+Value emitEpilogue(KernelBuilder &builder, const LoopNest &nest,
+                   const Position &position, const LoopNest::Loop *lanes,
+                   int64_t width, Value output);
 
 } // namespace mlir::pdev
 

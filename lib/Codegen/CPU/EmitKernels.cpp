@@ -1,4 +1,4 @@
-//===- EmitKernels.cpp - Each linalg op becomes a function ----------------===//
+//===- EmitKernels.cpp - Linalg ops to launched functions -----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -8,8 +8,10 @@
 #include "CPU/VectorLoops.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "ParallelDevice/Dialect/Utils/FunctionUniquer.h"
+#include "ParallelDevice/Support/ProgramABI.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Iterators.h"
 
 namespace mlir::pdev {
@@ -20,32 +22,74 @@ namespace mlir::pdev {
 using namespace mlir;
 using namespace mlir::pdev;
 
-static void eraseDeadOps(Block &block) {
-  block.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+/// In cycles: below the first, a kernel is not worth dividing among threads;
+/// above the second, a cancelled call should not have to wait for the next
+/// kernel too.
+constexpr int64_t smallWork = 40'000, largeWork = 1 << 18;
+
+namespace {
+/// The body of a function that runs the units from its first argument up to its
+/// second.
+struct Kernel {
+  explicit Kernel(Location loc) : b(loc, loc.getContext()) {
+    code->addArguments({b.getIndexType(), b.getIndexType()}, {loc, loc});
+    b.setInsertionPointToEnd(code.get());
+  }
+
+  std::unique_ptr<Block> code = std::make_unique<Block>();
+  KernelBuilder b;
+  StringRef name;
+  Value count, work;
+  int64_t scratchBytes = 0;
+  bool launches = false;
+};
+
+class Emitter {
+public:
+  Emitter(ModuleOp module, const CpuTarget &target)
+      : target(target), symbols(module) {}
+
+  /// Kernels run one at a time, so they share the memory from `scratchOffset`
+  /// on. Returns the end of what they use.
+  FailureOr<int64_t> emit(Block &block, int64_t scratchOffset);
+
+  unsigned numMatmuls = 0, numVectorised = 0, numScalar = 0;
+
+private:
+  FailureOr<int64_t> emit(const KernelOps &ops, int64_t scratchOffset);
+  FailureOr<int64_t> emitTileLoop(scf::ParallelOp loop, int64_t scratchOffset);
+  void launch(KernelBuilder &caller, Kernel &kernel, int64_t scratchOffset);
+
+  const CpuTarget &target;
+  SymbolTable symbols;
+  FunctionUniquer kernels{symbols, OperationEquivalence::IgnoreLocations};
+  TileKernels tiles{symbols, target};
+  bool isInTileLoop = false;
+};
+} // namespace
+
+/// Small functions keep LLVM's time linear, and the layers of a model share
+/// them.
+void Emitter::launch(KernelBuilder &caller, Kernel &kernel,
+                     int64_t scratchOffset) {
+  func::ReturnOp::create(kernel.b);
+  auto function = func::FuncOp::create(caller.getLoc(), "kernel",
+                                       caller.getFunctionType({}, {}));
+  function.setPrivate();
+  Block *body = kernel.code.release();
+  function.getBody().push_back(body);
+  body->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
       op->erase();
   });
-}
 
-/// Moves `code` into a function, and calls that. Small functions keep LLVM's
-/// time linear, and the layers of a model share them.
-static void outline(KernelBuilder &b, Block &code, FunctionUniquer &kernels) {
-  auto kernel =
-      func::FuncOp::create(b.getLoc(), "kernel", b.getFunctionType({}, {}));
-  kernel.setPrivate();
-  Block *body = kernel.addEntryBlock();
-  body->getOperations().splice(body->end(), code.getOperations());
-  auto inside = OpBuilder::atBlockEnd(body);
-  func::ReturnOp::create(inside, b.getLoc());
-  eraseDeadOps(*body);
-
-  inside.setInsertionPointToStart(body);
+  auto inside = OpBuilder::atBlockBegin(body);
   IRMapping imported;
   SmallVector<Value> operands;
   body->walk([&](Operation *op) {
     for (OpOperand &use : op->getOpOperands()) {
       Value value = use.get();
-      if (kernel.getBody().isAncestor(value.getParentRegion()))
+      if (function.getBody().isAncestor(value.getParentRegion()))
         continue;
       if (!imported.contains(value) && matchPattern(value, m_Constant())) {
         inside.clone(*value.getDefiningOp(), imported);
@@ -56,110 +100,207 @@ static void outline(KernelBuilder &b, Block &code, FunctionUniquer &kernels) {
       use.set(imported.lookup(value));
     }
   });
-  kernel.setType(b.getFunctionType(body->getArgumentTypes(), {}));
-  func::CallOp::create(b, kernels.insert(kernel), operands);
+  function.setType(caller.getFunctionType(body->getArgumentTypes(), {}));
+  exec::LaunchOp::create(caller, kernels.insert(function).getName(), operands,
+                         kernel.count, kernel.work, kernel.name, scratchOffset,
+                         kernel.scratchBytes, kernel.launches);
+  if (!isInTileLoop &&
+      (kernel.launches ||
+       getConstantIntValue(kernel.work).value_or(largeWork) >= largeWork))
+    exec::PollOp::create(caller);
 }
 
-/// Whether a cancelled call should not have to wait for the next kernel too.
-static bool isLong(linalg::LinalgOp op) {
-  constexpr double manyIterations = 1 << 20;
-  double iterations = 1;
-  for (int64_t size : op.getStaticLoopRanges())
-    iterations *= ShapedType::isDynamic(size) ? manyIterations : size;
-  return iterations >= manyIterations;
+/// In cycles, roughly.
+static Value estimateWork(KernelBuilder &b, const LoopNest &nest, bool isMatmul,
+                          const CpuTarget &target) {
+  constexpr int64_t libraryCost = 16;
+  int64_t instructions = isMatmul ? 0 : 2 * std::ssize(nest.operands);
+  for (Operation &op : nest.body->without_terminator())
+    instructions += isa<math::MathDialect>(op.getDialect()) ? libraryCost : 1;
+  return b.div(b.mul(countIterations(b, nest.loops),
+                     b.index(isMatmul ? 1 : instructions)),
+               b.index(2 * target.getLanes(b.getF32Type())));
+}
+
+static StringRef getName(linalg::LinalgOp op) {
+  if (op.getNumReductionLoops() > 0)
+    return "reduction";
+  return getFillValue(op)                         ? "fill"
+         : llvm::hasSingleElement(*op.getBlock()) ? "copy"
+                                                  : "elementwise";
+}
+
+/// Only the program itself can reach the runtime, or return a status.
+static bool needsRuntime(Block &body) {
+  return body
+      .walk([](Operation *op) {
+        return isa<CheckOp, SeedOp, memref::AllocOp>(op) ||
+                       isa<exec::ExecDialect>(op->getDialect())
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+FailureOr<int64_t> Emitter::emit(const KernelOps &ops, int64_t scratchOffset) {
+  linalg::LinalgOp main = ops.main;
+  if (!main.hasPureBufferSemantics())
+    return main.emitOpError("must be bufferized before it becomes a kernel");
+  if (llvm::is_contained(main.getStaticLoopRanges(), 0))
+    return scratchOffset;
+  KernelBuilder caller(main.getLoc(), ops.getOps().back());
+  FailureOr<LoopNest> nest = LoopNest::get(caller, ops);
+  if (failed(nest)) {
+    for (linalg::LinalgOp op : ops.getOps()) {
+      IRRewriter rewriter(op);
+      if (failed(linalg::linalgOpToLoops(rewriter, op)))
+        return op.emitOpError("cannot be lowered to loops");
+    }
+    ++numScalar;
+    return scratchOffset;
+  }
+
+  std::optional<Matmul> matmul = Matmul::match(*nest);
+  Value work = estimateWork(caller, *nest, matmul.has_value(), target);
+  int64_t knownWork = getConstantIntValue(work).value_or(largeWork);
+  if (nest->loops.empty() || needsRuntime(*nest->body)) {
+    WorkShare all(caller, {}, {});
+    ++(emitVectorLoops(caller, *nest, all, target) ? numVectorised : numScalar);
+    if (knownWork >= largeWork)
+      exec::PollOp::create(caller);
+    return scratchOffset;
+  }
+
+  Kernel kernel(main.getLoc());
+  WorkShare share(caller,
+                  knownWork < smallWork ? Value() : kernel.code->getArgument(0),
+                  kernel.code->getArgument(1));
+  if (matmul) {
+    ++numMatmuls;
+    kernel.scratchBytes = matmul->emit(kernel.b, share, tiles, target);
+  } else {
+    ++(emitVectorLoops(kernel.b, *nest, share, target) ? numVectorised
+                                                       : numScalar);
+  }
+  kernel.name = matmul ? "product" : getName(main);
+  kernel.count = share.getCount();
+  kernel.work = work;
+  launch(caller, kernel, scratchOffset);
+  return scratchOffset + kernel.scratchBytes;
+}
+
+/// In cycles, for all iterations of a tile loop whose kernels are launches
+/// already.
+static int64_t sumWork(Operation *op) {
+  if (auto launch = dyn_cast<exec::LaunchOp>(op))
+    return getConstantIntValue(launch.getWork()).value_or(0);
+  auto loop = dyn_cast<scf::ParallelOp>(op);
+  if (!loop)
+    return 0;
+  int64_t work = 0;
+  for (Operation &nested : *loop.getBody())
+    work += sumWork(&nested);
+  for (Value bound : loop.getUpperBound())
+    work *= getConstantIntValue(bound).value_or(1);
+  return work;
+}
+
+FailureOr<int64_t> Emitter::emitTileLoop(scf::ParallelOp loop,
+                                         int64_t scratchOffset) {
+  int64_t localBytes = 0;
+  loop.walk([&](exec::ScratchOp op) {
+    localBytes = std::max<int64_t>(
+        localBytes, op.getOffset() + getBufferBytes(op.getType()));
+  });
+  isInTileLoop = true;
+  FailureOr<int64_t> bytes = emit(*loop.getBody(), localBytes);
+  isInTileLoop = false;
+  if (failed(bytes))
+    return failure();
+
+  KernelBuilder caller(loop.getLoc(), loop);
+  SmallVector<LoopNest::Loop> loops;
+  for (Value bound : loop.getUpperBound())
+    loops.push_back({bound});
+  Kernel kernel(loop.getLoc());
+  kernel.name = "tiles";
+  kernel.count = countIterations(caller, loops);
+  kernel.work = caller.index(sumWork(loop));
+  kernel.scratchBytes = *bytes;
+  kernel.launches = true;
+  kernel.b.loop(kernel.code->getArgument(0), kernel.code->getArgument(1), 1,
+                [&](Value tile) {
+                  for (auto [variable, position] :
+                       llvm::zip_equal(loop.getInductionVars(),
+                                       delinearize(kernel.b, loops, tile)))
+                    variable.replaceAllUsesWith(position);
+                  Block::OpListType &ops = loop.getBody()->getOperations();
+                  kernel.b.getInsertionBlock()->getOperations().splice(
+                      kernel.b.getInsertionPoint(), ops, ops.begin(),
+                      std::prev(ops.end()));
+                });
+  launch(caller, kernel, scratchOffset);
+  loop.erase();
+  return scratchOffset + *bytes;
+}
+
+FailureOr<int64_t> Emitter::emit(Block &block, int64_t scratchOffset) {
+  int64_t end = scratchOffset;
+  auto add = [&](FailureOr<int64_t> used) {
+    end = std::max(end, used.value_or(0));
+    return succeeded(used);
+  };
+  std::vector<KernelOps> all = KernelOps::findAll(block);
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (!isInTileLoop && isTileLoop(&op)) {
+      if (!add(emitTileLoop(cast<scf::ParallelOp>(op), scratchOffset)))
+        return failure();
+      continue;
+    }
+    for (Region &region : op.getRegions())
+      for (Block &nested : region)
+        if (!add(emit(nested, scratchOffset)))
+          return failure();
+  }
+  for (const KernelOps &ops : all) {
+    if (!add(emit(ops, scratchOffset)))
+      return failure();
+    for (linalg::LinalgOp op : ops.getOps())
+      op.erase();
+  }
+  return end;
 }
 
 namespace {
-class EmitKernels : public pdev::impl::EmitKernelsPassBase<EmitKernels> {
-public:
+struct EmitKernels : pdev::impl::EmitKernelsPassBase<EmitKernels> {
   using Base::Base;
 
-  void runOnOperation() override;
-
-private:
-  struct Module {
-    CpuTarget target;
-    SymbolTable symbols;
-    FunctionUniquer kernels{symbols, OperationEquivalence::IgnoreLocations};
-  };
-
-  LogicalResult emit(Module &module, linalg::LinalgOp op,
-                     int64_t scratchOffset);
+  void runOnOperation() override {
+    FailureOr<CpuTarget> target = CpuTarget::get(targetCpu, &getContext());
+    if (failed(target))
+      return signalPassFailure();
+    Emitter emitter(getOperation(), *target);
+    for (func::FuncOp program :
+         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      program.walk([](memref::CopyOp copy) {
+        IRRewriter(copy).replaceOpWithNewOp<linalg::CopyOp>(
+            copy, copy.getSource(), copy.getTarget());
+      });
+      program.walk([](exec::OverwriteOp op) {
+        IRRewriter(op).replaceOp(op, op.getValue());
+      });
+      int64_t buffers = getArenaBytes(program);
+      for (Block &block : program) {
+        FailureOr<int64_t> end = emitter.emit(block, buffers);
+        if (failed(end))
+          return signalPassFailure();
+        if (*end > buffers)
+          reserveArenaBytes(program, *end);
+      }
+    }
+    numMatmuls += emitter.numMatmuls;
+    numVectorised += emitter.numVectorised;
+    numScalar += emitter.numScalar;
+  }
 };
 } // namespace
-
-LogicalResult EmitKernels::emit(Module &module, linalg::LinalgOp op,
-                                int64_t scratchOffset) {
-  if (llvm::is_contained(op.getStaticLoopRanges(), 0))
-    return success();
-  KernelBuilder caller(op.getLoc(), op);
-  FailureOr<LoopNest> nest = LoopNest::get(caller, op);
-  if (failed(nest)) {
-    ++numScalar;
-    IRRewriter rewriter(op);
-    return linalg::linalgOpToLoops(rewriter, op);
-  }
-
-  Block code;
-  KernelBuilder b(op.getLoc(), &getContext());
-  b.setInsertionPointToEnd(&code);
-  if (std::optional<Matmul> matmul = Matmul::match(*nest)) {
-    ++numMatmuls;
-    MatmulEmitter(module.symbols, module.target)
-        .emit(b, *matmul, [&](int64_t bytes) {
-          reserveArenaBytes(op->getParentOfType<func::FuncOp>(),
-                            scratchOffset + bytes);
-          Value scratch = exec::ArenaOp::create(
-              caller, MemRefType::get(bytes, caller.getI8Type()),
-              scratchOffset);
-          return caller.getPointerAndStrides(scratch).first;
-        });
-  } else {
-    ++(emitVectorLoops(b, *nest, module.target) ? numVectorised : numScalar);
-  }
-
-  // Only the program itself can reach the runtime, or return a status.
-  WalkResult needsRuntime = code.walk([](Operation *nested) {
-    return isa<CheckOp, memref::AllocOp>(nested) ||
-                   isa<exec::ExecDialect>(nested->getDialect())
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  });
-  if (needsRuntime.wasInterrupted() || nest->loops.empty())
-    op->getBlock()->getOperations().splice(op->getIterator(),
-                                           code.getOperations());
-  else
-    outline(caller, code, module.kernels);
-  if (isLong(op))
-    exec::PollOp::create(caller);
-  return success();
-}
-
-void EmitKernels::runOnOperation() {
-  FailureOr<CpuTarget> target = CpuTarget::get(targetCpu, &getContext());
-  if (failed(target))
-    return signalPassFailure();
-  Module module{*target, SymbolTable(getOperation())};
-  for (func::FuncOp program :
-       llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-    program.walk([](memref::CopyOp copy) {
-      IRRewriter rewriter(copy);
-      rewriter.replaceOpWithNewOp<linalg::CopyOp>(copy, copy.getSource(),
-                                                  copy.getTarget());
-    });
-    program.walk([](exec::OverwriteOp op) {
-      IRRewriter(op).replaceOp(op, op.getValue());
-    });
-    // Kernels run one at a time, so they share the space after the buffers.
-    int64_t scratchOffset = getArenaBytes(program);
-    WalkResult walk = program.walk([&](linalg::LinalgOp op) -> WalkResult {
-      if (!op.hasPureBufferSemantics() ||
-          failed(emit(module, op, scratchOffset)))
-        return op.emitOpError("must be bufferized before it becomes a kernel");
-      op.erase();
-      return WalkResult::advance();
-    });
-    if (walk.wasInterrupted())
-      return signalPassFailure();
-  }
-}

@@ -64,6 +64,23 @@ Value KernelBuilder::min(Value lhs, Value rhs) {
   return createOrFold<arith::MinSIOp>(lhs, rhs);
 }
 
+Value KernelBuilder::max(Value lhs, Value rhs) {
+  return createOrFold<arith::MaxSIOp>(lhs, rhs);
+}
+
+Value KernelBuilder::div(Value lhs, Value rhs) {
+  return createOrFold<arith::DivUIOp>(lhs, rhs);
+}
+
+Value KernelBuilder::divideUp(Value lhs, Value rhs) {
+  return div(add(lhs, sub(rhs, index(1))), rhs);
+}
+
+Segment KernelBuilder::clip(const Segment &segment, Value low, Value high) {
+  return {isZeroInteger(low) ? segment.begin : max(segment.begin, low),
+          min(segment.end, high), segment.width};
+}
+
 std::pair<Value, KernelBuilder::Values>
 KernelBuilder::getPointerAndStrides(Value memref) {
   auto metadata = memref::ExtractStridedMetadataOp::create(*this, memref);
@@ -111,6 +128,44 @@ void KernelBuilder::store(Value value, Value pointer, Value stride) {
   for (int64_t lane : llvm::seq(getWidth(value)))
     store(vector::ExtractOp::create(*this, value, lane),
           advance(pointer, element, mul(stride, index(lane))), stride);
+}
+
+/// Loads bring rows into the right 128-bit parts of the registers, so that no
+/// shuffle has to cross those.
+KernelBuilder::Values KernelBuilder::loadTransposed(Value pointer, Type element,
+                                                    Value stride, int64_t width,
+                                                    int64_t count) {
+  int64_t side = 16 / getByteWidth(element);
+  auto zip = [&](Value x, Value y, int64_t half) -> Value {
+    auto picks = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+      return lane % 2 * width + lane / side * side + half * side / 2 +
+             lane % side / 2;
+    });
+    return vector::ShuffleOp::create(*this, x, y, picks);
+  };
+  Values columns;
+  for (int64_t first = 0; first < count; first += side) {
+    Values square;
+    for (int64_t row : llvm::seq(side)) {
+      Values parts;
+      for (int64_t other = row; other < width; other += side)
+        parts.push_back(
+            load(advance(pointer, element,
+                         add(mul(stride, index(other)), index(first))),
+                 element, index(1), side));
+      for (size_t next = 0; next + 1 < parts.size(); next += 2)
+        parts.push_back(vector::ShuffleOp::create(
+            *this, parts[next], parts[next + 1],
+            llvm::to_vector(llvm::seq(2 * getWidth(parts[next])))));
+      square.push_back(parts.back());
+    }
+    for (int64_t round = 1; round < side; round *= 2)
+      square = llvm::map_to_vector(llvm::seq(side), [&](int64_t i) {
+        return zip(square[i / 2], square[i / 2 + side / 2], i % 2);
+      });
+    columns.append(square);
+  }
+  return columns;
 }
 
 Value KernelBuilder::gather(Value pointer, Type element, Value offsets) {

@@ -29,6 +29,10 @@ public:
   Value sub(Value lhs, Value rhs);
   Value mul(Value lhs, Value rhs);
   Value min(Value lhs, Value rhs);
+  Value max(Value lhs, Value rhs);
+  /// For operands that are not negative.
+  Value div(Value lhs, Value rhs);
+  Value divideUp(Value lhs, Value rhs);
 
   /// The first element of a strided memref, and its strides.
   std::pair<Value, Values> getPointerAndStrides(Value memref);
@@ -37,6 +41,10 @@ public:
   /// `width` elements that are `stride` apart.
   Value load(Value pointer, Type element, Value stride, int64_t width);
   void store(Value value, Value pointer, Value stride);
+  /// The first `count` elements of `width` rows that are `stride` apart, as a
+  /// vector for each column. Both fill whole 128-bit registers.
+  Values loadTransposed(Value pointer, Type element, Value stride,
+                        int64_t width, int64_t count);
   /// An element for each lane of `offsets`.
   Value gather(Value pointer, Type element, Value offsets);
 
@@ -48,6 +56,14 @@ public:
               function_ref<Values(Value, ValueRange)> body);
   void loop(Value begin, Value end, int64_t step,
             function_ref<void(Value)> body);
+
+  void loop(const Segment &segment, function_ref<void(Value)> body) {
+    loop(segment.begin, segment.end, segment.width, body);
+  }
+
+  /// The part of a segment within a range that starts at a multiple of its
+  /// width.
+  Segment clip(const Segment &segment, Value low, Value high);
 
   /// Covers `size` with each of the decreasing `widths` in turn. The rest is
   /// one narrower step if the size is constant, and single steps otherwise.

@@ -111,33 +111,55 @@ static void hoistInvariants(linalg::LinalgOp op) {
       [&](Operation *nested, Region *) { nested->moveBefore(op); });
 }
 
-FailureOr<LoopNest> LoopNest::get(KernelBuilder &b, linalg::LinalgOp op) {
-  hoistInvariants(op);
-  LoopNest nest;
-  nest.body = op.getBlock();
-  for (const Range &range : op.createLoopRanges(b, b.getLoc()))
-    nest.loops.push_back(
-        {getValueOrCreateConstantIndexOp(b, b.getLoc(), range.size)});
-  if (failed(findReductions(nest, op)))
-    return failure();
-
+/// `loops` gives the op's loops from those of the nest.
+static LogicalResult addOperands(KernelBuilder &b, LoopNest &nest,
+                                 linalg::LinalgOp op, AffineMap loops,
+                                 bool areInputs) {
+  Block *body = op.getBlock();
   for (OpOperand &operand : op->getOpOperands()) {
     auto type = dyn_cast<MemRefType>(operand.get().getType());
-    if (!type)
-      continue;
     unsigned number = operand.getOperandNumber();
     BlockArgument argument;
-    if (number < nest.body->getNumArguments() &&
-        !nest.body->getArgument(number).use_empty())
-      argument = nest.body->getArgument(number);
-    if (op.isDpsInput(&operand) && !argument)
+    if (number < body->getNumArguments() &&
+        !body->getArgument(number).use_empty())
+      argument = body->getArgument(number);
+    if (!type || op.isDpsInput(&operand) != areInputs ||
+        (areInputs && !argument))
       continue;
     if (!type.isStrided() ||
         failed(addOperand(b, nest, operand.get(),
-                          op.getMatchingIndexingMap(&operand), argument)))
+                          op.getMatchingIndexingMap(&operand).compose(loops),
+                          argument)))
       return failure();
-    nest.numInputs += op.isDpsInput(&operand) ? 1 : 0;
+    nest.numInputs += areInputs ? 1 : 0;
   }
+  return success();
+}
+
+FailureOr<LoopNest> LoopNest::get(KernelBuilder &b, const KernelOps &ops) {
+  auto [fill, op, epilogue] = ops;
+  hoistInvariants(op);
+  LoopNest nest;
+  nest.body = op.getBlock();
+  nest.start = fill ? getFillValue(fill) : Value();
+  nest.one = b.index(1);
+  for (const Range &range : op.createLoopRanges(b, b.getLoc()))
+    nest.loops.push_back(
+        {getValueOrCreateConstantIndexOp(b, b.getLoc(), range.size)});
+  AffineMap same = b.getMultiDimIdentityMap(nest.loops.size());
+  if (failed(findReductions(nest, op)) ||
+      failed(addOperands(b, nest, op, same, /*areInputs=*/true)))
+    return failure();
+  if (epilogue) {
+    hoistInvariants(epilogue);
+    nest.epilogue = epilogue.getBlock();
+    AffineMap loops = inversePermutation(epilogue.getIndexingMapsArray().back())
+                          .compose(op.getIndexingMapsArray().back());
+    if (failed(addOperands(b, nest, epilogue, loops, /*areInputs=*/true)))
+      return failure();
+  }
+  if (failed(addOperands(b, nest, op, same, /*areInputs=*/false)))
+    return failure();
 
   for (auto index : nest.body->getOps<linalg::IndexOp>())
     nest.loops[index.getDim()].indexedDim = index.getDim();
@@ -165,4 +187,28 @@ SmallVector<Value> LoopNest::advance(KernelBuilder &b, ValueRange pointers,
        llvm::zip_equal(pointers, operands, loop.strides))
     moved.push_back(b.advance(pointer, operand.elementType, b.mul(at, stride)));
   return moved;
+}
+
+SmallVector<Value> LoopNest::advance(KernelBuilder &b, ValueRange pointers,
+                                     ArrayRef<Loop> several,
+                                     ValueRange positions) const {
+  SmallVector<Value> moved = pointers;
+  for (auto [loop, at] : llvm::zip_equal(several, positions))
+    moved = advance(b, moved, loop, at);
+  return moved;
+}
+
+bool LoopNest::addsProducts() const {
+  if (numInputs < 2 || getOutputs().size() != 1 ||
+      body->getOperations().size() != 3)
+    return false;
+  auto multiply = dyn_cast<arith::MulFOp>(body->front());
+  auto add = body->back().getOperand(0).getDefiningOp<arith::AddFOp>();
+  auto takes = [](Operation *op, Value first, Value second) {
+    return llvm::is_contained(op->getOperands(), first) &&
+           llvm::is_contained(op->getOperands(), second);
+  };
+  return multiply && add && (add.getType().isF32() || add.getType().isF64()) &&
+         takes(multiply, operands[0].argument, operands[1].argument) &&
+         takes(add, multiply, operands.back().argument);
 }

@@ -7,8 +7,8 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_LOOPNEST_H
 #define PARALLELDEVICE_LIB_CODEGEN_CPU_LOOPNEST_H
 
+#include "Buffers/KernelOps.h"
 #include "CPU/KernelBuilder.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::pdev {
 
@@ -17,16 +17,22 @@ namespace mlir::pdev {
 /// windows are then all the same thing.
 struct LoopNest {
   struct Loop {
+    /// A dynamic size counts as large.
+    int64_t getSizeOrMost() const {
+      return getConstantIntValue(size).value_or(INT32_MAX);
+    }
+
     Value size;
     /// For each operand.
-    SmallVector<Value> strides;
+    SmallVector<Value> strides = {};
     /// Whether the outputs stay in place.
     bool isReduction = false;
     /// The op's dimension, if the body asks for its index.
-    std::optional<unsigned> indexedDim;
+    std::optional<unsigned> indexedDim = {};
   };
 
-  /// The inputs and outputs that are in memory, in that order.
+  /// What is in memory of the inputs, the epilogue's inputs and the outputs, in
+  /// that order.
   struct Operand {
     Value pointer;
     Type elementType;
@@ -43,7 +49,10 @@ struct LoopNest {
   /// Loops of size 1 are dropped, and neighbours that walk memory as one are
   /// merged. Fails for maps with `mod` or division, and for outputs that
   /// overlap or that differ in their reduction loops.
-  static FailureOr<LoopNest> get(KernelBuilder &builder, linalg::LinalgOp op);
+  static FailureOr<LoopNest> get(KernelBuilder &builder, const KernelOps &ops);
+
+  /// Whether the body is `output += first * second`, in f32 or f64.
+  bool addsProducts() const;
 
   ArrayRef<Operand> getOutputs() const {
     return ArrayRef(operands).drop_front(numInputs);
@@ -52,6 +61,9 @@ struct LoopNest {
   /// The operands' pointers, `at` iterations along `loop`.
   SmallVector<Value> advance(KernelBuilder &builder, ValueRange pointers,
                              const Loop &loop, Value at) const;
+  SmallVector<Value> advance(KernelBuilder &builder, ValueRange pointers,
+                             ArrayRef<Loop> several,
+                             ValueRange positions) const;
   SmallVector<Value> getPointers() const;
 
   /// Outermost first.
@@ -60,6 +72,13 @@ struct LoopNest {
   size_t numInputs = 0;
   DenseMap<Value, Table> tables;
   Block *body = nullptr;
+  /// If set, the one output is not read, and starts as this scalar.
+  Value start;
+  /// If set, it updates each finished element of the one output, its last
+  /// argument.
+  Block *epilogue = nullptr;
+  /// The index 1.
+  Value one;
 };
 
 } // namespace mlir::pdev

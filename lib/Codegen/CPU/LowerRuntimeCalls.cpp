@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CPU/Globals.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "ParallelDevice/Support/ProgramABI.h"
@@ -29,27 +30,6 @@ using namespace mlir;
 using namespace mlir::pdev;
 
 namespace {
-/// The constant data of a module's programs.
-class Globals {
-public:
-  explicit Globals(ModuleOp module) : module(module) {}
-
-  Value getString(ImplicitLocOpBuilder &b, StringRef text);
-  Value getLocation(ImplicitLocOpBuilder &b) {
-    return getString(b, formatLocation(b.getLoc()));
-  }
-  Value getExchange(ImplicitLocOpBuilder &b, exec::ExchangeOp op);
-
-private:
-  Value getIntegers(ImplicitLocOpBuilder &b, ArrayRef<int64_t> values);
-  Value getAddress(ImplicitLocOpBuilder &b, Type type, Attribute value);
-  LLVM::GlobalOp create(Type type, Attribute value);
-
-  ModuleOp module;
-  DenseMap<Attribute, LLVM::GlobalOp> known;
-  unsigned count = 0;
-};
-
 class ProgramLowering {
 public:
   ProgramLowering(func::FuncOp program, Globals &globals)
@@ -57,7 +37,9 @@ public:
         b(program.getLoc(), program.getContext()),
         pointerType(b.getType<LLVM::LLVMPointerType>()) {}
 
-  void run();
+  void lowerProgram();
+  /// Gives it the signature of `pdev_kernel_t::run`.
+  void lowerKernel();
 
 private:
   Value i32(int64_t value) {
@@ -86,7 +68,19 @@ private:
                    ValueRange origin = {});
   Value makeBuffer(Value memref, ValueRange origin);
 
+  Value convert(Value value, Type type);
+  /// The struct in which a kernel gets its inputs.
+  Type getRecordType(ValueRange inputs);
+  Value getField(Value pointer, Type record, int32_t index);
+  Value getScratch(int64_t offset) {
+    return at(scratch ? scratch
+                      : loadPointer(call, offsetof(pdev_call_t, arena)),
+              offset);
+  }
+
+  void lowerAll();
   Value lower(Operation *op);
+  Value lowerLaunch(exec::LaunchOp op);
   Value lowerAllocateResult(exec::AllocateResultOp op);
   Value lowerExchange(exec::ExchangeOp op);
   Value lowerSeed();
@@ -98,75 +92,14 @@ private:
   ImplicitLocOpBuilder b;
   Type pointerType;
   Value call, arguments, results;
+  /// Null in a program.
+  Value scratch;
+  /// The size of the stack slot that all launches pass their inputs in.
+  LLVM::ConstantOp recordBytes;
+  Value record;
   Block *failure = nullptr;
 };
 } // namespace
-
-//===----------------------------------------------------------------------===//
-// Globals
-//===----------------------------------------------------------------------===//
-
-LLVM::GlobalOp Globals::create(Type type, Attribute value) {
-  auto builder = OpBuilder::atBlockEnd(module.getBody());
-  return LLVM::GlobalOp::create(builder, builder.getUnknownLoc(), type,
-                                /*isConstant=*/true, LLVM::Linkage::Private,
-                                "data." + std::to_string(count++), value);
-}
-
-Value Globals::getAddress(ImplicitLocOpBuilder &b, Type type, Attribute value) {
-  LLVM::GlobalOp &global = known[value];
-  if (!global)
-    global = create(type, value);
-  return LLVM::AddressOfOp::create(b, global);
-}
-
-Value Globals::getString(ImplicitLocOpBuilder &b, StringRef text) {
-  StringAttr terminated = b.getStringAttr(text + Twine('\0'));
-  return getAddress(b,
-                    LLVM::LLVMArrayType::get(b.getI8Type(), terminated.size()),
-                    terminated);
-}
-
-Value Globals::getIntegers(ImplicitLocOpBuilder &b, ArrayRef<int64_t> values) {
-  if (values.empty())
-    return LLVM::ZeroOp::create(b, b.getType<LLVM::LLVMPointerType>());
-  return getAddress(b, LLVM::LLVMArrayType::get(b.getI32Type(), values.size()),
-                    b.getI32TensorAttr(llvm::to_vector_of<int32_t>(values)));
-}
-
-Value Globals::getExchange(ImplicitLocOpBuilder &user, exec::ExchangeOp op) {
-  static_assert(offsetof(pdev_exchange_t, groups) == 8 * sizeof(int32_t) &&
-                sizeof(pdev_exchange_t) ==
-                    8 * sizeof(int32_t) + 3 * sizeof(void *));
-  ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
-  SmallVector<Type> types(8, b.getI32Type());
-  types.append(3, b.getType<LLVM::LLVMPointerType>());
-  auto type = LLVM::LLVMStructType::getLiteral(b.getContext(), types);
-  LLVM::GlobalOp global = create(type, nullptr);
-  b.createBlock(&global.getInitializerRegion());
-
-  SmallVector<int64_t> groups;
-  uint32_t groupCount = 0, groupSize = 0;
-  if (DenseIntElementsAttr table = op.getGroupsAttr()) {
-    llvm::append_range(groups, table.getValues<int64_t>());
-    groupCount = table.getType().getDimSize(0);
-    groupSize = table.getType().getDimSize(1);
-  }
-  SmallVector<Value> fields;
-  for (uint32_t field :
-       {op.getKind(), op.getReduction(), op.getSplitDim(), op.getConcatDim(),
-        op.getPeer(), groupCount, groupSize, op.getTag()})
-    fields.push_back(LLVM::ConstantOp::create(b, b.getI32Type(),
-                                              static_cast<int32_t>(field)));
-  fields.append({getIntegers(b, groups),
-                 getIntegers(b, op.getSources().value_or(ArrayRef<int64_t>())),
-                 getLocation(b)});
-  Value value = LLVM::PoisonOp::create(b, type);
-  for (auto [index, field] : llvm::enumerate(fields))
-    value = LLVM::InsertValueOp::create(b, value, field, index);
-  LLVM::ReturnOp::create(b, value);
-  return LLVM::AddressOfOp::create(user, global);
-}
 
 //===----------------------------------------------------------------------===//
 // Calling the runtime
@@ -232,11 +165,15 @@ Value ProgramLowering::isZero(Value value) {
 // Memrefs and buffers
 //===----------------------------------------------------------------------===//
 
+Value ProgramLowering::convert(Value value, Type type) {
+  return value.getType() == type
+             ? value
+             : UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+}
+
 MemRefDescriptor ProgramLowering::open(Value memref) {
   return MemRefDescriptor(
-      UnrealizedConversionCastOp::create(
-          b, converter.convertType(memref.getType()), memref)
-          .getResult(0));
+      convert(memref, converter.convertType(memref.getType())));
 }
 
 Value ProgramLowering::makeMemRef(MemRefType type, Value data,
@@ -253,8 +190,7 @@ Value ProgramLowering::makeMemRef(MemRefType type, Value data,
     descriptor.setStride(b, loc, dim, stride);
     stride = LLVM::MulOp::create(b, stride, sizes[dim]);
   }
-  return UnrealizedConversionCastOp::create(b, type, Value(descriptor))
-      .getResult(0);
+  return convert(descriptor, type);
 }
 
 SmallVector<Value>
@@ -361,6 +297,42 @@ Value ProgramLowering::lowerExchange(exec::ExchangeOp op) {
   return type ? readBuffer(type, output) : Value();
 }
 
+Type ProgramLowering::getRecordType(ValueRange inputs) {
+  return LLVM::LLVMStructType::getLiteral(
+      b.getContext(), llvm::map_to_vector(inputs, [&](Value input) {
+        return converter.convertType(input.getType());
+      }));
+}
+
+Value ProgramLowering::getField(Value pointer, Type record, int32_t index) {
+  return LLVM::GEPOp::create(b, pointerType, record, pointer,
+                             ArrayRef<LLVM::GEPArg>{0, index});
+}
+
+Value ProgramLowering::lowerLaunch(exec::LaunchOp op) {
+  if (!record) {
+    record = allocateOnStack(0);
+    recordBytes = record.getDefiningOp<LLVM::AllocaOp>()
+                      .getArraySize()
+                      .getDefiningOp<LLVM::ConstantOp>();
+  }
+  int64_t bytes = 0;
+  Type type = getRecordType(op.getInputs());
+  for (auto [index, input] : llvm::enumerate(op.getInputs())) {
+    Value value = convert(input, converter.convertType(input.getType()));
+    LLVM::StoreOp::create(b, value, getField(record, type, index));
+    bytes += llvm::alignTo(DataLayout().getTypeSize(value.getType()),
+                           sizeof(int64_t));
+  }
+  recordBytes.setValueAttr(b.getI64IntegerAttr(
+      std::max(bytes, cast<IntegerAttr>(recordBytes.getValue()).getInt())));
+  return callService(offsetof(pdev_services_t, launch), nullptr,
+                     {globals.getKernel(b, op), record,
+                      getScratch(op.getScratchOffset()),
+                      convert(op.getCount(), b.getI64Type()),
+                      convert(op.getWork(), b.getI64Type())});
+}
+
 Value ProgramLowering::lowerSeed() {
   Value bits = allocateOnStack(sizeof(int64_t));
   FailureOr<LLVM::LLVMFuncOp> fill =
@@ -398,11 +370,11 @@ Value ProgramLowering::lower(Operation *op) {
         return readBuffer(op.getType(),
                           at(results, op.getIndex() * sizeof(pdev_buffer_t)));
       })
-      .Case([&](exec::ArenaOp op) {
-        Value data =
-            at(loadPointer(call, offsetof(pdev_call_t, arena)), op.getOffset());
-        return makeMemRef(op.getType(), data, getSizes(op.getType(), nullptr));
+      .Case<exec::ArenaOp, exec::ScratchOp>([&](auto op) {
+        return makeMemRef(op.getType(), getScratch(op.getOffset()),
+                          getSizes(op.getType(), nullptr));
       })
+      .Case([&](exec::LaunchOp op) { return lowerLaunch(op); })
       .Case([&](exec::AllocateResultOp op) { return lowerAllocateResult(op); })
       .Case([&](exec::ExchangeOp op) { return lowerExchange(op); })
       .Case([&](exec::DeviceIndexOp) {
@@ -433,13 +405,47 @@ Value ProgramLowering::lower(Operation *op) {
       });
 }
 
-void ProgramLowering::run() {
+void ProgramLowering::lowerAll() {
   SmallVector<Operation *> ops;
   program.walk([&](Operation *op) {
     if (isa<exec::ExecDialect>(op->getDialect()) ||
         isa<CheckOp, SeedOp, memref::AllocOp, memref::DeallocOp>(op))
       ops.push_back(op);
   });
+  // Going backwards, each split of a block moves only a few ops.
+  for (Operation *op : llvm::reverse(ops)) {
+    b.setInsertionPoint(op);
+    b.setLoc(op->getLoc());
+    if (Value result = lower(op))
+      op->getResult(0).replaceAllUsesWith(result);
+    op->erase();
+  }
+}
+
+void ProgramLowering::lowerKernel() {
+  Block &entry = program.front();
+  unsigned count = entry.getNumArguments();
+  call = entry.addArgument(pointerType, program.getLoc());
+  Value operands = entry.addArgument(pointerType, program.getLoc());
+  scratch = entry.addArgument(pointerType, program.getLoc());
+  for (unsigned bound : {0, 1})
+    entry.getArgument(bound).replaceAllUsesWith(
+        entry.addArgument(b.getIndexType(), program.getLoc()));
+  b.setInsertionPointToStart(&entry);
+  ValueRange inputs = entry.getArguments().take_front(count).drop_front(2);
+  Type record = getRecordType(inputs);
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    Value value =
+        LLVM::LoadOp::create(b, converter.convertType(input.getType()),
+                             getField(operands, record, index));
+    Value(input).replaceAllUsesWith(convert(value, input.getType()));
+  }
+  entry.eraseArguments(0, count);
+  program.setType(b.getFunctionType(entry.getArgumentTypes(), {}));
+  lowerAll();
+}
+
+void ProgramLowering::lowerProgram() {
   program.walk([&](func::ReturnOp op) {
     b.setInsertionPoint(op);
     op->setOperands(i32(0));
@@ -451,14 +457,7 @@ void ProgramLowering::run() {
   failure = b.createBlock(&program.getBody(), program.getBody().end());
   func::ReturnOp::create(b, i32(1));
 
-  // Going backwards, each split of a block moves only a few ops.
-  for (Operation *op : llvm::reverse(ops)) {
-    b.setInsertionPoint(op);
-    b.setLoc(op->getLoc());
-    if (Value result = lower(op))
-      op->getResult(0).replaceAllUsesWith(result);
-    op->erase();
-  }
+  lowerAll();
   if (failure->hasNoPredecessors())
     failure->erase();
 }
@@ -469,14 +468,18 @@ struct LowerRuntimeCalls
   void runOnOperation() override {
     ModuleOp module = getOperation();
     Globals globals(module);
+    DenseSet<StringRef> kernels;
+    module.walk([&](exec::LaunchOp op) { kernels.insert(op.getKernel()); });
     for (auto program : module.getOps<func::FuncOp>()) {
+      if (kernels.contains(program.getName()))
+        ProgramLowering(program, globals).lowerKernel();
       if (!program.isPublic())
         continue;
       if (program.getNumArguments() != 0 || program.getNumResults() != 0) {
         program.emitError("run pdev-bind-buffers first");
         return signalPassFailure();
       }
-      ProgramLowering(program, globals).run();
+      ProgramLowering(program, globals).lowerProgram();
     }
   }
 };

@@ -1,4 +1,4 @@
-//===- Matmul.h - Packed, register-tiled matrix products ------------------===//
+//===- Matmul.h - Loop nests that multiply matrices -----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,38 +7,31 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_MATMUL_H
 #define PARALLELDEVICE_LIB_CODEGEN_CPU_MATMUL_H
 
-#include "CPU/LoopNest.h"
-#include "ParallelDevice/Codegen/CPU/Target.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "CPU/MatmulTile.h"
+#include "CPU/WorkShare.h"
 
 namespace mlir::pdev {
 
-/// A loop nest that adds products of two inputs to its output, `C += A * B`.
+/// A loop nest that adds products of two inputs to its output, `C += A * B`. A
+/// convolution is one too: its rows and its depth are several loops each, so it
+/// needs no copy of its windows.
 struct Matmul {
   static std::optional<Matmul> match(const LoopNest &nest);
 
-  /// Its operands are A, B and C, and its loops the ones around the product.
-  LoopNest outer;
-  /// C is contiguous along `n`.
-  LoopNest::Loop m, n, k;
-};
+  /// Returns the bytes of scratch memory that it needs.
+  int64_t emit(KernelBuilder &builder, WorkShare &share, TileKernels &tiles,
+               const CpuTarget &target) const;
 
-class MatmulEmitter {
-public:
-  MatmulEmitter(SymbolTable &symbols, const CpuTarget &target)
-      : symbols(symbols), target(target) {}
+  /// The nest's operands; C is the last.
+  static constexpr size_t a = 0, b = 1;
 
-  /// `getScratch` returns a pointer to that many bytes, for the packed
-  /// operands.
-  void emit(KernelBuilder &builder, const Matmul &matmul,
-            function_ref<Value(int64_t bytes)> getScratch);
-
-  /// The function that updates a tile of C. All products share it.
-  func::FuncOp getTileKernel(Type element, int64_t rows, int64_t columns);
-
-private:
-  SymbolTable &symbols;
-  const CpuTarget &target;
+  LoopNest nest;
+  /// C is contiguous along it, and A stays in place.
+  LoopNest::Loop n;
+  /// The two innermost sums; a tile stays in registers through both.
+  LoopNest::Loop taps, k;
+  /// The loops along which B stays in place, the other sums, and the rest.
+  SmallVector<LoopNest::Loop> rows, sums, batches;
 };
 
 } // namespace mlir::pdev

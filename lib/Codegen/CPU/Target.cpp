@@ -11,6 +11,8 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
+#include <unistd.h>
+
 using namespace mlir;
 using namespace mlir::pdev;
 
@@ -71,6 +73,15 @@ FailureOr<CpuTarget> CpuTarget::get(StringRef name, MLIRContext *context) {
     target.numVectorRegisters = target.triple.isAArch64() ? 32 : 16;
   }
 
+  target.l2Bytes = target.nativeVectorBits == 512 ? 1 << 20 : target.l2Bytes;
+  if (cpu.empty()) {
+    // Beyond these bounds, the system reports nothing or a cache that cores
+    // share.
+    target.l1Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE),
+                                         target.l1Bytes, 64 << 10);
+    target.l2Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE),
+                                         target.l2Bytes, 2 << 20);
+  }
   target.vectorBits = target.nativeVectorBits;
   if (bits.empty())
     return target;

@@ -57,7 +57,10 @@ static double estimateCost(const LoopNest &nest, const Loop &loop,
   double cost = perVector * nest.body->getOperations().size();
   for (auto [index, stride] : llvm::enumerate(loop.strides))
     cost += (isContiguous(stride) ? perVector : 2) /
-            (index < nest.numInputs ? 1 : reduced);
+            (index < nest.numInputs &&
+                     nest.operands[index].argument.getOwner() == nest.body
+                 ? 1
+                 : reduced);
   constexpr double horizontalCost = 8;
   return cost + (loop.isReduction ? horizontalCost / reduced : 0);
 }
@@ -81,7 +84,7 @@ class LoopEmitter {
 public:
   LoopEmitter(KernelBuilder &b, const LoopNest &nest, const CpuTarget &target);
 
-  void emit();
+  void emit(WorkShare &share);
   bool isVectorised() const { return vectorLoop != nullptr; }
 
 private:
@@ -91,6 +94,8 @@ private:
               ValueRange state, Body body);
   Values walk(ArrayRef<const Loop *> loops, const Position &from,
               ValueRange state, Body body);
+  /// The outputs along the vector loop, or a range of them.
+  void emitRow(const Position &row, Value low = {}, Value high = {});
   /// Computes `width` neighbouring elements of the outputs.
   void emitOutputs(const Position &position, int64_t width);
   Values reduceAcrossLanes(const Position &position, Values outputs);
@@ -132,8 +137,8 @@ Values LoopEmitter::walk(const Loop &loop, const Segment &segment,
                          const Position &from, ValueRange state, Body body) {
   return b.loop(segment.begin, segment.end, segment.width, state,
                 [&](Value at, ValueRange carried) {
-                  Position position{nest.advance(b, from.pointers, loop, at),
-                                    from.indices};
+                  Position position = from;
+                  position.pointers = nest.advance(b, from.pointers, loop, at);
                   if (loop.indexedDim)
                     position.indices[*loop.indexedDim] = at;
                   return body(position, carried);
@@ -144,6 +149,17 @@ Values LoopEmitter::walk(ArrayRef<const Loop *> loops, const Position &from,
                          ValueRange state, Body body) {
   if (loops.empty())
     return body(from, state);
+  // The taps of a small window would cost more in branches than in arithmetic.
+  constexpr int64_t fewTaps = 3;
+  if (const Loop &loop = *loops.front();
+      loops.size() == 1 && reductions.size() > 1 && loop.isReduction &&
+      vectorLoop && !vectorLoop->isReduction &&
+      loop.getSizeOrMost() <= fewTaps) {
+    Values next = state;
+    for (int64_t tap : llvm::seq(loop.getSizeOrMost()))
+      next = walk(loop, {b.index(tap), b.index(tap + 1), 1}, from, next, body);
+    return next;
+  }
   return walk(*loops.front(), {b.index(0), loops.front()->size, 1}, from, state,
               [&](const Position &position, ValueRange carried) {
                 return walk(loops.drop_front(), position, carried, body);
@@ -199,9 +215,10 @@ void LoopEmitter::emitOutputs(const Position &position, int64_t width) {
   for (auto [index, output] : llvm::enumerate(nest.getOutputs())) {
     // An output that is never read keeps its value if a reduction is empty.
     bool isNeeded = output.argument || !reductions.empty();
-    outputs.push_back(isNeeded ? b.load(pointers[index], output.elementType,
-                                        getStride(index), width)
-                               : pointers[index]);
+    outputs.push_back(nest.start ? b.widen(nest.start, width)
+                      : isNeeded ? b.load(pointers[index], output.elementType,
+                                          getStride(index), width)
+                                 : pointers[index]);
   }
   if (reducesLanes)
     outputs = reduceAcrossLanes(position, outputs);
@@ -210,30 +227,73 @@ void LoopEmitter::emitOutputs(const Position &position, int64_t width) {
                    [&](const Position &at, ValueRange carried) {
                      return emitBody(b, nest, at, vectorLoop, width, carried);
                    });
+  if (nest.epilogue)
+    outputs = {emitEpilogue(b, nest, position,
+                            reducesLanes ? nullptr : vectorLoop, width,
+                            outputs.front())};
   for (auto [index, value] : llvm::enumerate(outputs))
     b.store(value, pointers[index], getStride(index));
 }
 
-void LoopEmitter::emit() {
-  Position start;
-  start.pointers = nest.getPointers();
-  walk(parallel, start, {}, [&](const Position &row, ValueRange) {
-    if (!vectorLoop || vectorLoop->isReduction) {
-      emitOutputs(row, 1);
-      return Values();
-    }
-    for (const Segment &segment : segments)
-      walk(*vectorLoop, segment, row, {}, [&](const Position &at, ValueRange) {
-        emitOutputs(at, segment.width);
-        return Values();
+void LoopEmitter::emitRow(const Position &row, Value low, Value high) {
+  if (!vectorLoop || vectorLoop->isReduction)
+    return emitOutputs(row, 1);
+  for (const Segment &segment : segments)
+    walk(*vectorLoop, low ? b.clip(segment, low, high) : segment, row, {},
+         [&](const Position &at, ValueRange) {
+           emitOutputs(at, segment.width);
+           return Values();
+         });
+}
+
+void LoopEmitter::emit(WorkShare &share) {
+  Position start(nest.getPointers());
+  SmallVector<const Loop *> outer = parallel;
+  if (vectorLoop && !vectorLoop->isReduction && !segments.empty())
+    outer.push_back(vectorLoop);
+  if (outer.empty())
+    return emitRow(start);
+
+  // Threads divide the outermost loops that are long enough together.
+  constexpr double enoughUnits = 64;
+  SmallVector<Loop> batches;
+  for (double units = estimateSize(*outer[0]);
+       units < enoughUnits && batches.size() + 1 < outer.size();
+       units *= estimateSize(*outer[batches.size()]))
+    batches.push_back(*outer[batches.size()]);
+  const Loop &divided = *outer[batches.size()];
+  share.emit(
+      b, batches, divided.size,
+      &divided == vectorLoop ? segments.front().width : 1,
+      [&](ValueRange positions, Value low, Value high) {
+        Position corner(nest.advance(b, start.pointers, batches, positions));
+        for (auto [loop, at] : llvm::zip_equal(batches, positions))
+          if (loop.indexedDim)
+            corner.indices[*loop.indexedDim] = at;
+        if (&divided == vectorLoop)
+          return emitRow(corner, low, high);
+        walk(divided, {low, high, 1}, corner, {},
+             [&](const Position &at, ValueRange) {
+               return walk(ArrayRef(parallel).drop_front(batches.size() + 1),
+                           at, {}, [&](const Position &row, ValueRange) {
+                             emitRow(row);
+                             return Values();
+                           });
+             });
       });
-    return Values();
-  });
 }
 
 bool pdev::emitVectorLoops(KernelBuilder &builder, const LoopNest &nest,
-                           const CpuTarget &target) {
+                           WorkShare &share, const CpuTarget &target) {
+  // As in a matmul, a sum of products may use fused multiply-adds.
+  if (nest.addsProducts() && llvm::any_of(nest.loops, [](const Loop &loop) {
+        return loop.isReduction;
+      }))
+    for (auto op : nest.body->getOps<arith::ArithFastMathInterface>())
+      op->setAttr(op.getFastMathAttrName(),
+                  arith::FastMathFlagsAttr::get(
+                      op.getContext(), arith::FastMathFlags::contract));
   LoopEmitter emitter(builder, nest, target);
-  emitter.emit();
+  emitter.emit(share);
   return emitter.isVectorised() || nest.loops.empty();
 }

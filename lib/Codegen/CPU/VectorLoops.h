@@ -7,14 +7,14 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_VECTORLOOPS_H
 #define PARALLELDEVICE_LIB_CODEGEN_CPU_VECTORLOOPS_H
 
-#include "CPU/LoopNest.h"
+#include "CPU/WorkShare.h"
 #include "ParallelDevice/Codegen/CPU/Target.h"
 
 namespace mlir::pdev {
 
 /// Returns false if the loops had to be scalar.
 bool emitVectorLoops(KernelBuilder &builder, const LoopNest &nest,
-                     const CpuTarget &target);
+                     WorkShare &share, const CpuTarget &target);
 
 } // namespace mlir::pdev
 

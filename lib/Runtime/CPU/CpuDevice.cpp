@@ -63,6 +63,7 @@ Result<DeviceRef> runtime::createCpuDevice(DeviceName name) {
       .execute = execute,
       .collective = collective,
       .pack = pack,
+      .uses_host_memory = 1,
   };
   return Device::create(std::move(name), table, new MemoryPool);
 }

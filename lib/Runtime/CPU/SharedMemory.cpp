@@ -81,7 +81,11 @@ static void allReduce(const pdev_collective_t &collective) {
   const pdev_buffer_t &output = *collective.output;
   Reducer reducer(collective);
   int64_t bytes = getBytes(output);
-  if (bytes <= smallAllReduceBytes / collective.size)
+  bool isInPlace = false;
+  for (int32_t rank = 0; rank < collective.size; ++rank)
+    isInPlace |=
+        collective.inputs[rank]->data == collective.outputs[rank]->data;
+  if (bytes <= smallAllReduceBytes / collective.size && !isInPlace)
     return reducer.reduce(getAddress(output, 0), {0, bytes});
 
   // Each rank reduces a piece, and hands it to the others while it is in cache.
@@ -89,13 +93,13 @@ static void allReduce(const pdev_collective_t &collective) {
   Piece piece = getPiece({0, (bytes + line - 1) / line * line}, collective.size,
                          collective.rank, line);
   int64_t end = std::min(piece.offset + piece.size, bytes);
+  alignas(line) std::array<char, chunkBytes> chunk;
   for (int64_t offset = piece.offset; offset < end; offset += chunkBytes) {
     int64_t size = std::min(chunkBytes, end - offset);
-    reducer.reduce(getAddress(output, offset), {offset, size});
-    for (int32_t peer = 0; peer < collective.size; ++peer)
-      if (peer != collective.rank)
-        std::memcpy(getAddress(*collective.outputs[peer], offset),
-                    getAddress(output, offset), size);
+    reducer.reduce(chunk.data(), {offset, size});
+    for (const pdev_buffer_t *peer :
+         std::span(collective.outputs, collective.size))
+      std::memcpy(getAddress(*peer, offset), chunk.data(), size);
   }
 }
 

@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_CODEGEN_CPU_TARGET_H
 
 #include "mlir/IR/Location.h"
+#include "mlir/IR/Types.h"
 #include "llvm/TargetParser/Triple.h"
 
 namespace mlir::pdev {
@@ -26,6 +27,13 @@ struct CpuTarget {
   int64_t vectorBits = 128;
   int64_t numVectorRegisters = 16;
   bool hasFma = false;
+  /// The data caches of one core: the host's, or else the smallest that come
+  /// with the level.
+  int64_t l1Bytes = 32 << 10, l2Bytes = 256 << 10;
+
+  int64_t getLanes(Type element) const {
+    return vectorBits / element.getIntOrFloatBitWidth();
+  }
 
   /// `name` is a level or a CPU that LLVM knows, or empty for the host. A
   /// suffix such as `:256` overrides `vectorBits`.

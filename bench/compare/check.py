@@ -1,0 +1,31 @@
+"""Compares a system's results with the reference."""
+
+import numpy as np
+from system import Failure
+from workloads import Workload
+
+TOLERANCE = 1e-4
+UPDATE_TOLERANCE = 1e-3  # Rounding a new weight to f32 alone costs 3e-5 of its update.
+
+
+def result_error(
+    workload: Workload, inputs: list[np.ndarray], want: list[np.ndarray], got: list[np.ndarray]
+) -> float:
+    """The worst error, relative to each result's largest element. Raises if it is too big.
+
+    New weights are judged by the size of their update, or a wrong gradient could pass.
+    """
+    if len(got) != len(want):
+        raise Failure(f"{len(got)} results, expected {len(want)}")
+    worst = 0.0
+    for k, (expected, actual) in enumerate(zip(want, got, strict=False)):
+        if actual.dtype != np.float32 or actual.shape != expected.shape:
+            raise Failure(
+                f"result {k} is {actual.dtype}{actual.shape}, expected float32{expected.shape}"
+            )
+        old, tolerance = (inputs[k], UPDATE_TOLERANCE) if k < workload.updated else (0, TOLERANCE)
+        error = float(np.abs(actual - expected).max() / np.abs(expected - old).max())
+        if not error <= tolerance:  # Also true of NaN.
+            raise Failure(f"result {k} is wrong: relative error {error:.1e} > {tolerance:.0e}")
+        worst = max(worst, error)
+    return worst

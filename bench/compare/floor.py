@@ -1,0 +1,34 @@
+"""The time below which this machine cannot be expected to run a workload."""
+
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from system import HERE
+from workloads import Workload
+
+
+@dataclass(frozen=True)
+class Limits:
+    flops_per_s: float
+    round_trip_s: float
+    bytes_per_s: dict[str, float]  # By workload, each measured at its own working set.
+
+    def floor_us(self, workload: Workload) -> float:
+        """Arithmetic or memory traffic, whichever is slower, plus one hand-over and back."""
+        arithmetic = workload.flops / self.flops_per_s
+        traffic = workload.min_bytes / self.bytes_per_s[workload.name]
+        return (max(arithmetic, traffic) + self.round_trip_s) * 1e6
+
+
+def measure_limits(workloads: list[Workload], work_dir: Path) -> Limits:
+    binary = work_dir / "limits"
+    compiler = shlex.split(os.environ.get("CXX", "g++"))
+    flags = ["-std=c++17", "-O2", "-march=native", "-ffp-contract=fast", "-pthread"]
+    subprocess.run([*compiler, *flags, HERE / "limits.cpp", "-o", binary], check=True)
+    found = json.loads(subprocess.check_output([binary, *(str(w.min_bytes) for w in workloads)]))
+    bandwidths = {w.name: rate for w, rate in zip(workloads, found["bytes_per_s"], strict=False)}
+    return Limits(found["flops_per_s"], found["round_trip_s"], bandwidths)

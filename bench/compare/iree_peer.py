@@ -1,0 +1,48 @@
+"""The IREE peer, which compiles the StableHLO of the JAX model."""
+
+import functools
+import importlib.metadata
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import iree.runtime
+import numpy as np
+from system import HERE
+from worker import Program, serve
+from workloads import Workload
+
+FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-opt-level=O3",
+]
+
+
+def build(system: str, workload: Workload, inputs: list[np.ndarray]) -> Program:
+    config = iree.runtime.Config("local-task")
+    args = [iree.runtime.asdevicearray(config.device, x) for x in inputs]
+
+    @functools.cache
+    def load() -> Any:
+        # Other processes export and compile, so that their memory is not counted.
+        export = [sys.executable, "-B", str(HERE / "stablehlo.py"), workload.name]
+        tiling = ["--iree-opt-data-tiling"] if system == "iree-tiled" else []
+        compiler = [str(Path(sys.executable).with_name("iree-compile")), "-", *FLAGS, *tiling]
+        code = subprocess.check_output(compiler, input=subprocess.check_output(export))
+        module = iree.runtime.VmModule.copy_buffer(config.vm_instance, code)
+        return iree.runtime.load_vm_module(module, config).main
+
+    def call() -> list[Any]:
+        results = load()(*args)
+        results = list(results) if isinstance(results, tuple | list) else [results]
+        args[: workload.updated] = results[: workload.updated]
+        return results
+
+    return Program(call, lambda results: [np.array(x.to_host()) for x in results])
+
+
+if __name__ == "__main__":
+    serve(build, importlib.metadata.version("iree-base-runtime"))

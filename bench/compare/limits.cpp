@@ -1,0 +1,160 @@
+// Measures what two threads of this machine can do at best, and prints it as
+// JSON. Usage: limits BYTES...   (the working sets to measure the copy
+// bandwidth at)
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16;
+#elif defined(__AVX__)
+constexpr int kLanes = 8;
+#else
+constexpr int kLanes = 4;
+#endif
+using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
+
+// Makes the compiler assume that the memory at `data` is read and written here.
+void escape(void *data) { asm volatile("" : : "r"(data) : "memory"); }
+
+// Pins the calling thread to the index-th CPU of `allowed`, if there is one.
+void pin(const cpu_set_t &allowed, int index) {
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &allowed) || index-- != 0)
+      continue;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
+  }
+}
+
+// Spins, but yields now and then in case the other thread needs this core.
+void spinUntil(const std::atomic<long> &counter, long value) {
+  for (unsigned spins = 1; counter.load(std::memory_order_acquire) < value;
+       ++spins)
+    if (spins % 4096 == 0)
+      std::this_thread::yield();
+}
+
+// Runs work(0) and work(1) side by side for `budget`; returns the quickest
+// trial's seconds.
+template <typename Work>
+double bestTime(Seconds budget, Work work) {
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  alignas(128) std::atomic<long> started{0};
+  alignas(128) std::atomic<long> finished{0};
+  bool stop = false;
+  std::thread other([&] {
+    pin(allowed, 1);
+    for (long trial = 1; spinUntil(started, trial), !stop; ++trial) {
+      work(1);
+      finished.store(trial, std::memory_order_release);
+    }
+  });
+  pin(allowed, 0);
+  Seconds best = Seconds::max();
+  const auto deadline = Clock::now() + budget;
+  for (long trial = 1; trial <= 3 || Clock::now() < deadline; ++trial) {
+    const auto start = Clock::now();
+    started.store(trial, std::memory_order_release);
+    work(0);
+    spinUntil(finished, trial);
+    best = std::min<Seconds>(best, Clock::now() - start);
+  }
+  stop = true;
+  ++started;
+  other.join();
+  sched_setaffinity(0, sizeof allowed, &allowed);
+  return best.count();
+}
+
+double flopsPerSecond() {
+  constexpr int kChains =
+      12; // Enough independent sums to hide the FMA latency.
+  constexpr long kSteps = 200'000;
+  const double seconds = bestTime(Seconds(0.5), [](int) {
+    Vector seeds[kChains] = {};
+    escape(seeds);
+    const Vector scale = seeds[0] + 0.5f, offset = seeds[1] + 1.0f;
+    Vector sums[kChains];
+#pragma GCC unroll kChains
+    for (int i = 0; i < kChains; ++i)
+      sums[i] = seeds[i];
+    for (long step = 0; step < kSteps; ++step) {
+#pragma GCC unroll kChains
+      for (int i = 0; i < kChains; ++i)
+        sums[i] = sums[i] * scale + offset;
+    }
+#pragma GCC unroll kChains
+    for (int i = 0; i < kChains; ++i)
+      seeds[i] = sums[i];
+    escape(seeds);
+  });
+  return 2 * (2.0 * kLanes * kChains * kSteps) / seconds;
+}
+
+// Bytes read plus bytes written, over `bytes` of memory in all, so caches count
+// as they would.
+double bytesPerSecond(size_t bytes) {
+  const size_t count = std::max<size_t>(bytes / 4 / sizeof(Vector), 16);
+  const size_t size = count * sizeof(Vector);
+  const size_t repeats = std::max<size_t>((4 << 20) / size, 1);
+  std::vector<Vector> buffers[2] = {std::vector<Vector>(2 * count),
+                                    std::vector<Vector>(2 * count)};
+  auto timeCopy = [&](auto copy) {
+    return bestTime(Seconds(0.1), [&](int thread) {
+      Vector *data = buffers[thread].data();
+      for (size_t i = 0; i < repeats; ++i) {
+        copy(data + count, data);
+        escape(data);
+      }
+    });
+  };
+  // Which is quicker depends on the size and the CPU.
+  const double library =
+      timeCopy([&](Vector *to, Vector *from) { std::memcpy(to, from, size); });
+  const double loop = timeCopy([count](Vector *to, Vector *from) {
+    for (size_t i = 0; i < count; ++i)
+      to[i] = from[i] + 1.0f; // The addition keeps this from becoming memcpy.
+  });
+  return 4.0 * size * repeats / std::min(library, loop);
+}
+
+double roundTripSeconds() {
+  constexpr long kTrips = 200;
+  alignas(128) std::atomic<long> ball{0};
+  const double seconds = bestTime(Seconds(0.2), [&](int thread) {
+    const long base = ball.load() / 2 * 2;
+    for (long turn = base + thread; turn < base + 2 * kTrips; turn += 2) {
+      spinUntil(ball, turn);
+      ball.store(turn + 1, std::memory_order_release);
+    }
+  });
+  return seconds / kTrips;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  std::printf("{\"flops_per_s\": %g, ", flopsPerSecond());
+  std::printf("\"round_trip_s\": %g, \"bytes_per_s\": [", roundTripSeconds());
+  for (int i = 1; i < argc; ++i)
+    std::printf("%s%g", i > 1 ? ", " : "",
+                bytesPerSecond(std::strtoull(argv[i], nullptr, 10)));
+  std::puts("]}");
+}

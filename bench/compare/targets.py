@@ -1,0 +1,82 @@
+"""The ratios that the product is held to. Each compares figures of one run."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from product import AUTO, SHARDED, SINGLE
+from system import Measurement
+from workloads import Workload
+
+SPEEDUPS = {
+    "elementwise": 2.5,
+    "mlp_train": 1.7,
+    "ffn_tensor_parallel": 1.7,
+    "transformer_block": 1.7,
+    "cnn_infer": 1.7,
+    "mlp_train_small": 5,
+    "dispatch": 10,
+    "allreduce_4k": 25,
+    "allreduce_16m": 1.5,
+    "mobilenet_v2": 1,
+    "resnet50": 1,
+}
+# The peers' Python call dominates mlp_train_small, which would flatter the mean.
+SCORED = list(SPEEDUPS)[:5]
+
+
+@dataclass(frozen=True)
+class Row:
+    workload: Workload
+    floor_us: float
+    systems: dict[str, Measurement]
+
+    def time(self, name: str) -> float | None:
+        return self.systems[name].median_us if name in self.systems else None
+
+    def speedup(self, name: str, over: list[str]) -> float | None:
+        """The best time among `over`, divided by that of `name`."""
+        times, own = [time for other in over if (time := self.time(other))], self.time(name)
+        return min(times) / own if own and times else None
+
+    @property
+    def peers(self) -> list[str]:
+        return [name for name in self.systems if not name.startswith(SHARDED) and self.time(name)]
+
+    @property
+    def ratio(self) -> float | None:
+        """The best peer's time divided by the product's: above 1, the product wins."""
+        return self.speedup(SHARDED, self.peers)
+
+
+@dataclass(frozen=True)
+class Target:
+    measure: str
+    value: float | None  # None if a system that it needs did not run.
+    bound: float
+    is_upper: bool = False
+
+    @property
+    def is_missed(self) -> bool:
+        if self.value is None:
+            return False
+        return self.value > self.bound if self.is_upper else self.value < self.bound
+
+
+def of_row(row: Row) -> Iterator[Target]:
+    ours = row.systems.get(SHARDED, Measurement())
+    leanest = min((row.systems[name].peak_rss_mib for name in row.peers), default=None)
+    memory = ours.pdx_rss_mib / leanest if leanest and ours.pdx_rss_mib else None
+    yield Target("best peer / ours", row.ratio, SPEEDUPS[row.workload.name])
+    yield Target("one device", row.speedup(SINGLE, ["jax-single", "tf-single"]), 1)
+    yield Target("auto / by hand", row.speedup(SHARDED, [AUTO]), 1.1, is_upper=True)
+    yield Target("RSS / leanest", memory, 0.5, is_upper=True)
+    yield Target("cold compile, ms", ours.first_call_ms or None, 2000, is_upper=True)
+    yield Target("cached start, ms", ours.cached_start_ms or None, 50, is_upper=True)
+
+
+def geometric_mean(rows: list[Row]) -> Target:
+    """It has a value only if every scored workload has a ratio, so failing cannot raise it."""
+    ratios = [row.ratio for row in rows if row.workload.name in SCORED and row.ratio]
+    value = statistics.geometric_mean(ratios) if len(ratios) == len(SCORED) else None
+    return Target("geometric mean", value, 2)

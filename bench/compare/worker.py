@@ -1,0 +1,64 @@
+"""The inside of a peer's process: answers the driver's requests (see peer.py)."""
+
+import json
+import re
+import socket
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from workloads import WORKLOADS, Workload, make_inputs
+
+MIN_CALLS = 3
+
+
+@dataclass(frozen=True)
+class Program:
+    call: Callable[[], Any]  # Runs once, and returns only when the results are ready.
+    fetch: Callable[[Any], list[np.ndarray]]  # The global results of that call.
+
+
+def median_us(call: Callable[[], Any], seconds: float) -> float:
+    """Times single calls for about `seconds`."""
+    samples: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < deadline or len(samples) < MIN_CALLS:
+        call()
+        samples.append(time.perf_counter() - start)
+    return statistics.median(samples) * 1e6
+
+
+def _peak_rss_mib() -> float:
+    # Not getrusage, whose figure starts from the parent's.
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+
+def serve(build: Callable[[str, Workload, list[np.ndarray]], Program], version: str) -> None:
+    """Runs SYSTEM on WORKLOAD, both from the command line. Standard input is a socket."""
+    system, workload = sys.argv[1], WORKLOADS[sys.argv[2]]
+    channel = socket.socket(fileno=0).makefile("rw")
+
+    def reply(**fields: float | str) -> None:
+        print(json.dumps(fields), file=channel, flush=True)
+
+    program = build(system, workload, make_inputs(workload))
+    reply(version=version)
+    for line in channel:
+        request = json.loads(line)
+        if "results_to" in request:
+            start = time.perf_counter()
+            results = program.call()
+            elapsed = time.perf_counter() - start
+            np.savez(request["results_to"], *program.fetch(results))
+            del results
+            reply(first_call_ms=elapsed * 1e3)
+        else:
+            median_us(program.call, request["seconds"] / 5)  # Warm-up.
+            median = median_us(program.call, request["seconds"])
+            reply(median_us=median, peak_rss_mib=_peak_rss_mib())

@@ -1,0 +1,197 @@
+//===- RowGroup.cpp - Kernels that share their rows -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Buffers/RowGroup.h"
+
+#include "ParallelDevice/Codegen/Arena.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::pdev;
+using Access = RowKernel::Access;
+
+/// Packing an operand of a product pays from about this many rows.
+constexpr int64_t leastProductRows = 384;
+
+static bool isDistinctBuffer(Value root) {
+  return isa_and_nonnull<exec::ArgumentOp, exec::ResultOp, memref::AllocOp,
+                         memref::GetGlobalOp>(root.getDefiningOp());
+}
+
+static bool isProportional(Value view, unsigned dim, Value root) {
+  auto type = cast<MemRefType>(view.getType()),
+       whole = cast<MemRefType>(root.getType());
+  SmallVector<int64_t> strides;
+  int64_t reach = 0;
+  if (!whole.hasStaticShape() || !whole.getLayout().isIdentity() ||
+      failed(type.getStridesAndOffset(strides, reach)) || reach < 0 ||
+      llvm::any_of(strides, [](int64_t stride) { return stride < 0; }))
+    return false;
+  for (auto [other, size, stride] : llvm::enumerate(type.getShape(), strides))
+    reach += other == dim ? 0 : (size - 1) * stride;
+  return reach < strides[dim] &&
+         strides[dim] * type.getDimSize(dim) == whole.getNumElements();
+}
+
+std::optional<unsigned> RowKernel::findLoop(linalg::LinalgOp op) {
+  if (op.hasDynamicShape() || op.getNumDpsInits() == 0 ||
+      llvm::is_contained(op.getStaticLoopRanges(), 0))
+    return std::nullopt;
+  OpOperand *output = op.getDpsInitOperand(0);
+  ArrayRef<int64_t> shape = op.getShape(output);
+  size_t first = llvm::find_if(shape, [](int64_t size) { return size != 1; }) -
+                 shape.begin();
+  auto loop = first < shape.size()
+                  ? dyn_cast<AffineDimExpr>(
+                        op.getMatchingIndexingMap(output).getResult(first))
+                  : nullptr;
+  if (!loop)
+    return std::nullopt;
+  for (auto [operand, map] :
+       llvm::zip_equal(op->getOpOperands(), op.getIndexingMapsArray())) {
+    auto uses = llvm::count_if(map.getResults(), [&](AffineExpr index) {
+      return index.isFunctionOfDim(loop.getPosition());
+    });
+    if ((uses > 0 || op.isDpsInit(&operand)) &&
+        (uses != 1 || !map.getResultPosition(loop)))
+      return std::nullopt;
+  }
+  return loop.getPosition();
+}
+
+/// For a reduction with an input that is the same for all rows: how many of
+/// those it has.
+static std::optional<int64_t> countProductRows(linalg::LinalgOp op,
+                                               unsigned loop) {
+  if (op.getNumReductionLoops() == 0 || op.getNumDpsInputs() != 2)
+    return std::nullopt;
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  auto right = llvm::find_if(
+      maps, [&](AffineMap map) { return !map.isFunctionOfDim(loop); });
+  if (right == maps.end())
+    return std::nullopt;
+  AffineMap left = maps[right == maps.begin() ? 1 : 0];
+  int64_t rows = 1;
+  bool hasColumns = false;
+  for (auto [dim, size] : llvm::enumerate(op.getStaticLoopRanges())) {
+    rows *= right->isFunctionOfDim(dim) || !maps.back().isFunctionOfDim(dim)
+                ? 1
+                : size;
+    hasColumns |= size > 1 && maps.back().isFunctionOfDim(dim) &&
+                  !left.isFunctionOfDim(dim);
+  }
+  return hasColumns ? std::optional(rows) : std::nullopt;
+}
+
+std::optional<RowKernel> RowKernel::get(const KernelOps &ops) {
+  RowKernel kernel{ops};
+  bool canCut = llvm::all_of(ops.getOps(), [](linalg::LinalgOp op) {
+    return findLoop(op).has_value();
+  });
+  for (linalg::LinalgOp op : ops.getOps()) {
+    std::optional<unsigned> loop = findLoop(op);
+    for (auto [use, map] :
+         llvm::zip_equal(op->getOpOperands(), op.getIndexingMapsArray())) {
+      if (!isa<MemRefType>(use.get().getType()))
+        continue;
+      Value root = getRootBuffer(use.get());
+      std::optional<unsigned> dim =
+          canCut
+              ? map.getResultPosition(getAffineDimExpr(*loop, op.getContext()))
+              : std::nullopt;
+      kernel.accesses.push_back({&use, root, op.isDpsInit(&use), dim,
+                                 dim && isProportional(use.get(), *dim, root)});
+    }
+    for (Operation &inner : *op.getBlock()) {
+      if (auto load = dyn_cast<memref::LoadOp>(inner))
+        kernel.accesses.push_back({&load.getMemrefMutable(),
+                                   getRootBuffer(load.getMemref()), false,
+                                   std::nullopt, false});
+      else if (!isMemoryEffectFree(&inner) || inner.getNumRegions() > 0 ||
+               llvm::any_of(inner.getOperandTypes(),
+                            llvm::IsaPred<BaseMemRefType>))
+        return std::nullopt;
+    }
+  }
+  if (!llvm::all_of(kernel.accesses, [](const Access &access) {
+        return isDistinctBuffer(access.root);
+      }))
+    return std::nullopt;
+  if (!canCut)
+    return kernel;
+  linalg::LinalgOp main = ops.main;
+  unsigned loop = *findLoop(main);
+  kernel.rows = main.getStaticLoopRanges()[loop];
+  if (std::optional<int64_t> rows = countProductRows(main, loop))
+    kernel.maxTiles = *rows / leastProductRows;
+  return kernel;
+}
+
+/// Whether two tiles can only meet in these accesses if they are the same tile.
+static bool areAligned(const Access &x, const Access &y) {
+  return (x.isProportional && y.isProportional) ||
+         (x.dim && x.dim == y.dim && x.use->get() == y.use->get());
+}
+
+bool RowGroup::tryAdd(const RowKernel &kernel) {
+  // A product must not force large tiles on the others.
+  constexpr int64_t enoughTiles = 8;
+  int64_t common = std::gcd(steps, kernel.rows);
+  if (common < 2 ||
+      kernel.maxTiles.value_or(common) < std::min(common, enoughTiles))
+    return false;
+  int64_t shared = 0;
+  for (const Access &own : kernel.accesses) {
+    auto conflicts = [&](const Access &other) {
+      return other.root == own.root && (own.isWrite || other.isWrite);
+    };
+    if (llvm::any_of(kernel.accesses, [&](const Access &other) {
+          return conflicts(other) && !areAligned(own, other);
+        }))
+      return false;
+    for (const Access *other : accesses.lookup(own.root)) {
+      if (!conflicts(*other))
+        continue;
+      if (!areAligned(own, *other))
+        return false;
+      auto type = cast<MemRefType>(own.use->get().getType());
+      shared = std::max(shared, type.getNumElements() *
+                                    getByteWidth(type.getElementType()));
+    }
+  }
+  for (const Access &access : kernel.accesses)
+    accesses[access.root].push_back(&access);
+  members.push_back(&kernel);
+  steps = common;
+  sharedBytes = std::max(sharedBytes, shared);
+  if (kernel.maxTiles)
+    maxTiles = std::min(*kernel.maxTiles, maxTiles.value_or(INT64_MAX));
+  return true;
+}
+
+bool RowGroup::isFedBy(const RowKernel &kernel) const {
+  return llvm::any_of(kernel.accesses, [&](const Access &access) {
+    return access.isWrite && accesses.contains(access.root);
+  });
+}
+
+bool RowGroup::isLocal(Value root) const {
+  linalg::LinalgOp member = members.front()->ops.main;
+  if (!root.getDefiningOp<memref::AllocOp>() ||
+      root.getParentBlock() != member->getBlock())
+    return false;
+  ArrayRef<const Access *> own = accesses.find(root)->second;
+  size_t count = 0;
+  for (SmallVector<Value> views = {root}; !views.empty();)
+    for (Operation *user : views.pop_back_val().getUsers())
+      isa<ViewLikeOpInterface>(user) ? views.push_back(user->getResult(0))
+                                     : void(++count);
+  return count == own.size() && llvm::all_of(own, [](const Access *access) {
+           return access->isProportional;
+         });
+}

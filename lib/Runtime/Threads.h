@@ -1,0 +1,46 @@
+//===- Threads.h - A context's threads ------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_RUNTIME_THREADS_H
+#define PARALLELDEVICE_LIB_RUNTIME_THREADS_H
+
+#include "Launcher.h"
+
+namespace pd::runtime {
+
+/// A thread for each device of a call, and the spare cores dealt among them.
+class Threads {
+public:
+  /// `limit` is as `ContextOptions::threadCount`.
+  explicit Threads(size_t limit);
+
+  /// `maySpin` says that each device has a core to itself.
+  using Job = void (*)(void *argument, size_t device, Launcher &launcher,
+                       bool maySpin);
+
+  /// Starts the threads that `deviceCount` devices still lack.
+  Status reserve(size_t deviceCount);
+  /// Runs device 0 on this thread, and returns when all devices have.
+  void run(size_t deviceCount, Job job, void *argument);
+
+private:
+  struct Call {
+    bool operator==(const Call &) const = default;
+
+    Job job;
+    void *argument;
+    size_t threadsPerDevice;
+  };
+
+  size_t coreCount, limit;
+  ThreadTeam team;
+  std::vector<std::unique_ptr<Launcher>> launchers;
+  Call current = {};
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_LIB_RUNTIME_THREADS_H
