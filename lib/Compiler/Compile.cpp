@@ -37,7 +37,10 @@ private:
     return passes.run(module);
   }
   LogicalResult import();
-  LogicalResult distribute();
+  /// `memoryBudget` bounds the partitioner's estimate, unless it is 0.
+  LogicalResult distribute(int64_t memoryBudget);
+  FailureOr<int64_t> measurePeakBytes(int64_t memoryBudget) const;
+  int64_t findMemoryBudget() const;
   FailureOr<pd::pdx::File> lowerToLlvm();
   FailureOr<std::string> emit(pd::pdx::File file);
 
@@ -68,10 +71,10 @@ LogicalResult Compiler::import() {
   });
 }
 
-LogicalResult Compiler::distribute() {
+LogicalResult Compiler::distribute(int64_t memoryBudget) {
   PartitionOptions partition;
   partition.chooseLayouts = llvm::is_contained(plan.shards, "auto");
-  partition.memoryLimit = plan.memoryLimit;
+  partition.memoryLimit = memoryBudget;
   DistributeOptions distribute;
   distribute.replicate = plan.replicate;
   distribute.softPlacement = plan.softPlacement;
@@ -107,6 +110,38 @@ FailureOr<pd::pdx::File> Compiler::lowerToLlvm() {
   return file;
 }
 
+FailureOr<int64_t> Compiler::measurePeakBytes(int64_t memoryBudget) const {
+  ScopedDiagnosticHandler quiet(module->getContext(),
+                                [](Diagnostic &) { return success(); });
+  OwningOpRef<ModuleOp> copy = cast<ModuleOp>(module->clone());
+  Compiler trial(*copy, options, target);
+  if (failed(trial.distribute(memoryBudget)) ||
+      failed(trial.runPasses(buildOutlinePipeline)))
+    return failure();
+  FailureOr<pd::pdx::File> file = trial.lowerToLlvm();
+  if (failed(file))
+    return failure();
+  return *llvm::max_element(getPeakBytes(*file));
+}
+
+/// The partitioner cannot foresee fusion and buffer reuse, so ever smaller
+/// budgets are tried until the real plan fits.
+int64_t Compiler::findMemoryBudget() const {
+  if (plan.memoryLimit == 0)
+    return 0;
+  std::pair<int64_t, int64_t> leanest(INT64_MAX, 0);
+  for (double share : {0.0, 1.0, 0.8, 0.5, 1e-9}) {
+    auto budget = static_cast<int64_t>(std::ceil(
+        share *
+        static_cast<double>(std::min(plan.memoryLimit, INT64_MAX / 2))));
+    FailureOr<int64_t> peak = measurePeakBytes(budget);
+    if (failed(peak) || *peak <= plan.memoryLimit)
+      return budget;
+    leanest = std::min(leanest, {*peak, budget});
+  }
+  return leanest.second;
+}
+
 FailureOr<std::string> Compiler::emit(pd::pdx::File file) {
   auto entryPoints =
       llvm::map_to_vector(file.programs, [](const pd::pdx::Program &program) {
@@ -134,7 +169,7 @@ FailureOr<Compilation> Compiler::run() {
   for (auto function : module.getOps<func::FuncOp>())
     if (options.probe && function.isPublic() && !function.isExternal())
       result.probes = addProbes(function);
-  if (failed(distribute()))
+  if (failed(distribute(findMemoryBudget())))
     return failure();
 
   bool reports = options.report != ReportFormat::None;

@@ -1,4 +1,4 @@
-// RUN: pd-opt %s --pdev-normalize --pdev-bufferize-pipeline | FileCheck %s
+// RUN: pd-opt %s --pdev-normalize --pdev-bufferize-pipeline=target-cpu=:l1=32K:l2=1M | FileCheck %s
 
 !t = tensor<16x16xf32>
 
@@ -44,4 +44,30 @@ func.func @dynamic(%count: tensor<index>) {
     %x = pdev.recv from 1 channel 0 : tensor<?xf32>
   }
   return
+}
+
+// CHECK-LABEL: @overwrite_a_dead_input() attributes {pdev_exec.arena_bytes = 0 : i64}
+// CHECK: %[[R:.*]] = pdev_exec.result 0
+// CHECK-COUNT-2: linalg.generic {{.*}} outs(%[[R]] :
+func.func @overwrite_a_dead_input(%x: !t) -> !t {
+  %zero = arith.constant 0.0 : f32
+  %empty = tensor.empty() : !t
+  %z = linalg.fill ins(%zero : f32) outs(%empty : !t) -> !t
+  %a = linalg.matmul ins(%x, %x : !t, !t) outs(%z : !t) -> !t
+  %b = math.tanh %a : !t
+  return %b : !t
+}
+
+// CHECK-LABEL: @rows_in_cache() attributes {pdev_exec.arena_bytes = 0 : i64}
+// CHECK: scf.parallel
+// CHECK: pdev_exec.scratch {{.*}} : memref<4xf32>
+// CHECK: linalg.generic {{.*}} memref<4x1024xf32
+// CHECK: scf.reduce
+// CHECK-NEXT: }
+// CHECK-NEXT: return
+!rows = tensor<4096x1024xf32>
+func.func @rows_in_cache(%x: !rows) -> !rows {
+  %empty = tensor.empty() : !rows
+  %r = linalg.softmax dimension(1) ins(%x : !rows) outs(%empty : !rows) -> !rows
+  return %r : !rows
 }

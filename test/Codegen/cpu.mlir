@@ -13,7 +13,7 @@
 // CHECK-NOT: {{malloc|abort|expf}}
 
 // The 24 accumulators of a tile stay in registers.
-// AVX512-LABEL: tile_6x64xf32:
+// AVX512-LABEL: tile_6x64xf32{{.*}}:
 // AVX512-NOT: {{zmm.*Spill}}
 // AVX512-COUNT-24: vfmadd{{.*}}zmm
 // AVX512-NOT: {{zmm.*Spill}}

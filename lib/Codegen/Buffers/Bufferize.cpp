@@ -96,8 +96,23 @@ static void sinkToUser(linalg::GenericOp op) {
     op->moveBefore(user);
 }
 
+/// With a stride left on a dimension of one element, upstream cannot tell which
+/// dimension a subview drops, and crashes.
+template <typename OpTy>
+static void dropUnusedStrides(OpTy op) {
+  SmallVector<OpFoldResult> strides = op.getMixedStrides();
+  for (auto [stride, size] : llvm::zip_equal(strides, op.getStaticSizes()))
+    if (size == 1)
+      stride = Builder(op).getIndexAttr(1);
+  auto [fixed, dynamic] = decomposeMixedValues(strides);
+  op.setStaticStrides(fixed);
+  op.getStridesMutable().assign(dynamic);
+}
+
 static void prepare(func::FuncOp program) {
   expandSplats(program);
+  program.walk(dropUnusedStrides<tensor::ExtractSliceOp>);
+  program.walk(dropUnusedStrides<tensor::InsertSliceOp>);
   SmallVector<linalg::GenericOp> ops;
   program.walk([&](linalg::GenericOp op) { ops.push_back(op); });
   llvm::for_each(ops, sinkToUser);

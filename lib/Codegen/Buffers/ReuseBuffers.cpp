@@ -42,8 +42,9 @@ static bool isPlainAccess(OpOperand *use) {
 }
 
 static bool isRead(OpOperand *use) {
-  return isPlainAccess(use) &&
-         !hasEffect<MemoryEffects::Write>(use->getOwner(), use->get());
+  return isa<func::ReturnOp>(use->getOwner()) ||
+         (isPlainAccess(use) &&
+          !hasEffect<MemoryEffects::Write>(use->getOwner(), use->get()));
 }
 
 //===----------------------------------------------------------------------===//

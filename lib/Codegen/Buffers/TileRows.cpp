@@ -151,8 +151,8 @@ int64_t Tiler::chooseTileSize(const RowGroup &group, bool takesProducts) const {
   if (takesProducts != group.maxTiles.has_value() ||
       bytes <= (takesProducts ? 2 * target.l2Bytes : target.l2Bytes / 2))
     return 0;
-  int64_t tiles =
-      bytes / (takesProducts ? target.l2Bytes / 4 : target.l1Bytes / 2);
+  int64_t tiles = llvm::divideCeilSigned(
+      bytes, takesProducts ? target.l2Bytes / 4 : target.l1Bytes / 2);
   int64_t size = llvm::divideCeilSigned(
       group.steps,
       std::min({tiles, group.steps, group.maxTiles.value_or(tiles)}));

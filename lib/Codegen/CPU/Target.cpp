@@ -6,6 +6,7 @@
 
 #include "ParallelDevice/Codegen/CPU/Target.h"
 
+#include "ParallelDevice/Support/MeshFlags.h"
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/TargetParser/Host.h"
@@ -52,8 +53,21 @@ static void setX86Level(CpuTarget &target, StringRef cpu) {
   }
 }
 
+static bool applyOption(CpuTarget &target, StringRef option) {
+  if (auto [cache, text] = option.split('='); cache == "l1" || cache == "l2") {
+    pd::Result<int64_t> bytes = pd::parseBytes(text);
+    (cache == "l1" ? target.l1Bytes : target.l2Bytes) = bytes ? *bytes : 0;
+    return bytes && *bytes >= 256 && *bytes <= 1 << 30;
+  }
+  if (option.getAsInteger(10, target.vectorBits))
+    return false;
+  if (target.vectorBits == 512)
+    target.numVectorRegisters = 32;
+  return llvm::is_contained({128, 256, 512}, target.vectorBits);
+}
+
 FailureOr<CpuTarget> CpuTarget::get(StringRef name, MLIRContext *context) {
-  auto [cpu, bits] = name.split(':');
+  auto [cpu, options] = name.split(':');
   Location loc = UnknownLoc::get(context);
   CpuTarget target;
   target.triple = llvm::Triple(llvm::sys::getProcessTriple());
@@ -83,13 +97,12 @@ FailureOr<CpuTarget> CpuTarget::get(StringRef name, MLIRContext *context) {
                                          target.l2Bytes, 2 << 20);
   }
   target.vectorBits = target.nativeVectorBits;
-  if (bits.empty())
-    return target;
-  if (bits.getAsInteger(10, target.vectorBits) ||
-      !llvm::is_contained({128, 256, 512}, target.vectorBits))
-    return emitError(loc, "the vector width must be 128, 256 or 512, not '")
-           << bits << "'";
-  if (target.vectorBits == 512)
-    target.numVectorRegisters = 32;
+  if (!options.empty())
+    for (StringRef option : llvm::split(options, ':'))
+      if (!applyOption(target, option))
+        return emitError(loc, "a suffix of the target must be a vector width "
+                              "of 128, 256 or 512, or the size of a cache, as "
+                              "in l1=32K or l2=1M, not '")
+               << option << "'";
   return target;
 }

@@ -1,4 +1,5 @@
 pdev_compiler_library(PDImportTensorFlow
+  BatchOrder.cpp
   Booleans.cpp
   Dialects.cpp
   Evaluator.cpp

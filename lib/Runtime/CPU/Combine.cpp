@@ -28,7 +28,9 @@ template <pdev_reduction_t Reduction, typename T>
     // Narrow integers would otherwise be promoted to `int`, and overflow it.
     return static_cast<std::common_type_t<T, unsigned>>(a) * b;
   } else if constexpr (std::is_floating_point_v<T>) {
-    return ((isMin ? b < a : a < b) | std::isnan(b)) ? b : a;
+    // As in a kernel, -0 is less than +0.
+    bool winsTie = (a == b) & (std::signbit(b) == isMin);
+    return ((isMin ? b < a : a < b) | winsTie | std::isnan(b)) ? b : a;
   } else {
     using Compared = std::conditional_t<(Reduction < PDEV_REDUCTION_UMIN),
                                         std::make_signed_t<T>, T>;

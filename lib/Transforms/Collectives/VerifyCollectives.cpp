@@ -8,7 +8,9 @@
 #include "Utils/ControlFlow.h"
 #include "Utils/Devices.h"
 #include "Utils/PassDetail.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace mlir::pdev {
@@ -50,10 +52,18 @@ static llvm::hash_code hashAlone(Operation *op) {
 }
 
 /// Equal for two collectives that meet.
-static llvm::hash_code hashMeeting(Operation *op) {
-  auto keyed = dyn_cast<KeyedOpInterface>(op);
-  if (!keyed)
-    return llvm::hash_combine(op->getName(), op->getPropertiesAsAttribute());
+static llvm::hash_code hashMeeting(Operation *op, MeshOp mesh) {
+  if (auto grouped = dyn_cast<GroupedOpInterface>(op)) {
+    NamedAttrList properties(
+        cast<DictionaryAttr>(op->getPropertiesAsAttribute()
+                                 ? op->getPropertiesAsAttribute()
+                                 : DictionaryAttr::get(op->getContext())));
+    properties.erase("axes");
+    properties.set("groups", getGroups(mesh, grouped.getAxesAttr(),
+                                       grouped.getGroupsAttr()));
+    return llvm::hash_combine(op->getName(),
+                              properties.getDictionary(op->getContext()));
+  }
   Attribute keys[3];
   for (auto [key, value] :
        llvm::zip_equal(keys, op->getOperands().take_back(3)))
@@ -126,25 +136,29 @@ using Events = SmallVector<Event>;
 
 class Verifier {
 public:
-  explicit Verifier(ReplicateOp region) : region(region), variance(region) {}
+  explicit Verifier(ReplicateOp region)
+      : region(region), mesh(getMesh(region, region.getMeshAttr())),
+        variance(region) {}
   void run();
 
 private:
   /// `controls` are the values that decide whether, and how often, the ops run.
   void check(Region &body, SmallVector<Value> controls);
   void check(Operation *op, SmallVector<Value> controls);
+  bool canMeet(Operation *collective, size_t first, size_t second);
   void compareBodies();
 
   ReplicateOp region;
+  MeshOp mesh;
   VarianceAnalysis variance;
   DenseSet<Operation *> activeCalls, reported;
 };
 } // namespace
 
-static void addEvents(Region &body, Events &events) {
+static void addEvents(Region &body, MeshOp mesh, Events &events) {
   for (Operation &op : body.getOps()) {
     if (isCollective(&op)) {
-      events.push_back({&op, hashMeeting(&op)});
+      events.push_back({&op, hashMeeting(&op, mesh)});
     } else if ((op.getNumRegions() > 0 || isa<func::CallOp>(op)) &&
                !findCollectives(&op).empty()) {
       SmallVector<Value> controls =
@@ -156,16 +170,16 @@ static void addEvents(Region &body, Events &events) {
           {&op, llvm::hash_combine(op.getName(), op.getPropertiesAsAttribute(),
                                    hashComputation(controls))});
       for (Region &nested : op.getRegions()) {
-        addEvents(nested, events);
+        addEvents(nested, mesh, events);
         events.push_back({&op, llvm::hash_code(0)});
       }
     }
   }
 }
 
-static Events getEvents(Region &body) {
+static Events getEvents(Region &body, MeshOp mesh) {
   Events events;
-  addEvents(body, events);
+  addEvents(body, mesh, events);
   return events;
 }
 
@@ -173,14 +187,36 @@ static bool isSameEvent(const Event &x, const Event &y) {
   return x.hash == y.hash;
 }
 
+/// For two collectives of one kind. What only the data decides is checked at
+/// run time.
+static bool canTypesAgree(Operation *x, Operation *y) {
+  // The results of these have the same shape everywhere, and the inputs of the
+  // others do, but where they are joined.
+  bool byResult = isa<AllGatherOp, BroadcastFromOp, KeyedAllGatherOp,
+                      KeyedBroadcastRecvOp, KeyedBroadcastSendOp>(x);
+  auto getType = [&](Operation *op) {
+    Value value = byResult ? op->getResult(0) : op->getOperand(0);
+    while (auto loosened = value.getDefiningOp<tensor::CastOp>())
+      value = loosened.getSource();
+    return cast<ShapedType>(value.getType());
+  };
+  return getType(x).getElementType() == getType(y).getElementType() &&
+         (isa<AllToAllOp, FetchOp, KeyedAllToAllOp, PermuteOp>(x) ||
+          succeeded(verifyCompatibleShape(getType(x), getType(y))));
+}
+
 /// Then it does not matter which branch a device takes.
-static bool haveSameCollectives(Operation *choice) {
-  Events first = getEvents(choice->getRegion(0));
+static bool haveSameCollectives(Operation *choice, MeshOp mesh) {
+  Events first = getEvents(choice->getRegion(0), mesh);
   return llvm::all_of(
              first,
              [](const Event &event) { return isCollective(event.op); }) &&
          llvm::all_of(choice->getRegions(), [&](Region &branch) {
-           return llvm::equal(getEvents(branch), first, isSameEvent);
+           return llvm::equal(getEvents(branch, mesh), first,
+                              [](const Event &x, const Event &y) {
+                                return isSameEvent(x, y) &&
+                                       canTypesAgree(x.op, y.op);
+                              });
          });
 }
 
@@ -191,6 +227,11 @@ static InFlightDiagnostic warn(Operation *collective) {
 }
 
 void Verifier::check(Operation *op, SmallVector<Value> controls) {
+  if (auto keyed = dyn_cast<KeyedOpInterface>(op);
+      keyed && getConstantIntValue(keyed.getGroupSize()) > mesh.getSize() &&
+      reported.insert(op).second)
+    warn(op).attachNote(keyed.getGroupSize().getLoc())
+        << "the group is larger than the mesh";
   if (isCollective(op)) {
     const Value *culprit = llvm::find_if(controls, [&](Value control) {
       return !variance.isUniformIn(variance.get(control), op);
@@ -214,7 +255,7 @@ void Verifier::check(Operation *op, SmallVector<Value> controls) {
     return;
   if (!canSpanDevices(op))
     llvm::append_range(controls, op->getOperands());
-  else if (isa<LoopLikeOpInterface>(op) || !haveSameCollectives(op))
+  else if (isa<LoopLikeOpInterface>(op) || !haveSameCollectives(op, mesh))
     for (OpOperand *use : getControlOperands(op))
       controls.push_back(use->get());
   for (Region &nested : op->getRegions())
@@ -226,19 +267,49 @@ void Verifier::check(Region &body, SmallVector<Value> controls) {
     check(&op, controls);
 }
 
+/// Whether a group has devices of both bodies. Keys that do not say are taken
+/// to keep them apart.
+bool Verifier::canMeet(Operation *collective, size_t first, size_t second) {
+  auto grouped = dyn_cast<GroupedOpInterface>(collective);
+  if (!grouped)
+    return getConstantIntValue(
+               cast<KeyedOpInterface>(collective).getGroupSize()) ==
+           mesh.getSize();
+  DenseIntElementsAttr groups =
+      getGroups(mesh, grouped.getAxesAttr(), grouped.getGroupsAttr());
+  auto bodies = llvm::map_to_vector(groups.getValues<int64_t>(),
+                                    [&](int64_t position) -> size_t {
+                                      return region.getBodyIndex(position);
+                                    });
+  size_t size = groups.getType().getDimSize(1);
+  for (ArrayRef<size_t> rest = bodies; !rest.empty();
+       rest = rest.drop_front(size))
+    if (llvm::is_contained(rest.take_front(size), first) &&
+        llvm::is_contained(rest.take_front(size), second))
+      return true;
+  return false;
+}
+
 /// Devices with different shapes have different bodies, whose loops may differ
 /// in length.
 void Verifier::compareBodies() {
-  Events first = getEvents(region.getBodies().front());
-  for (Region &body : region.getBodies().drop_front()) {
-    Events own = getEvents(body);
-    auto [x, y] = std::ranges::mismatch(first, own, isSameEvent);
-    if (x == first.end() && y == own.end())
-      continue;
-    Operation *op = (x == first.end() ? y : x)->op;
-    warn(findCollectives(op).front()).attachNote(op->getLoc())
-        << "devices with different shapes differ here";
-    return;
+  auto all = llvm::map_to_vector(
+      region.getBodies(), [&](Region &body) { return getEvents(body, mesh); });
+  for (size_t second : llvm::seq(all.size())) {
+    for (size_t first : llvm::seq(second)) {
+      auto [x, y] = std::ranges::mismatch(
+          all[first], all[second], [&](const Event &x, const Event &y) {
+            return isSameEvent(x, y) &&
+                   (!isCollective(x.op) || canTypesAgree(x.op, y.op) ||
+                    !canMeet(x.op, first, second));
+          });
+      if (x == all[first].end() && y == all[second].end())
+        continue;
+      Operation *op = (x == all[first].end() ? y : x)->op;
+      warn(findCollectives(op).front()).attachNote(op->getLoc())
+          << "devices with different shapes differ here";
+      return;
+    }
   }
 }
 

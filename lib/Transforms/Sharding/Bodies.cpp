@@ -7,7 +7,9 @@
 #include "Sharding/Bodies.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <deque>
@@ -93,6 +95,20 @@ Body::Numbers Body::compute(Value value) {
         for (int64_t position : positions)
           coordinates.push_back(builder.grid.getCoordinate(axis, position));
         return coordinates;
+      })
+      .Case([&](tensor::ExtractOp read) {
+        DenseIntElementsAttr table;
+        Numbers numbers =
+            read.getIndices().size() == 1 &&
+                    matchPattern(read.getTensor(), m_Constant(&table))
+                ? evaluate(read.getIndices()[0])
+                : Numbers();
+        for (int64_t &number : numbers) {
+          if (number < 0 || number >= table.size())
+            return Numbers();
+          number = table.getValues<APInt>()[number].getSExtValue();
+        }
+        return numbers;
       })
       .Case([&](arith::AddIOp) { return combine(std::plus<uint64_t>()); })
       .Case([&](arith::SubIOp) { return combine(std::minus<uint64_t>()); })

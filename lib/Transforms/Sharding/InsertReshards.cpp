@@ -7,6 +7,7 @@
 #include "Sharding/Plan.h"
 #include "Sharding/Reshard.h"
 #include "Utils/PassDetail.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::pdev {
@@ -101,8 +102,10 @@ void Inserter::provide(const Node &node, const NodePlan &chosen, size_t index) {
   Version *best = nullptr;
   double least = INFINITY;
   for (Version &version : known) {
-    if (isGatheredWeight && &version != known.begin() &&
-        gatheredBytes - version.lastUse >= bytes)
+    if (!version.value.getParentRegion()->isAncestor(
+            node.op->getParentRegion()) ||
+        (isGatheredWeight && &version != known.begin() &&
+         gatheredBytes - version.lastUse >= bytes))
       continue;
     double cost = 0;
     for (const Step &step : planReshard(grid, type, version.layout, wanted))
@@ -114,9 +117,13 @@ void Inserter::provide(const Node &node, const NodePlan &chosen, size_t index) {
   }
 
   if (best->layout != wanted && !isa<ConstrainOp>(node.op)) {
-    // Outside any loop that does not compute the value.
-    OpBuilder builder(
-        Value(tensor.value).getParentBlock()->findAncestorOpInBlock(*node.op));
+    // Outside the loops that do not compute the value, but inside a branch,
+    // which may not run.
+    Operation *before = node.op;
+    while (before->getBlock() != best->value.getParentBlock() &&
+           isa<LoopLikeOpInterface>(before->getParentOp()))
+      before = before->getParentOp();
+    OpBuilder builder(before);
     std::string cause = explain(node, chosen, index);
     if (chosen.gathered && chosen.gathered->first == index)
       emitWarning(node.op->getLoc(), cause);

@@ -10,6 +10,7 @@
 #include "Utils/Functions.h"
 #include "Utils/PassDetail.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -55,8 +56,39 @@ static void dropConstraints(func::FuncOp function) {
   function->removeAttr(PdevDialect::meshAttrName);
 }
 
-/// The same layout on `to`: by the axes' names where those agree, and else by
-/// their sizes.
+/// The layout that gives each position of `to` the piece that it has in `from`,
+/// or null.
+static LayoutAttr translateByPosition(LayoutAttr layout, MeshOp from,
+                                      MeshOp to) {
+  SmallVector<int64_t> fromStrides = computeStrides(from.getAxisSizes()),
+                       toStrides = computeStrides(to.getAxisSizes());
+  SmallVector<SplitAttr> splits;
+  for (SplitAttr split : layout.getSplits()) {
+    SmallVector<StringAttr> axes;
+    for (ArrayRef<StringAttr> rest = split.getAxes(); !rest.empty();) {
+      // Neighbouring axes act as one, which spans these strides.
+      size_t axis = *from.findAxis(rest.consume_front());
+      int64_t high = fromStrides[axis] * from.getAxisSizes()[axis];
+      for (; !rest.empty() && from.findAxis(rest.front()) == axis + 1; ++axis)
+        rest.consume_front();
+      for (auto [name, size, stride] :
+           llvm::zip_equal(to.getAxisNames(), to.getAxisSizes(), toStrides)) {
+        if (size > 1 && stride * size == high && stride >= fromStrides[axis]) {
+          axes.push_back(cast<StringAttr>(name));
+          high = stride;
+        }
+      }
+      if (high != fromStrides[axis])
+        return {};
+    }
+    splits.push_back(SplitAttr::get(layout.getContext(), axes,
+                                    axes.empty() ? 1 : split.getBlock()));
+  }
+  return LayoutAttr::get(layout.getContext(), splits);
+}
+
+/// The same layout on `to`: by the axes' names where those agree, else by the
+/// devices' positions, and else by the number of pieces.
 static LayoutAttr translate(LayoutAttr layout, MeshOp from, MeshOp to,
                             Location loc) {
   auto getSize = [](MeshOp mesh, StringAttr axis) {
@@ -69,6 +101,8 @@ static LayoutAttr translate(LayoutAttr layout, MeshOp from, MeshOp to,
         });
       }))
     return layout;
+  if (LayoutAttr same = translateByPosition(layout, from, to))
+    return same;
   auto unused = llvm::to_vector(to.getAxisNames().getAsRange<StringAttr>());
   SmallVector<SplitAttr> splits;
   bool fits = true;
@@ -76,6 +110,10 @@ static LayoutAttr translate(LayoutAttr layout, MeshOp from, MeshOp to,
     int64_t pieces = 1;
     for (StringAttr axis : split.getAxes())
       pieces *= getSize(from, axis);
+    auto *exact = llvm::find_if(
+        unused, [&](StringAttr axis) { return getSize(to, axis) == pieces; });
+    if (exact != unused.end())
+      std::rotate(unused.begin(), exact, exact + 1);
     SmallVector<StringAttr> axes;
     llvm::erase_if(unused, [&](StringAttr axis) {
       bool divides = pieces % getSize(to, axis) == 0;
@@ -285,6 +323,12 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
       return op.emitOpError("cannot ask for a partial value");
     op.setLayoutAttr(convert(op.getLayout(), op.getMeshAttr(), op.getLoc()));
     op.setMeshAttr(name);
+    for (auto [dim, split] : llvm::enumerate(op.getLayout().getSplits()))
+      if (!oneDevice && !split.getAxes().empty() &&
+          op.getType().isDynamicDim(dim))
+        emitWarning(op.getLoc(), "dimension ")
+            << dim << " of " << op.getType()
+            << " is dynamic, so it stays whole; give the arguments input types";
     return WalkResult::advance();
   });
   if (walk.wasInterrupted())

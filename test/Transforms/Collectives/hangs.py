@@ -3,7 +3,7 @@
 
 import numpy as np
 import pytest
-from pdtest import error, mesh, random
+from pdtest import error, mesh, random, run
 
 T = "tensor<2xf32>"
 SUM = f"pdev.all_reduce sum %x : {T}"
@@ -62,6 +62,16 @@ def test_a_stuck_pair_does_not_wait_for_a_device_that_never_ends():
       return %r : {T}
     }}"""
     assert "CPU:1 has returned" in error(source, random(2), flags=["--replicate"])
+
+
+def test_shapes_must_agree_only_within_a_group():
+    source = f"""{mesh(x=2, y=2)} func.func @main(%x: tensor<?xf32>) {{
+      %0 = pdev.all_reduce sum %x over [AXIS] : tensor<?xf32>
+      return
+    }}"""
+    rows, flags = [random(n) for n in (2, 2, 3, 3)], ["--replicate", "--strict"]
+    assert run(source.replace("AXIS", "y"), rows, flags=flags) == []
+    assert "cannot prove" in error(source.replace("AXIS", "x"), rows, flags=flags)
 
 
 def test_a_loop_over_rows_that_differ_between_devices():

@@ -38,8 +38,35 @@ func.func @both_branches_have_the_collective(%p: !same, %c: !flag) {
       %0 = pdev.all_reduce sum %x : !t
     } else {
       %y = math.exp %x : !t
-      %0 = pdev.all_reduce sum %y : !t
+      %0 = pdev.all_reduce sum %y over [x, y] : !t
     }
+  }
+  return
+}
+
+func.func @the_branches_differ_in_type(%p: !same, %c: !flag) {
+  pdev.replicate @m(%p, %c) : (!same, !flag) -> () body(%x: !t,
+      // expected-note @below {{the difference comes from here}}
+      %flag: tensor<i1>) {
+    // expected-note @below {{it depends on this value}}
+    %condition = tensor.extract %flag[] : tensor<i1>
+    scf.if %condition {
+      // expected-warning @below {{cannot prove}}
+      %0 = pdev.all_reduce sum %x : !t
+    } else {
+      // expected-warning @below {{cannot prove}}
+      %0 = pdev.all_reduce sum %flag : tensor<i1>
+    }
+  }
+  return
+}
+
+func.func @a_group_larger_than_the_mesh(%p: !same) {
+  pdev.replicate @m(%p) : (!same) -> () body(%x: !t) {
+    // expected-note @below {{the group is larger than the mesh}}
+    %n = arith.constant 5 : i32
+    // expected-warning @below {{cannot prove}}
+    %0 = pdev.keyed_all_reduce sum %x size %n group %n instance %n : !t
   }
   return
 }

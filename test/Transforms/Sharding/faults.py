@@ -27,6 +27,14 @@ def test_a_tensor_without_elements():
         split(lambda tf, x: [tf.Sum(x, 0), tf.Neg(x)], [x], plan("x=3", layout), [x.sum(0), x])
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_sign_of_zero_survives_a_maximum(sign):
+    def program(tf, x):
+        return [tf.Reciprocal(tf.Max(x, 0)), tf.Reciprocal(tf.Min(x, 0))]
+
+    split(program, [sign * F([0, 0, -0.0, -0.0])], plan("x=2", "x"), [F(np.inf), F(-np.inf)])
+
+
 A, B, BIAS = random(4, 6), random(6, 5), random(5)
 
 

@@ -36,6 +36,23 @@ func.func @once_and_outside_the_loop(%a: !t {pdev.layout = #rows},
   return %r : !t
 }
 
+// CHECK-LABEL: @inside_the_branch
+// CHECK: scf.if
+// CHECK-NEXT: pdev.constrain %arg1
+// CHECK: else
+// CHECK: pdev.constrain %arg1
+func.func @inside_the_branch(%a: !t {pdev.layout = #rows}, %b: !t {pdev.layout = #columns},
+    %condition: i1) -> !t attributes {pdev.mesh = @m} {
+  %p = scf.if %condition -> !t {
+    %sum = arith.addf %a, %b : !t
+    scf.yield %sum : !t
+  } else {
+    scf.yield %a : !t
+  }
+  %q = arith.mulf %p, %b : !t
+  return %q : !t
+}
+
 // CHECK-LABEL: @no_rule_fits
 // CHECK: pdev.constrain %arg0 {{.*}}so the operand is gathered
 func.func @no_rule_fits(%a: tensor<6xf32> {pdev.layout = #pdev.layout<[[x]]>}) -> tensor<6xf32>

@@ -1,10 +1,12 @@
 # RUN: %pytest %s
 """Each rule, along the dimension that is hard for it. --strict forbids a fallback to gathering."""
 
+import functools
+
 import numpy as np
 import pytest
-from pdtest import generic, random, tensor
-from shardtest import Variable, plan, split
+from pdtest import generic, random, run, tensor
+from shardtest import Variable, plan, split, trace
 
 F, I = np.float32, np.int32  # noqa: E741
 X = random(7, 10)
@@ -72,6 +74,15 @@ def test_slices(cut, mesh, axis):
 
     report = split(program, [X], plan(mesh, f"_,{axis}"), X[:, slice(*cut)])
     assert set(report.kinds) <= {"fetch"}
+
+
+def test_a_strided_slice_whose_pieces_have_one_row():
+    source = """func.func @main(%x: tensor<8x8x8xf32>) -> tensor<2x8xf32> {
+      %r = tensor.extract_slice %x[0, 3, 0] [2, 1, 8] [3, 1, 1] : tensor<8x8x8xf32> to tensor<2x8xf32>
+      return %r : tensor<2x8xf32>
+    }"""
+    x = random(8, 8, 8)
+    split(source, [x], plan("x=2", "x,_,_"), x[:4:3, 3])
 
 
 @spreads
@@ -183,6 +194,40 @@ def test_convolution_and_its_gradients(stride, dilation, padding, mesh, axis):
 
     report = split(program, [x, kernel], plan(mesh, f"_,{axis},_,_", "_,_,_,_"), tolerance=1e-4)
     assert set(report.kinds) == {"fetch", "all_reduce"}
+
+
+@pytest.mark.parametrize("rows, devices", [(16, 2), (13, 3), (3, 5)])
+def test_a_transposed_convolution_multiplies_no_zeros(rows, devices):
+    def program(tf, y, kernel):
+        window = {"strides": [1, 3, 2, 1], "padding": "SAME"}
+        return tf.Conv2DBackpropInput([1, 3 * rows, 8, 3], kernel, y, out=[F], **window)
+
+    inputs = [random(1, rows, 4, 2), random(5, 3, 3, 2)]
+    report = split(program, inputs, plan(f"x={devices}", "_,x,_,_", "_,_,_,_"))
+    flops_per_row = 8 * 3 * 2 * inputs[1][:, :, 0].size / 6
+    assert max(report["flops_per_device"]) <= (3 * rows / devices + 3) * flops_per_row
+
+
+@spreads
+@pytest.mark.parametrize("op", ["ResizeBilinear", "ResizeNearestNeighbor"])
+@pytest.mark.parametrize("rows", [26, 6])
+def test_a_resize_fetches_its_borders(rows, op, mesh, axis):
+    def program(tf, x):
+        return getattr(tf, op)(x, [rows, 5], half_pixel_centers=True)
+
+    report = split(program, [random(1, 13, 4, 2)], plan(mesh, f"_,{axis},_,_"))
+    assert set(report.kinds) <= {"fetch"} and report.layouts("results") == [f"[_, {axis}, _, _]"]
+
+
+def test_a_dilated_convolution_through_the_batch_keeps_a_batch_split():
+    def program(tf, x, kernel, shows_order=False):
+        stacked = tf.SpaceToBatchND(x, [2, 2], [[2, 2], [2, 2]])
+        y = tf.Conv2D(stacked, kernel, strides=[1, 1, 1, 1], padding="VALID")
+        return [tf.BatchToSpaceND(y, [2, 2], [[0, 0], [0, 0]]), *[y] * shows_order]
+
+    inputs = [random(5, 6, 6, 2), random(3, 3, 2, 2)]
+    expected = run(trace(functools.partial(program, shows_order=True), *inputs), *inputs)[0]
+    assert split(program, inputs, plan("x=3", "x,_,_,_"), expected).kinds == []
 
 
 def test_a_halo_is_only_the_border():

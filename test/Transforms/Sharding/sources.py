@@ -1,6 +1,8 @@
 # RUN: %pytest %s
 """A layout counts the same, wherever the program has it from."""
 
+import subprocess
+
 import numpy as np
 import pytest
 from pdtest import error, mesh, random
@@ -67,6 +69,19 @@ def test_parallel_types():
 def test_annotations_carry_over_to_the_mesh_of_the_flag():
     report = split(xla("0803 1a020401 220400010203"), [X, W], ["--mesh", "data=4"], X @ W)
     assert report.layouts("arguments")[0] == "[data, _]"
+
+
+@pytest.mark.parametrize("axes, layout", [([[0], []], "[d, _]"), ([[], [1, 2]], "[_, m]")])
+def test_axes_carry_over_by_the_positions_of_their_devices(axes, layout):
+    source = upstream(axes).replace("2x2", "2x2x2")
+    assert split(source, [X, W], ["--mesh", "d=2,m=4"], X @ W).layouts("arguments")[0] == layout
+
+
+def test_an_annotation_on_a_dynamic_size_is_a_warning():
+    source = upstream([[0], []]).replace("8x", "?x")
+    command = ["pd-compile", "-", "--report", "-"]
+    done = subprocess.run(command, input=source, capture_output=True, text=True, check=True)
+    assert "is dynamic, so it stays whole" in done.stderr
 
 
 @pytest.mark.parametrize(

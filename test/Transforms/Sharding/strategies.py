@@ -150,6 +150,13 @@ def test_auto_changes_strategy_when_gathered_weights_would_not_fit():
     assert split(feed_forward, MODELS[feed_forward], flags).kinds == ["all_reduce"]
 
 
+def test_a_limit_that_the_fastest_plan_meets_changes_nothing():
+    inputs, flags = [random(4096, WIDTH) / 64, *STATE], ["--mesh", "x=4"]
+    free = split(training_step, inputs, flags)
+    limit = ["--memory-limit", str(max(free["peak_bytes_per_device"]))]
+    assert split(training_step, inputs, flags + limit)["arguments"] == free["arguments"]
+
+
 def test_auto_keeps_to_a_memory_limit():
     inputs = [random(4096, WIDTH) / 64, *STATE]
     flags = ["--mesh", "x=4", "--shard", "auto"]

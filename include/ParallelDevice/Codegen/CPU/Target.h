@@ -35,8 +35,9 @@ struct CpuTarget {
     return vectorBits / element.getIntOrFloatBitWidth();
   }
 
-  /// `name` is a level or a CPU that LLVM knows, or empty for the host. A
-  /// suffix such as `:256` overrides `vectorBits`.
+  /// `name` is a level or a CPU that LLVM knows, or empty for the host. The
+  /// suffixes `:256`, `:l1=32K` and `:l2=1M` override the vector width and the
+  /// caches.
   static FailureOr<CpuTarget> get(StringRef name, MLIRContext *context);
 };
 

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "BatchOrder.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
 #include "Windows.h"
 
@@ -169,6 +170,8 @@ static Lowering moveBatch(bool isToSpace) {
     if (!isToSpace)
       input.value = applyPadding(op, input, margins, op.constant(input, 0));
 
+    // Then a batch that is split over devices stays so.
+    bool keepsImagesTogether = isBatchOrderHidden(op.getSource());
     Blocks blocks;
     for (auto [dim, size] : llvm::enumerate(op.getSizes(input))) {
       bool isSpatial = dim > 0 && dim <= block.size();
@@ -180,7 +183,9 @@ static Lowering moveBatch(bool isToSpace) {
       if (isSpatial) {
         int64_t offset = blocks.addFactor(op.getIndexAttr(block[dim - 1]));
         blocks.space.back().push_back(offset);
-        blocks.stacked.front().insert(blocks.stacked.front().end() - 1, offset);
+        blocks.stacked.front().insert(blocks.stacked.front().end() -
+                                          (keepsImagesTogether ? 0 : 1),
+                                      offset);
       }
     }
     if (!isToSpace)

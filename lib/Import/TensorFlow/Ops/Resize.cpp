@@ -84,7 +84,12 @@ static FailureOr<Tensor> resample(OpImporter &op, const Tensor &image,
     return op.error() << "needs more than " << maxEntries << " weights";
   std::vector<int32_t> indices(rows * width);
   std::vector<float> weights(rows * width);
+  int32_t near = 0;
   for (auto [row, taps] : llvm::enumerate(table)) {
+    // A short row repeats an index that is close, so that a piece of the rows
+    // needs a short range.
+    near = taps.empty() ? near : taps.front().index;
+    std::fill_n(&indices[row * width], width, near);
     for (auto [column, tap] : llvm::enumerate(taps)) {
       indices[row * width + column] = tap.index;
       weights[row * width + column] = tap.weight;

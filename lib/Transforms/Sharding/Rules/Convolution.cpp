@@ -63,6 +63,9 @@ struct ConvolutionRule {
     // What is fetched, and the part of that, once dilated, which the windows
     // cover.
     Box box(labels.input.size()), covered = box;
+    // The windows that are computed, and those of them that the device keeps.
+    SmallVector<int64_t> computed(getShape(b.getLocalType(result)));
+    Box kept(computed.size());
     SmallVector<Padding> dilations(box.size(),
                                    {b.getIndexAttr(0), b.getIndexAttr(0)});
     for (auto [dim, label] : llvm::enumerate(labels.input)) {
@@ -78,6 +81,31 @@ struct ConvolutionRule {
               period = std::exchange(inputDilations[digit], 1);
       Span windows = b.getSpan(result, ofResult),
            taps = b.getSpan(kernel, ofKernel);
+      if (period > 1 && stride == 1 && windows.size > 0 &&
+          !kernel.isSplit(ofKernel)) {
+        // From a multiple of the period on, all devices see the same pattern of
+        // zeros, which are then never stored or multiplied.
+        const Split &split = result.layout.dims[ofResult];
+        bool isAligned =
+            split.isWhole() || split.block % period == 0 ||
+            (b.grid.isEven(split, getShape(result.type)[ofResult]) &&
+             windows.size % period == 0);
+        if (!isAligned) {
+          kept[ofResult] = {windows.start - windows.start / period * period,
+                            windows.size};
+          computed[ofResult] += period - 1;
+        }
+        int64_t skipped = llvm::divideFloorSigned(lows[digit], period),
+                reach = computed[ofResult] + (taps.size - 1) * dilation;
+        lows[digit] -= skipped * period;
+        box[dim] = {
+            windows.start / period - skipped,
+            std::max<int64_t>(
+                llvm::divideCeilSigned(reach - lows[digit], period), 1)};
+        highs[digit] = reach - lows[digit] - (box[dim]->size - 1) * period - 1;
+        inputDilations[digit] = period;
+        continue;
+      }
       Index start =
           windows.start * stride + taps.start * dilation - lows[digit];
       int64_t size =
@@ -110,9 +138,12 @@ struct ConvolutionRule {
       input.local =
           b.fetch({dilated, dilated.getType(), Layout(box.size())}, covered);
     }
-    return {ConvolutionOp::create(b, type, input.local, kernel.local,
-                                  op.getLayout(), op.getStrides(), lows, highs,
-                                  op.getDilations(), inputDilations)};
+    Value local = ConvolutionOp::create(
+        b, type.clone(computed), input.local, kernel.local, op.getLayout(),
+        op.getStrides(), lows, highs, op.getDilations(), inputDilations);
+    return {hasSpan(kept)
+                ? b.fetch({local, local.getType(), Layout(kept.size())}, kept)
+                : local};
   }
 };
 } // namespace

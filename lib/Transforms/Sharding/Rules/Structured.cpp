@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -33,9 +34,57 @@ static Value createEmpty(PieceBuilder &b, Value like) {
                                  getElementTypeOrSelf(like));
 }
 
+/// Constant indices that sweep along the axis, as those of a resize do, clamped
+/// into it. Empty for any others.
+static SmallVector<int64_t> getSweep(GatherOp op) {
+  constexpr int64_t maxStride = 16;
+  int64_t size = op.getSource().getType().getDimSize(op.getAxis());
+  DenseIntElementsAttr constant;
+  if (op.getBatch() > 0 || size < 1 ||
+      !matchPattern(op.getIndices(), m_Constant(&constant)) ||
+      constant.isSplat() || constant.empty() ||
+      size > maxStride * constant.size())
+    return {};
+  auto indices = llvm::map_to_vector(constant, [&](const APInt &index) {
+    return std::clamp<int64_t>(index.getSExtValue(), 0, size - 1);
+  });
+  size_t width = indices.size() / constant.getType().getDimSize(0);
+  for (size_t first = width; first < indices.size(); first += width)
+    if (indices[first] < indices[first - width])
+      return {};
+  return indices;
+}
+
+/// A range that holds what this device's rows of a sweep pick.
+static Span getSweptRange(PieceBuilder &b, GatherOp op,
+                          ArrayRef<int64_t> sweep) {
+  Piece indices = b.get(op.getIndices());
+  const Split &split = indices.layout.dims.front();
+  int64_t rows = getShape(indices.type).front(),
+          width = std::ssize(sweep) / rows, size = 1;
+  SmallVector<int64_t> starts;
+  for (int64_t rank : llvm::seq(b.grid.getCount(split.axes))) {
+    pd::Piece piece =
+        b.grid.getPiece(split, rows, b.grid.getPosition(split.axes, rank));
+    auto [least, most] = std::ranges::minmax(
+        piece.size ? sweep.slice(piece.offset * width, piece.size * width)
+                   : sweep.take_back());
+    starts.push_back(least);
+    size = std::max(size, most - least + 1);
+  }
+  for (int64_t &start : starts)
+    start = std::min(start,
+                     op.getSource().getType().getDimSize(op.getAxis()) - size);
+  Value table = arith::ConstantOp::create(b, b.getIndexTensorAttr(starts));
+  return {b.index(b.createOrFold<tensor::ExtractOp>(
+              table, b.getRank(split.axes).value)),
+          size};
+}
+
 namespace {
-/// Along a split axis, each device picks the slices that it holds, and the
-/// others' are zeros.
+/// For a sweep, each device fetches the range that its indices cover.
+/// Otherwise, along a split axis, each device picks the slices that it holds,
+/// and the others' are zeros.
 struct GatherRule {
   static void declare(GatherOp op, FactorRule &rule) {
     auto axis = static_cast<int64_t>(op.getAxis()),
@@ -49,6 +98,8 @@ struct GatherRule {
         .isWhole =
             !op.getType().getElementType().isSignlessIntOrIndexOrFloat()};
     rule[op.getSourceMutable()].dims = source;
+    if (!getSweep(op).empty())
+      rule[op.getSourceMutable()].dims[axis] = indices.front().shifted();
     rule[op.getIndicesMutable()].dims = indices;
     rule[op.getResult()].dims =
         GatherOp::arrangeDims<DimRule>(source, indices, axis, batch);
@@ -60,7 +111,9 @@ struct GatherRule {
     Piece source = b.get(op.getSource());
     if (!source.isSplit(axis))
       return b.cloneOnPieces(op)->getResults();
-    Span own = b.getSpan(source, axis);
+    SmallVector<int64_t> sweep = getSweep(op);
+    Span own =
+        sweep.empty() ? b.getSpan(source, axis) : getSweptRange(b, op, sweep);
     // An index is clamped into the whole axis, and not into this piece.
     Value indices = mapElements(
         b, b.get(op.getIndices()).local, b.getI64Type(), [&](Value index) {
@@ -70,6 +123,12 @@ struct GatherRule {
                   own.start);
         });
     b.replace(op.getIndicesMutable(), indices);
+    if (!sweep.empty()) {
+      Box box(source.layout.dims.size());
+      box[axis] = own;
+      b.replace(op.getSourceMutable(), b.fetch(source, box));
+      return b.cloneOnPieces(op)->getResults();
+    }
     Value picked = b.cloneOnPieces(op)->getResult(0);
     Walk walk = walkAll(indices);
     for (int64_t &loop : llvm::drop_begin(walk.loops, batch))

@@ -1,0 +1,129 @@
+# RUN: %pytest %s
+"""Epilogues, tile loops and reused buffers, with the kernels that --trace shows for them."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+from pdtest import TARGETS, check, random, run
+from shardtest import Variable, plan, trace
+
+SMALL_CACHES = ":l1=4K:l2=16K"
+
+
+@pytest.fixture
+def kernels(tmp_path):
+    """Checks a program's results on one thread and on several, and counts its kernels."""
+
+    def count(program, inputs, expected, target=SMALL_CACHES):
+        source, file = trace(program, *inputs), tmp_path / "trace.json"
+        shared = run(source, *inputs, flags=["--threads=3"], target=target)
+        alone = run(source, *inputs, flags=["--threads=1", "--trace", file], target=target)
+        check(alone, expected, 1e-4)
+        check(shared, list(alone), 0)
+        events = json.loads(file.read_text())["traceEvents"]
+        return Counter(e["name"].split()[0] for e in events if e.get("cat") == "kernel")
+
+    return count
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("m, n, k", [(97, 203, 150), (2, 700, 300), (300, 24, 90), (1, 900, 99)])
+def test_a_dense_layer_is_one_kernel(m, n, k, transposed, target, kernels):
+    def program(tf, x, w, bias, residual):
+        y = tf.BiasAdd(tf.MatMul(x, w, transpose_b=transposed), bias)
+        return tf.Tanh(tf.AddV2(y, residual))
+
+    x, w, bias, residual = random(m, k), random(k, n) / k, random(n), random(m, n)
+    inputs = [x, w.T.copy() if transposed else w, bias, residual]
+    counts = kernels(program, inputs, [np.tanh(x @ w + bias + residual)], target + SMALL_CACHES)
+    assert counts.total() == 1
+
+
+def test_an_epilogue_that_reads_other_elements_of_the_product_waits_for_them(kernels):
+    def program(tf, x):
+        y = tf.MatMul(x, x)
+        return tf.Sub(y, tf.Transpose(y, [1, 0]))
+
+    x = random(90, 90) / 9
+    kernels(program, [x], [x @ x - (x @ x).T])
+
+
+def softmax(x):
+    e = np.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+
+@pytest.mark.parametrize("rows", [512, 1021])
+def test_a_softmax_is_one_trip_through_its_rows(rows, kernels):
+    x = random(rows, 300)
+    assert kernels(lambda tf, x: tf.Softmax(x), [x], [softmax(x)])["tiles"] == 1
+
+
+def test_columns_are_not_mistaken_for_rows(kernels):
+    def program(tf, x):
+        y = tf.Exp(x)
+        return [tf.RealDiv(y, tf.Sum(y, 0)), tf.AddV2(y, tf.ReverseV2(y, [0]))]
+
+    x = random(256, 256)
+    y = np.exp(x)
+    assert "tiles" not in kernels(program, [x], [y / y.sum(0), y + y[::-1]])
+
+
+def test_attention_goes_head_by_head(kernels):
+    def program(tf, q, k, v):
+        return tf.BatchMatMulV2(tf.Softmax(tf.BatchMatMulV2(q, k, adj_y=True)), v)
+
+    q, k, v = (random(8, 9, 40, 16, seed=seed) / 2 for seed in range(3))
+    assert kernels(program, [q, k, v], [softmax(q @ k.swapaxes(2, 3)) @ v]) == {"tiles": 1}
+
+
+def convolve(x, kernel):
+    padded = np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    return np.einsum("nhwcij,ijcf->nhwf", windows, kernel)
+
+
+@pytest.mark.parametrize("target", [SMALL_CACHES, ":l2=8M"])
+def test_a_layer_writes_into_the_padding_of_the_next(target, kernels):
+    def program(tf, x, kernel):
+        window = {"strides": [1, 1, 1, 1], "padding": "SAME"}
+        y = tf.Relu(tf.Conv2D(x, kernel, **window))
+        return tf.AddV2(y, tf.Conv2D(y, kernel, **window))
+
+    x, kernel = random(3, 23, 21, 8), random(3, 3, 8, 8) / 8
+    y = np.maximum(convolve(x, kernel), 0)
+    counts = kernels(program, [x, kernel], [y + convolve(y, kernel)], target)
+    assert counts["product"] == 2 * counts["copy"] and counts["elementwise"] == 0
+
+
+def test_the_parts_of_a_concatenation_are_computed_in_place(kernels):
+    def program(tf, x):
+        y = tf.Exp(x)
+        return [tf.ConcatV2(y, tf.Neg(x), 1), tf.Sum(y, 1)]
+
+    x = random(9, 20)
+    assert "copy" not in kernels(program, [x], [np.hstack([np.exp(x), -x]), np.exp(x).sum(1)])
+
+
+def test_an_input_that_is_needed_later_is_not_overwritten(kernels):
+    def program(tf, x):
+        joined = tf.ConcatV2(y := tf.Exp(x), x, 0)
+        return [tf.Cumsum(tf.Neg(joined), 1), tf.Sum(y, 1), tf.Square(y)]
+
+    x = random(9, 20)
+    y = np.exp(x)
+    kernels(program, [x], [np.cumsum(-np.vstack([y, x]), 1), y.sum(1), y * y])
+
+
+@pytest.mark.parametrize("devices", [2, 3])
+def test_a_large_all_reduce_in_place(devices):
+    def program(tf, x, w):
+        tf.AssignSubVariableOp(w, tf.MatMul(x, x, transpose_a=True), out=[])
+        return []
+
+    inputs = [random(7, 151), random(151, 151).view(Variable)]
+    outputs = run(trace(program, *inputs), *inputs, flags=plan(f"x={devices}", "x,_", "_,_"))
+    check(outputs.variables[1], inputs[1] - inputs[0].T @ inputs[0])
