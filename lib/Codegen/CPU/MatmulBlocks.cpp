@@ -29,10 +29,6 @@ using Values = KernelBuilder::Values;
 
 constexpr size_t opA = Matmul::a, opB = Matmul::b;
 constexpr int64_t lineBytes = 64;
-static int64_t knob(const char *name, int64_t value) {
-  const char *text = getenv(name);
-  return text ? atoll(text) : value;
-}
 
 /// The least size that covers `whole` in as few blocks as `most` does, so that
 /// the last is not a sliver.
@@ -116,8 +112,8 @@ void Blocker::chooseBlocks(const CpuTarget &target) {
 
   // A block of B fills half of L2, and a strip of A a fifth of L1 unless that
   // saves a pass over C. B in place is read along its rows, a few at a time.
-  int64_t room = knob("K_ROOM", target.l2Bytes / 2) / bytes,
-          usualDepth = knob("K_DEPTH", target.l1Bytes / 32) / bytes;
+  int64_t room = target.l2Bytes / 2 / bytes,
+          usualDepth = target.l1Bytes / 32 / bytes;
   constexpr int64_t streamedRows = 16, maxColumns = 1024;
   int64_t most = packsB ? std::clamp(room / columns, usualDepth, 4 * usualDepth)
                  : isSmall ? depth * taps
@@ -145,12 +141,13 @@ void Blocker::chooseBlocks(const CpuTarget &target) {
     packedA = aSize ? b.advance(scratch, element, b.index(bSize)) : Value();
   }
 
-  // With few rows, waiting for B would take a large part of the time.
+  // With few rows, waiting for memory would take a large part of the time. A B
+  // that is likely to be in L3 arrives sooner than prefetches pay.
   constexpr int64_t maxLinesPerTile = 64, manyStrips = 128;
   bool hasLines = isOneInteger(matmul.n.strides[opB]) ||
                   isOneInteger(matmul.k.strides[opB]);
-  if (packsB && hasLines && bBytes > target.l2Bytes && strips < manyStrips &&
-      knob("K_PF", 1))
+  if (packsB && hasLines && bBytes >= 16.0 * target.l2Bytes &&
+      strips < manyStrips)
     linesPerTile = std::min(
         llvm::divideCeilSigned(bSize * bytes / lineBytes, strips * panels),
         maxLinesPerTile);
@@ -274,7 +271,7 @@ void Blocker::prefetch(const Block &block, Value call) {
                          b.add(b.mul(run, runStride),
                                b.mul(along, b.index(lineBytes / bytes))));
            LLVM::Prefetch::create(b, address, /*rw=*/0,
-                                  /*hint=*/knob("K_HINT", 2), /*cache=*/1);
+                                  /*hint=*/2, /*cache=*/1);
          });
 }
 

@@ -16,6 +16,7 @@
 #include "CPU/BodyEmitter.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -123,11 +124,18 @@ LoopEmitter::LoopEmitter(KernelBuilder &b, const LoopNest &nest,
   if (!vectorLoop)
     return;
 
-  // Several registers at once hide the latency of an accumulator.
-  constexpr size_t shortBody = 8;
+  // Several registers at once hide the latency of an accumulator, or of a
+  // function's polynomial.
+  constexpr size_t shortBody = 8, longBody = 32;
   bool accumulates = vectorLoop->isReduction || !reductions.empty();
-  int64_t registers =
-      accumulates && nest.body->getOperations().size() <= shortBody ? 4 : 2;
+  size_t opCount = nest.body->getOperations().size();
+  bool hasPolynomial = llvm::any_of(*nest.body, [](Operation &op) {
+    return isa<math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp>(op);
+  });
+  int64_t registers = (accumulates && opCount <= shortBody) ||
+                              (hasPolynomial && opCount <= longBody)
+                          ? 4
+                          : 2;
   if (!llvm::all_of(vectorLoop->strides, isContiguous) || !nest.tables.empty())
     registers = 1;
   segments = b.segment(vectorLoop->size, {registers * lanes, lanes});
