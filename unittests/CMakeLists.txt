@@ -22,6 +22,7 @@ add_executable(pd-unittests
   Runtime/Harness.cpp
   Runtime/LoaderTest.cpp
   Runtime/TensorTest.cpp
+  Runtime/ThreadsTest.cpp
   pd-run/CompilerTest.cpp
   pd-run/DriverTest.cpp
   pd-run/PrinterTest.cpp)

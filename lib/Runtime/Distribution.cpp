@@ -7,6 +7,7 @@
 #include "ParallelDevice/Runtime/Distribution.h"
 
 #include "OutOfMemory.h"
+#include "ParallelDevice/Support/BoxCopy.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <map>
@@ -41,6 +42,14 @@ static Result<Tensor> place(const pdx::Parameter &parameter,
   TensorSpec type = getPieceType(parameter, component, value.type);
   if (type == value.type)
     return Tensor::fromHost(device, value);
+  if (device->usesHostMemory()) {
+    Result<Tensor> piece = Tensor::allocate(device, type);
+    if (piece)
+      copyBox(piece->getData(), {type.shape}, value.bytes.data(),
+              {value.type.shape, component.offsets}, type.shape,
+              getByteWidth(type.elementType));
+    return piece;
+  }
   return catchOutOfMemory([&] {
     return Tensor::fromHost(device,
                             value.extract(component.offsets, type.shape));
@@ -124,6 +133,13 @@ static Result<HostTensor> assemble(const pdx::Parameter &parameter,
 
   HostTensor whole = HostTensor::zeros(type);
   for (size_t i = 0; i < pieces.size(); ++i) {
+    if (pieces[i].getDevice()->usesHostMemory()) {
+      const std::vector<int64_t> &shape = pieces[i].getType().shape;
+      copyBox(whole.bytes.data(), {type.shape, parameter.components[i].offsets},
+              pieces[i].getData(), {shape}, shape,
+              getByteWidth(type.elementType));
+      continue;
+    }
     Result<HostTensor> piece = pieces[i].toHost();
     if (!piece)
       return piece;

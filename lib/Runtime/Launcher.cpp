@@ -11,6 +11,7 @@
 #include "Spin.h"
 
 #include <algorithm>
+#include <atomic>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -69,10 +70,17 @@ void Launcher::launch(pdev_call_t &call, const pdev_kernel_t &kernel,
   size_t partCount = std::min(wanted, count) < 2
                          ? 1
                          : reserve(std::min(wanted, count), stride);
+  // Tiles cost nothing to hand out in more pieces, which evens out a slow core.
+  // A product would pack again for each.
+  constexpr int64_t piecesPerThread = 16;
+  int64_t pieceCount = std::min<int64_t>(
+      partCount * (kernel.launches ? piecesPerThread : 1), count);
+  std::atomic<int64_t> nextPiece = partCount;
   auto runPart = [&](size_t part) {
     void *own = part == 0 ? scratch : helperScratch.get() + (part - 1) * stride;
-    runRange(call, kernel, operands, own,
-             getPiece({0, count}, partCount, part));
+    for (int64_t piece = part; piece < pieceCount; piece = nextPiece++)
+      runRange(call, kernel, operands, own,
+               getPiece({0, count}, pieceCount, piece));
   };
   if (partCount == 1)
     return runRange(call, kernel, operands, scratch, {0, count});

@@ -91,7 +91,7 @@ Status pd::writeFile(const std::string &path, std::string_view bytes) {
     return writeAll(file.get(), path, bytes);
   }
 
-  Result<PendingFile> pending = PendingFile::create(path, bytes);
+  Result<PendingFile> pending = PendingFile::create(path, {bytes});
   if (!pending)
     return pending.error();
   return pending->commit();
@@ -109,9 +109,10 @@ PendingFile::~PendingFile() {
     unlink(temporary.c_str());
 }
 
-Result<PendingFile> PendingFile::create(const std::string &path,
-                                        std::string_view bytes,
-                                        unsigned permissions) {
+Result<PendingFile>
+PendingFile::create(const std::string &path,
+                    std::initializer_list<std::string_view> parts,
+                    unsigned permissions) {
   namespace fs = std::filesystem;
   fs::path destination = path;
   struct stat old;
@@ -144,8 +145,9 @@ Result<PendingFile> PendingFile::create(const std::string &path,
       return systemError("write", path);
 
     PendingFile pending(destination, std::move(temporary));
-    if (Status status = writeAll(file.get(), path, bytes); !status)
-      return status.error();
+    for (std::string_view bytes : parts)
+      if (Status status = writeAll(file.get(), path, bytes); !status)
+        return status.error();
     if (close(file.release()) != 0)
       return systemError("write", path);
     return pending;

@@ -230,20 +230,24 @@ static std::string toRowMajor(const TensorSpec &type, std::string_view data) {
   return result;
 }
 
-Result<HostTensor> pd::decodeNpy(std::string_view bytes) {
+Result<HostTensor> pd::decodeNpy(std::string bytes) {
   Result<Header> header = parseHeader(bytes);
   if (!header)
     return header.error();
   const TensorSpec &type = header->type;
   size_t size = *type.getByteSize();
-  std::string_view data = bytes.substr(header->dataOffset, size);
+  std::string_view data =
+      std::string_view(bytes).substr(header->dataOffset, size);
   if (data.size() < size)
     return invalidArgument(strCat("the file is truncated: tensor<", type.str(),
                                   "> needs ", size, " bytes, and it has ",
                                   data.size(), "; save it again with np.save"));
 
-  HostTensor tensor{type, header->fortranOrder ? toRowMajor(type, data)
-                                               : std::string(data)};
+  if (header->fortranOrder)
+    bytes = toRowMajor(type, data);
+  else
+    bytes.erase(0, header->dataOffset).resize(size);
+  HostTensor tensor{type, std::move(bytes)};
   size_t width = getByteWidth(type.elementType);
   if (header->bigEndian)
     for (auto at = tensor.bytes.begin(); at != tensor.bytes.end(); at += width)
@@ -266,7 +270,7 @@ Result<HostTensor> pd::readNpy(const std::string &path) {
   Result<std::string> bytes = readFile(path);
   if (!bytes)
     return bytes.error();
-  return inFile(path, decodeNpy(*bytes));
+  return inFile(path, decodeNpy(std::move(*bytes)));
 }
 
 Result<TensorSpec> pd::readNpyType(const std::string &path) {
@@ -283,8 +287,7 @@ Result<TensorSpec> pd::readNpyType(const std::string &path) {
   return header->type;
 }
 
-std::string pd::encodeNpy(const HostTensor &tensor) {
-  const TensorSpec &type = tensor.type;
+std::string pd::encodeNpyHeader(const TensorSpec &type) {
   std::string header =
       strCat("{'descr': '", getByteWidth(type.elementType) == 1 ? '|' : '<',
              dtypes[static_cast<size_t>(type.elementType)].code,
@@ -295,5 +298,9 @@ std::string pd::encodeNpy(const HostTensor &tensor) {
   header.append(63 - (start + header.size()) % 64, ' ');
   header += '\n';
   return strCat(magic, '\1', '\0', static_cast<char>(header.size() & 255),
-                static_cast<char>(header.size() >> 8), header, tensor.bytes);
+                static_cast<char>(header.size() >> 8), header);
+}
+
+std::string pd::encodeNpy(const HostTensor &tensor) {
+  return encodeNpyHeader(tensor.type) + tensor.bytes;
 }

@@ -62,7 +62,7 @@ void CompileCache::store(const std::string &key, std::string_view bytes) const {
   if (directory.empty() || bytes.size() > maxBytes)
     return;
   Result<PendingFile> file =
-      PendingFile::create(directory / (key + ".pdx"), bytes, 0600);
+      PendingFile::create(directory / (key + ".pdx"), {bytes}, 0600);
   if (file && file->commit())
     evict();
 }

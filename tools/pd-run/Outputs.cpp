@@ -69,7 +69,7 @@ Status run::saveOutputs(std::span<const Output> outputs,
   for (const Output &output : outputs) {
     Result<PendingFile> file = PendingFile::create(
         std::filesystem::path(directory) / (output.name + ".npy"),
-        encodeNpy(output.value));
+        {encodeNpyHeader(output.value.type), output.value.bytes});
     if (!file)
       return file.error();
     files.push_back(std::move(*file));

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <csignal>
+#include <malloc.h>
 #include <new>
 #include <string_view>
 #include <unistd.h>
@@ -41,6 +42,9 @@ static void handleSignals() {
 }
 
 int main(int argc, char **argv) {
+  // Otherwise glibc learns to keep large blocks, such as those of the inputs,
+  // after they are freed.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
   handleSignals();
   try {
     return pd::run::runTool(argc, argv);

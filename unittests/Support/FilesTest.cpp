@@ -28,7 +28,7 @@ TEST(Files, AnUncommittedFileLeavesNoTrace) {
   TemporaryDirectory directory = take(TemporaryDirectory::create());
   std::string path = directory.getPath() + "/a";
   ASSERT_OK(writeFile(path, "old"));
-  EXPECT_OK(PendingFile::create(path, "new"));
+  EXPECT_OK(PendingFile::create(path, {"new"}));
   EXPECT_EQ(take(readFile(path)), "old");
   EXPECT_EQ(std::distance(fs::directory_iterator(directory.getPath()), {}), 1);
 }

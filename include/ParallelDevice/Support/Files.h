@@ -27,9 +27,9 @@ Status writeFile(const std::string &path, std::string_view bytes);
 /// temporary is removed.
 class PendingFile {
 public:
-  static Result<PendingFile> create(const std::string &path,
-                                    std::string_view bytes,
-                                    unsigned permissions = 0666);
+  static Result<PendingFile>
+  create(const std::string &path, std::initializer_list<std::string_view> parts,
+         unsigned permissions = 0666);
 
   PendingFile(PendingFile &&other) noexcept;
   PendingFile &operator=(PendingFile &&) = delete;

@@ -21,11 +21,13 @@ Result<TensorSpec> readNpyType(const std::string &path);
 
 /// Converts to row-major order and the host's byte order. NumPy has no `bf16`,
 /// so a 2-byte void stands for it, as in ml_dtypes.
-Result<HostTensor> decodeNpy(std::string_view bytes);
+Result<HostTensor> decodeNpy(std::string bytes);
 
 /// As `decodeNpy`. Errors name the file.
 Result<HostTensor> readNpy(const std::string &path);
 
+/// What a file has before the bytes of the tensor.
+std::string encodeNpyHeader(const TensorSpec &type);
 std::string encodeNpy(const HostTensor &tensor);
 
 /// `float32`, `bool`.
