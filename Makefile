@@ -45,7 +45,10 @@ bench: all
 	@scripts/install-packages.sh bench
 	cmake $(BUILD) > /dev/null
 	$(CMAKE_BUILD) --target pd-bench
+	@scripts/make-venv.sh $(BUILD)/compare bench/compare/requirements.txt
 	$(BUILD)/bin/pd-bench
+	python3 bench/partition.py $(BUILD)/bin
+	$(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run $(COMPARE)
 
 clean:
 	rm -rf $(BUILD)

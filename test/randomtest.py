@@ -42,7 +42,9 @@ class Program:
         if self.rng.random() < 0.5:
             return self.tf.BatchMatMulV2(v, w), x @ y
         u, bias = self.fresh(y.shape[-1])
-        return self.tf.Relu(self.tf.AddV2(self.tf.BatchMatMulV2(v, w), u)), np.maximum(x @ y + bias, 0)
+        return self.tf.Relu(self.tf.AddV2(self.tf.BatchMatMulV2(v, w), u)), np.maximum(
+            x @ y + bias, 0
+        )
 
     def op_reduce(self, v, x, axis):
         op, keep = self.rng.choice(["Sum", "Max", "Min"]), x.ndim == 1 or self.rng.random() < 0.5

@@ -1,15 +1,16 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Compares a system's results with the reference."""
 
 import numpy as np
 from system import Failure
-from workloads import Workload
+from workloads import Array, Workload
 
 TOLERANCE = 1e-4
 UPDATE_TOLERANCE = 1e-3  # Rounding a new weight to f32 alone costs 3e-5 of its update.
 
 
 def result_error(
-    workload: Workload, inputs: list[np.ndarray], want: list[np.ndarray], got: list[np.ndarray]
+    workload: Workload, inputs: list[Array], want: list[Array], got: list[Array]
 ) -> float:
     """The worst error, relative to each result's largest element. Raises if it is too big.
 

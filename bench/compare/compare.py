@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Benchmarks ParallelDevice side by side with TensorFlow, JAX and IREE on two CPU devices."""
 
 import argparse
@@ -51,8 +52,9 @@ def measure(
         inputs = make_inputs(workload)
         expected = reference.evaluate(workload, inputs)
         argv = stage(workload, inputs, folder)
+        target = ["--target-cpu", options.target_cpu] if options.target_cpu else []
         for name in filter(options.systems.count, products_for(workload)):
-            systems.append(Product(name, options.pd_run, argv, workload, folder))
+            systems.append(Product(name, options.pd_run, target, argv, workload, folder))
 
         # The processes start together; from here on only one runs at a time.
         for system in systems:
@@ -94,6 +96,7 @@ def _parse_options() -> argparse.Namespace:
     add("--only", type=_workloads, default=",".join(WORKLOADS), metavar="A,B", help="%(default)s")
     add("--json", type=Path, metavar="FILE", help="also write every measurement here")
     add("--systems", type=_systems, default=",".join(SYSTEMS), metavar="A,B", help="%(default)s")
+    add("--target-cpu", metavar="CPU", help="what pd-run compiles for; the peers keep to the host")
     add("--work-dir", type=Path, metavar="DIR", help="keep the models, inputs and logs here")
     return parser.parse_args()
 
@@ -103,7 +106,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="pd-bench-") as scratch:
         work_dir = (options.work_dir or Path(scratch)).resolve()
         names = [workload.name for workload in options.only]
-        command = [sys.executable, "-B", str(HERE / "export.py"), str(work_dir), *names]
+        command = [sys.executable, "-B", str(HERE / "tf_export.py"), str(work_dir), *names]
         export = subprocess.run(command, capture_output=True, text=True)
         if export.returncode:
             sys.exit(f"{export.stderr}\nThe export failed; is TensorFlow installed?")

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The time below which this machine cannot be expected to run a workload."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The IREE peer, which compiles the StableHLO of the JAX model."""
 
 import functools
@@ -11,7 +12,7 @@ import iree.runtime
 import numpy as np
 from system import HERE
 from worker import Program, serve
-from workloads import Workload
+from workloads import Array, Workload
 
 FLAGS = [
     "--iree-hal-target-device=local",
@@ -21,7 +22,7 @@ FLAGS = [
 ]
 
 
-def build(system: str, workload: Workload, inputs: list[np.ndarray]) -> Program:
+def build(system: str, workload: Workload, inputs: list[Array]) -> Program:
     config = iree.runtime.Config("local-task")
     args = [iree.runtime.asdevicearray(config.device, x) for x in inputs]
 
@@ -36,8 +37,8 @@ def build(system: str, workload: Workload, inputs: list[np.ndarray]) -> Program:
         return iree.runtime.load_vm_module(module, config).main
 
     def call() -> list[Any]:
-        results = load()(*args)
-        results = list(results) if isinstance(results, tuple | list) else [results]
+        returned = load()(*args)
+        results = list(returned) if isinstance(returned, tuple | list) else [returned]
         args[: workload.updated] = results[: workload.updated]
         return results
 

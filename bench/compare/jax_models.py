@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The models in JAX. All but `allreduce` are unsplit programs that XLA partitions."""
 
 import jax
@@ -67,8 +68,8 @@ def transformer(x: Array, *p: Array) -> list[Array]:
 
 def cnn(x: Array, *p: Array) -> list[Array]:
     for stride, stage in ((1, p[0:6]), (2, p[6:12])):
-        x = jax.nn.relu(_conv(x, *stage[0:2], stride))
-        x = jax.nn.relu(x + _conv(jax.nn.relu(_conv(x, *stage[2:4])), *stage[4:6]))
+        x = jax.nn.relu(_conv(x, stage[0], stage[1], stride))
+        x = jax.nn.relu(x + _conv(jax.nn.relu(_conv(x, stage[2], stage[3])), stage[4], stage[5]))
     return [x.mean((1, 2)) @ p[12] + p[13]]
 
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The JAX peers."""
 
 import jax
@@ -5,14 +6,14 @@ import jax_models
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from worker import Program, serve
-from workloads import AXIS, DEVICES, Workload
+from workloads import AXIS, DEVICES, Array, Workload
 
 
 def _spec(split: int | None) -> PartitionSpec:
     return PartitionSpec() if split is None else PartitionSpec(*[None] * split, AXIS)
 
 
-def build(system: str, workload: Workload, inputs: list[np.ndarray]) -> Program:
+def build(system: str, workload: Workload, inputs: list[Array]) -> Program:
     model = getattr(jax_models, workload.model)
     donated = tuple(range(workload.updated))
     if system == "jax-sharded":
@@ -35,7 +36,7 @@ def build(system: str, workload: Workload, inputs: list[np.ndarray]) -> Program:
     jax.block_until_ready(args)
 
     def call() -> list[jax.Array]:
-        results = step(*args)
+        results: list[jax.Array] = step(*args)
         for result in results:
             result.block_until_ready()
         args[: workload.updated] = results[: workload.updated]

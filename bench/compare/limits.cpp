@@ -1,6 +1,13 @@
-// Measures what two threads of this machine can do at best, and prints it as
-// JSON. Usage: limits BYTES...   (the working sets to measure the copy
-// bandwidth at)
+//===- limits.cpp - What two threads can do at best -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Prints the limits as JSON. The arguments are the working sets, in bytes, at
+// which to measure the copy bandwidth.
+//
+//===----------------------------------------------------------------------===//
 
 #include <sched.h>
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """MobileNetV2 and ResNet50 for inference, written once for every system."""
 
 from collections.abc import Callable, Iterator

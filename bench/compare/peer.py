@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The peers, and the driver's end of a peer's process (worker.py is the other end)."""
 
 import json
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from system import HERE, TIMEOUT_S, Failure, Measurement, last_line
-from workloads import Workload
+from workloads import Array, Workload
 
 PEERS = (
     "tf-parallel-device",
@@ -28,6 +29,8 @@ CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
 
 
 def peers_for(workload: Workload) -> list[str]:
+    if workload.is_scaled:
+        return []
     if workload.model == "allreduce":
         return ["tf-parallel-device", "jax-sharded"]
     return [name for name in PEERS if workload.name == "dispatch" or not name.endswith("-eager")]
@@ -57,7 +60,7 @@ class Peer:
     def wait_until_ready(self) -> None:
         self.measurement.version = self._ask()["version"]
 
-    def first_call(self) -> list[np.ndarray]:
+    def first_call(self) -> list[Array]:
         self.measurement.first_call_ms = self._ask(results_to=str(self._results))["first_call_ms"]
         with np.load(self._results) as archive:
             results = list(archive.values())
@@ -67,7 +70,7 @@ class Peer:
     def time_round(self, seconds: float) -> float:
         reply = self._ask(seconds=seconds)
         self.measurement.peak_rss_mib = reply["peak_rss_mib"]
-        return reply["median_us"]
+        return float(reply["median_us"])
 
     def close(self) -> None:
         self._process.kill()
@@ -80,7 +83,7 @@ class Peer:
         try:
             if request:
                 self._socket.sendall(json.dumps(request).encode() + b"\n")
-            return json.loads(self._replies.readline())
+            return dict(json.loads(self._replies.readline()))
         except (OSError, ValueError) as error:
             if isinstance(error, TimeoutError):
                 self.close()

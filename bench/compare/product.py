@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The product's side: pd-run's input files, its command line, and running it."""
 
 import json
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from launch import TIMED_OUT
 from system import HERE, TIMEOUT_S, Failure, Measurement, last_line
-from workloads import AXIS, DEVICES, Workload
+from workloads import AXIS, DEVICES, Array, Workload
 
 FIRST_CALLS = 5
 MAX_CALLS = 200_000
@@ -23,7 +24,7 @@ SHARDED, AUTO, SINGLE = PRODUCTS = "pd-run", "pd-run-auto", "pd-run-single"
 
 
 def products_for(workload: Workload) -> list[str]:
-    return [SHARDED] if workload.replicated else list(PRODUCTS)
+    return [SHARDED] if workload.replicated or workload.is_scaled else list(PRODUCTS)
 
 
 def plan(name: str, workload: Workload) -> list[str]:
@@ -42,7 +43,7 @@ def plan(name: str, workload: Workload) -> list[str]:
     return argv
 
 
-def stage(workload: Workload, inputs: list[np.ndarray], folder: Path) -> list[str]:
+def stage(workload: Workload, inputs: list[Array], folder: Path) -> list[str]:
     """Writes the inputs beside model.mlir; returns their flags, relative to `folder`."""
     argv = []
     for arg, value in zip(workload.args, inputs, strict=True):
@@ -68,12 +69,18 @@ class Product:
     """pd-run on one workload: a new process for the first call and for each round."""
 
     def __init__(
-        self, name: str, path: str, inputs: list[str], workload: Workload, folder: Path
+        self,
+        name: str,
+        path: str,
+        flags: list[str],
+        inputs: list[str],
+        workload: Workload,
+        folder: Path,
     ) -> None:
         self.name = name
         self.measurement = Measurement()
         self._path, self._inputs = path, inputs
-        self._source = ["model.mlir", *plan(name, workload)]
+        self._source = ["model.mlir", *plan(name, workload), *flags]
         (folder / f"{name}.sh").write_text(shlex.join([path, *self._source, *inputs]) + "\n")
         self._workload = workload
         self._folder = folder
@@ -82,7 +89,7 @@ class Product:
     def wait_until_ready(self) -> None:
         pass
 
-    def first_call(self) -> list[np.ndarray]:
+    def first_call(self) -> list[Array]:
         out = self._folder / "out"
         shutil.rmtree(out, ignore_errors=True)  # An earlier run's results must not pass.
         shutil.rmtree(self._folder / "cache", ignore_errors=True)
@@ -96,11 +103,11 @@ class Product:
             check=True,
         )
         self._source = ["model.pdx"]
-        self.measurement.pdx_rss_mib = self._run(FIRST_CALLS, TIMEOUT_S).rss_mib
+        self.measurement.peak_rss_mib = self._run(FIRST_CALLS, TIMEOUT_S).rss_mib
 
-        def load(k: int) -> np.ndarray:
+        def load(k: int) -> Array:
             if not self._workload.replicated:
-                return np.load(out / f"result_{k}.npy")
+                return np.asarray(np.load(out / f"result_{k}.npy"))
             return np.concatenate([np.load(out / f"result_{k}.d{d}.npy") for d in range(DEVICES)])
 
         try:
@@ -138,7 +145,6 @@ class Product:
         if done.returncode:
             raise Failure(f"exit status {done.returncode}: {last_line(done.stderr)}")
         wall_s, rss_kib = map(float, usage.read_text().split())
-        self.measurement.peak_rss_mib = max(self.measurement.peak_rss_mib, rss_kib / 1024)
 
         line = last_line(done.stdout)
         try:

@@ -1,39 +1,45 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The common reference: every model in float64 NumPy, independent of all systems."""
 
 import networks
 import numpy as np
-from workloads import DEVICES, EPSILON, HEADS, LEARNING_RATE, Workload
-
-Array = np.ndarray
+from numpy.lib.stride_tricks import sliding_window_view
+from workloads import DEVICES, EPSILON, HEADS, LEARNING_RATE, Array, Workload
 
 
 def evaluate(workload: Workload, inputs: list[Array]) -> list[Array]:
-    return globals()[workload.model](*(x.astype(np.float64) for x in inputs))
+    return list(globals()[workload.model](*(x.astype(np.float64) for x in inputs)))
 
 
 def _relu(x: Array) -> Array:
-    return np.maximum(x, 0)
+    return x.clip(min=0)
 
 
 def _gelu(x: Array) -> Array:
-    return 0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x * x * x)))
+    return np.asarray(0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x * x * x))))
 
 
 def _layer_norm(x: Array, gain: Array, shift: Array) -> Array:
     deviation = np.sqrt(x.var(-1, keepdims=True) + EPSILON)
-    return (x - x.mean(-1, keepdims=True)) / deviation * gain + shift
+    return np.asarray((x - x.mean(-1, keepdims=True)) / deviation * gain + shift)
 
 
 def _softmax(x: Array) -> Array:
     e = np.exp(x - x.max(-1, keepdims=True))
-    return e / e.sum(-1, keepdims=True)
+    return np.asarray(e / e.sum(-1, keepdims=True))
+
+
+def _windows(x: Array, size: int, stride: int, filler: float = 0) -> Array:
+    """With SAME padding. The window's rows and columns are the last two dimensions."""
+    total = max((-(-x.shape[1] // stride) - 1) * stride + size - x.shape[1], 0)
+    pad = (total // 2, total - total // 2)
+    padded = np.pad(x, ((0, 0), pad, pad, (0, 0)), constant_values=filler)
+    windows = sliding_window_view(sliding_window_view(padded, size, axis=1), size, axis=2)
+    return windows[:, ::stride, ::stride]
 
 
 def _conv(x: Array, w: Array, b: Array, stride: int = 1) -> Array:
-    pad = (1, 1) if stride == 1 else (0, 1)  # SAME, for a 3x3 window and an even side.
-    padded = np.pad(x, ((0, 0), pad, pad, (0, 0)))
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(1, 2))
-    return np.tensordot(windows[:, ::stride, ::stride], w, axes=((4, 5, 3), (0, 1, 2))) + b
+    return np.asarray(np.tensordot(_windows(x, 3, stride), w, axes=((4, 5, 3), (0, 1, 2))) + b)
 
 
 def add(a: Array, b: Array) -> list[Array]:
@@ -79,18 +85,9 @@ def transformer(x: Array, *p: Array) -> list[Array]:
 
 def cnn(x: Array, *p: Array) -> list[Array]:
     for stride, stage in ((1, p[0:6]), (2, p[6:12])):
-        x = _relu(_conv(x, *stage[0:2], stride))
-        x = _relu(x + _conv(_relu(_conv(x, *stage[2:4])), *stage[4:6]))
+        x = _relu(_conv(x, stage[0], stage[1], stride))
+        x = _relu(x + _conv(_relu(_conv(x, stage[2], stage[3])), stage[4], stage[5]))
     return [x.mean((1, 2)) @ p[12] + p[13]]
-
-
-def _windows(x: Array, size: int, stride: int, filler: float = 0) -> Array:
-    """With SAME padding. The window's rows and columns are the last two dimensions."""
-    total = max((-(-x.shape[1] // stride) - 1) * stride + size - x.shape[1], 0)
-    pad = (total // 2, total - total // 2)
-    padded = np.pad(x, ((0, 0), pad, pad, (0, 0)), constant_values=filler)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (size, size), axis=(1, 2))
-    return windows[:, ::stride, ::stride]
 
 
 _OPS = networks.Ops(

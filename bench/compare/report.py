@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Turns the measurements into Markdown and JSON."""
 
 from dataclasses import asdict
@@ -50,11 +51,12 @@ def _verdict(target: Target) -> str:
 def markdown(rows: list[Row], limits: Limits) -> str:
     names = [name for name in (*PEERS, *PRODUCTS) if any(name in row.systems for row in rows)]
     times = [["workload", *names, "floor"]]
-    ratios = [["workload", *(target.measure for target in of_row(rows[0]))]]
+    ratios = [["workload", *(target.measure for target in of_row(rows[0], rows))]]
     for row in rows:
         cells = [_cell(row.systems.get(name)) for name in names]
         times.append([row.workload.name, *cells, _time(row.floor_us)])
-        ratios.append([row.workload.name, *map(_verdict, of_row(row))])
+        if not row.workload.is_scaled:
+            ratios.append([row.workload.name, *map(_verdict, of_row(row, rows))])
     rates = limits.bytes_per_s.values()
     lines = [
         *_table(times),
@@ -65,7 +67,7 @@ def markdown(rows: list[Row], limits: Limits) -> str:
         "",
         *_table(ratios),
         "",
-        f"Geometric mean of best peer / ours, five heavy workloads: {_verdict(geometric_mean(rows))}",
+        f"Geometric mean of best peer / ours, heavy workloads: {_verdict(geometric_mean(rows))}",
     ]
     notes = [note for row in rows for note in _notes(row)]
     return "\n".join(lines + ["", *notes] if notes else lines)

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Usage: stablehlo.py WORKLOAD   Prints the JAX model as StableHLO."""
 
 import sys

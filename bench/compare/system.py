@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """What the driver needs from every system under test, and what it records."""
 
 import statistics
@@ -5,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
+from workloads import Array
 
 HERE = Path(__file__).resolve().parent
 TIMEOUT_S = 120
@@ -20,7 +21,6 @@ class Measurement:
     version: str = ""
     first_call_ms: float = 0.0
     peak_rss_mib: float = 0.0
-    pdx_rss_mib: float = 0.0  # The product's, when it runs a compiled file.
     cached_start_ms: float = 0.0  # The product's time to find its code in the cache.
     result_error: float | None = None
     rounds_us: list[float] = field(default_factory=list)
@@ -38,7 +38,7 @@ class System(Protocol):
     def wait_until_ready(self) -> None:
         """Returns once the system has started and is using no CPU."""
 
-    def first_call(self) -> list[np.ndarray]:
+    def first_call(self) -> list[Array]:
         """Compiles, runs once and returns the global results."""
 
     def time_round(self, seconds: float) -> float:

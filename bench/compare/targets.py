@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The ratios that the product is held to. Each compares figures of one run."""
 
 import statistics
@@ -6,7 +7,7 @@ from dataclasses import dataclass
 
 from product import AUTO, SHARDED, SINGLE
 from system import Measurement
-from workloads import Workload
+from workloads import HEAVY, SCALE, Workload
 
 SPEEDUPS = {
     "elementwise": 2.5,
@@ -18,11 +19,7 @@ SPEEDUPS = {
     "dispatch": 10,
     "allreduce_4k": 25,
     "allreduce_16m": 1.5,
-    "mobilenet_v2": 1,
-    "resnet50": 1,
 }
-# The peers' Python call dominates mlp_train_small, which would flatter the mean.
-SCORED = list(SPEEDUPS)[:5]
 
 
 @dataclass(frozen=True)
@@ -63,20 +60,30 @@ class Target:
         return self.value > self.bound if self.is_upper else self.value < self.bound
 
 
-def of_row(row: Row) -> Iterator[Target]:
+def of_row(row: Row, rows: list[Row]) -> Iterator[Target]:
     ours = row.systems.get(SHARDED, Measurement())
     leanest = min((row.systems[name].peak_rss_mib for name in row.peers), default=None)
-    memory = ours.pdx_rss_mib / leanest if leanest and ours.pdx_rss_mib else None
-    yield Target("best peer / ours", row.ratio, SPEEDUPS[row.workload.name])
+    memory = ours.peak_rss_mib / leanest if leanest and ours.peak_rss_mib else None
+    yield Target("best peer / ours", row.ratio, SPEEDUPS.get(row.workload.name, 1))
     yield Target("one device", row.speedup(SINGLE, ["jax-single", "tf-single"]), 1)
     yield Target("auto / by hand", row.speedup(SHARDED, [AUTO]), 1.1, is_upper=True)
     yield Target("RSS / leanest", memory, 0.5, is_upper=True)
     yield Target("cold compile, ms", ours.first_call_ms or None, 2000, is_upper=True)
     yield Target("cached start, ms", ours.cached_start_ms or None, 50, is_upper=True)
+    times = memories = None
+    for other in rows:
+        before, after = row.time(SHARDED), other.time(SHARDED)
+        if other.workload.name == f"{row.workload.name}_x{SCALE}" and before and after:
+            times, memories = (
+                after / before,
+                other.systems[SHARDED].peak_rss_mib / ours.peak_rss_mib,
+            )
+    yield Target(f"time at {SCALE}x batch", times, 1.25 * SCALE, is_upper=True)
+    yield Target(f"RSS at {SCALE}x batch", memories, SCALE, is_upper=True)
 
 
 def geometric_mean(rows: list[Row]) -> Target:
-    """It has a value only if every scored workload has a ratio, so failing cannot raise it."""
-    ratios = [row.ratio for row in rows if row.workload.name in SCORED and row.ratio]
-    value = statistics.geometric_mean(ratios) if len(ratios) == len(SCORED) else None
+    """It has a value only if every heavy workload has a ratio, so failing cannot raise it."""
+    ratios = [row.ratio for row in rows if row.workload.name in HEAVY and row.ratio]
+    value = statistics.geometric_mean(ratios) if len(ratios) == len(HEAVY) else None
     return Target("geometric mean", value, 2)

@@ -1,4 +1,5 @@
-"""Usage: export.py WORK_DIR WORKLOAD...   Writes each WORK_DIR/WORKLOAD/model.mlir."""
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Usage: tf_export.py WORK_DIR WORKLOAD...   Writes each WORK_DIR/WORKLOAD/model.mlir."""
 
 import sys
 from pathlib import Path
@@ -16,7 +17,7 @@ def to_mlir(workload: Workload) -> str:
         for arg in workload.args
     ]
     function = tf.function(getattr(tf_models, workload.model), autograph=False)
-    return tf.mlir.experimental.convert_function(function.get_concrete_function(*specs))
+    return str(tf.mlir.experimental.convert_function(function.get_concrete_function(*specs)))
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The models in TensorFlow, for its peers and for export.
 
 `combine` sums partial values over the devices. The unsplit program has none to sum.
@@ -5,12 +6,13 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import networks
 import tensorflow as tf
 from workloads import DEVICES, EPSILON, HEADS, LEARNING_RATE
 
-Tensor = tf.Tensor
+Tensor: TypeAlias = tf.Tensor
 Combine = Callable[[list[Tensor]], list[Tensor]]
 
 
@@ -101,8 +103,8 @@ def transformer(x: Tensor, *p: Tensor) -> list[Tensor]:
 
 def cnn(x: Tensor, *p: Tensor) -> list[Tensor]:
     for stride, stage in ((1, p[0:6]), (2, p[6:12])):
-        x = tf.nn.relu(_conv(x, *stage[0:2], stride))
-        x = tf.nn.relu(x + _conv(tf.nn.relu(_conv(x, *stage[2:4])), *stage[4:6]))
+        x = tf.nn.relu(_conv(x, stage[0], stage[1], stride))
+        x = tf.nn.relu(x + _conv(tf.nn.relu(_conv(x, stage[2], stage[3])), stage[4], stage[5]))
     return [_dense(tf.reduce_mean(x, (1, 2)), *p[12:14])]
 
 

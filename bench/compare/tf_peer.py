@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The TensorFlow peers. Eager calls on CPU devices return only once they have finished."""
 
 import functools
@@ -8,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 import tf_models
 from worker import Program, serve
-from workloads import DEVICES, LEARNING_RATE, Workload
+from workloads import DEVICES, LEARNING_RATE, Array, Workload
 
 SMALL = 1 << 16  # Elements: below this, a collective's overhead costs more than a copy.
 
@@ -41,9 +42,9 @@ def _bind(
             )
         return [loss]
 
-    model = train if weights else getattr(tf_models, workload.model)
+    model: Callable[..., list[tf.Tensor]] = train if weights else getattr(tf_models, workload.model)
     if workload.model == "ffn":
-        model = functools.partial(model, combine=combine)
+        model = functools.partial(tf_models.ffn, combine=combine)
     operands = args[workload.updated :]
     if system.endswith("-eager"):
         return lambda: model(*operands), weights
@@ -53,12 +54,12 @@ def _bind(
     return lambda: concrete()(*operands), weights
 
 
-def _single(system: str, workload: Workload, inputs: list[np.ndarray]) -> Program:
+def _single(system: str, workload: Workload, inputs: list[Array]) -> Program:
     call, weights = _bind(system, workload, [tf.constant(x) for x in inputs], combine=list)
     return Program(call, lambda results: [x.numpy() for x in weights + results])
 
 
-def _parallel(system: str, workload: Workload, inputs: list[np.ndarray]) -> Program:
+def _parallel(system: str, workload: Workload, inputs: list[Array]) -> Program:
     # Not public API, so the other peers must not depend on this import.
     from tensorflow.python.distribute.parallel_device import parallel_device
 
@@ -68,7 +69,7 @@ def _parallel(system: str, workload: Workload, inputs: list[np.ndarray]) -> Prog
     )
     device = parallel_device.ParallelDevice([f"/device:CPU:{i}" for i in range(DEVICES)])
 
-    def scatter(x: np.ndarray, split: int | None) -> tf.Tensor:
+    def scatter(x: Array, split: int | None) -> tf.Tensor:
         parts = [x] * DEVICES if split is None else np.split(x, DEVICES, split)
         placed = []
         for component, part in zip(device.components, parts, strict=False):
@@ -76,8 +77,8 @@ def _parallel(system: str, workload: Workload, inputs: list[np.ndarray]) -> Prog
                 placed.append(tf.identity(part))
         return device.pack(placed)
 
-    def gather(x: Any) -> np.ndarray:
-        parts = [part.numpy() for part in device.unpack(x)]
+    def gather(x: Any) -> Array:
+        parts: list[Array] = [part.numpy() for part in device.unpack(x)]
         if workload.split_results:
             return np.concatenate(parts)
         for part in parts[1:]:
@@ -90,7 +91,7 @@ def _parallel(system: str, workload: Workload, inputs: list[np.ndarray]) -> Prog
     return Program(call, lambda results: [gather(x) for x in weights + results])
 
 
-def build(system: str, workload: Workload, inputs: list[np.ndarray]) -> Program:
+def build(system: str, workload: Workload, inputs: list[Array]) -> Program:
     return (_parallel if "parallel-device" in system else _single)(system, workload, inputs)
 
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The inside of a peer's process: answers the driver's requests (see peer.py)."""
 
 import json
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from workloads import WORKLOADS, Workload, make_inputs
+from workloads import WORKLOADS, Array, Workload, make_inputs
 
 MIN_CALLS = 3
 
@@ -20,7 +21,7 @@ MIN_CALLS = 3
 @dataclass(frozen=True)
 class Program:
     call: Callable[[], Any]  # Runs once, and returns only when the results are ready.
-    fetch: Callable[[Any], list[np.ndarray]]  # The global results of that call.
+    fetch: Callable[[Any], list[Array]]  # The global results of that call.
 
 
 def median_us(call: Callable[[], Any], seconds: float) -> float:
@@ -39,7 +40,7 @@ def _peak_rss_mib() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
 
-def serve(build: Callable[[str, Workload, list[np.ndarray]], Program], version: str) -> None:
+def serve(build: Callable[[str, Workload, list[Array]], Program], version: str) -> None:
     """Runs SYSTEM on WORKLOAD, both from the command line. Standard input is a socket."""
     system, workload = sys.argv[1], WORKLOADS[sys.argv[2]]
     channel = socket.socket(fileno=0).makefile("rw")

@@ -1,21 +1,25 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The workloads: their arguments, how those are split, and what they must cost."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import networks
 import numpy as np
+from numpy.typing import NDArray
 
 DEVICES = 2
 AXIS = "data"
 LEARNING_RATE = 0.05
 EPSILON = 1e-5
 HEADS = 4
+SCALE = 10
 # With this seed no ReLU input of a training step is within f32 rounding of zero,
 # so every correct implementation takes the same branches in the gradient.
 SEED = 61
 
+Array = NDArray[Any]
 Shape = tuple[int, ...]
 
 
@@ -40,6 +44,7 @@ class Workload:
     flops: int
     split_results: bool = True  # By rows; otherwise every device has all of them.
     replicated: bool = False  # The model is written for one device's part.
+    is_scaled: bool = False  # It only shows how the product grows with the batch.
     updated: int = 0  # This many leading results replace the leading arguments.
 
     @property
@@ -49,10 +54,13 @@ class Workload:
         return 4 * sum(map(math.prod, shapes))
 
 
-def make_inputs(workload: Workload) -> list[np.ndarray]:
+def make_inputs(workload: Workload) -> list[Array]:
+    if workload.is_scaled:  # Repeated rows keep what SEED ensures.
+        inputs = make_inputs(WORKLOADS[workload.name.removesuffix(f"_x{SCALE}")])
+        return [np.resize(x, arg.shape) for x, arg in zip(inputs, workload.args, strict=True)]
     rng = np.random.RandomState(SEED)  # Its stream is frozen across NumPy versions.
 
-    def draw(arg: Arg) -> np.ndarray:
+    def draw(arg: Arg) -> Array:
         if arg.fill == "one_hot":
             rows, classes = arg.shape
             return np.eye(classes)[rng.randint(classes, size=rows)]
@@ -198,3 +206,26 @@ WORKLOADS: dict[str, Workload] = {
         _network("resnet50"),
     )
 }
+
+
+def _scale(workload: Workload) -> Workload:
+    def grow(shape: Shape) -> Shape:
+        return (SCALE * shape[0], *shape[1:]) if shape else shape
+
+    args = (
+        replace(a, shape=grow(a.shape)) if a.name in ("x", "labels") else a for a in workload.args
+    )
+    kept, grown = workload.results[: workload.updated], workload.results[workload.updated :]
+    return replace(
+        workload,
+        name=f"{workload.name}_x{SCALE}",
+        args=tuple(args),
+        results=(*kept, *map(grow, grown)),
+        flops=SCALE * workload.flops,
+        is_scaled=True,
+    )
+
+
+# The peers' Python call dominates mlp_train_small, which would flatter a mean.
+HEAVY = ["elementwise", "mlp_train", "ffn_tensor_parallel", "transformer_block", "cnn_infer"]
+WORKLOADS |= {scaled.name: scaled for scaled in (_scale(WORKLOADS[name]) for name in HEAVY)}

@@ -11,7 +11,8 @@ both = pytest.mark.parametrize("declared", [False, True])
 def scatter(reduction, count):
     types = ["tensor<?x?xf32>", f"tensor<?x{count}xi32>", f"tensor<{'?x' * (3 - count)}f32>"]
     return f"""
-    func.func @main(%x: {types[0]}, %at: {types[1]}, %new: {types[2]}) -> ({types[0]}, {types[0]}) {{
+    func.func @main(%x: {types[0]}, %at: {types[1]}, %new: {types[2]})
+        -> ({types[0]}, {types[0]}) {{
       %r = pdev.scatter {reduction} %x[%at], %new : {", ".join(types)}
       return %r, %x : {types[0]}, {types[0]}
     }}"""

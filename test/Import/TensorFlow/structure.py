@@ -104,14 +104,15 @@ def test_a_case_out_of_range_takes_the_last_branch(index, branch):
 def test_a_failed_assertion_gives_its_text():
     text = "tensor<!tf_type.string>"
     source = f"""func.func @main(%ok: tensor<i1>, %n: {N}) {{
-      %why = "tf.Const"() <{{value = dense<"there are far too few of them:"> : {text}}}> : () -> {text}
+      %why = "tf.Const"() <{{value = dense<"there are far too few of them:"> : {text}}}>
+          : () -> {text}
       "tf.Assert"(%ok, %why, %n) : (tensor<i1>, {text}, {N}) -> ()
       return
     }}"""
     message = error(source, np.False_, np.int32(3))
     assert (
         message
-        == "program.mlir:3:7: error: tf.Assert: assertion failed: there are far too few of them: 3"
+        == "program.mlir:4:7: error: tf.Assert: assertion failed: there are far too few of them: 3"
     )
 
 

@@ -78,7 +78,8 @@ def test_slices(cut, mesh, axis):
 
 def test_a_strided_slice_whose_pieces_have_one_row():
     source = """func.func @main(%x: tensor<8x8x8xf32>) -> tensor<2x8xf32> {
-      %r = tensor.extract_slice %x[0, 3, 0] [2, 1, 8] [3, 1, 1] : tensor<8x8x8xf32> to tensor<2x8xf32>
+      %r = tensor.extract_slice %x[0, 3, 0] [2, 1, 8] [3, 1, 1]
+          : tensor<8x8x8xf32> to tensor<2x8xf32>
       return %r : tensor<2x8xf32>
     }"""
     x = random(8, 8, 8)
