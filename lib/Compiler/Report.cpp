@@ -161,6 +161,7 @@ void Report::addWork(ModuleOp module) {
 
 std::vector<int64_t> pdev::getPeakBytes(const pd::pdx::File &file) {
   std::vector<int64_t> peaks;
+  peaks.reserve(file.devices.size());
   for (const pd::pdx::Device &device : file.devices)
     peaks.push_back(
         device.program

@@ -24,6 +24,17 @@ static constexpr int64_t leastWorkPerThread = 20'000;
 /// helpers.
 static constexpr int64_t fewTiles = 64;
 
+/// Cancellation skips whole tiles, so that no kernel reads what a skipped one
+/// should have written.
+static void runTiles(pdev_call_t &call, const pdev_kernel_t &kernel,
+                     const void *operands, void *scratch, Piece range) {
+  for (int64_t tile = range.offset;
+       tile < range.offset + range.size &&
+       !__atomic_load_n(call.cancelled, __ATOMIC_RELAXED);
+       ++tile)
+    kernel.run(&call, operands, scratch, tile, tile + 1);
+}
+
 /// Runs a range on this thread alone.
 static void runRange(const pdev_call_t &call, const pdev_kernel_t &kernel,
                      const void *operands, void *scratch, Piece range) {
@@ -31,12 +42,12 @@ static void runRange(const pdev_call_t &call, const pdev_kernel_t &kernel,
       .launch = [](pdev_call_t *call, const pdev_kernel_t *kernel,
                    const void *operands, void *scratch, int64_t count,
                    int64_t) {
-        // The program polls before it uses what the skipped kernels leave.
-        if (!__atomic_load_n(call->cancelled, __ATOMIC_RELAXED))
-          kernel->run(call, operands, scratch, 0, count);
+        kernel->run(call, operands, scratch, 0, count);
       }};
   pdev_call_t alone = call;
   alone.services = &services;
+  if (kernel.launches)
+    return runTiles(alone, kernel, operands, scratch, range);
   kernel.run(&alone, operands, scratch, range.offset,
              range.offset + range.size);
 }
@@ -58,13 +69,8 @@ void Launcher::launch(pdev_call_t &call, const pdev_kernel_t &kernel,
                       const void *operands, void *scratch, int64_t count,
                       int64_t work) {
   int64_t wanted = std::min<int64_t>(threadCount, work / leastWorkPerThread);
-  if (kernel.launches && count <= fewTiles && (wanted < 2 || count < wanted)) {
-    for (int64_t tile = 0;
-         tile < count && !__atomic_load_n(call.cancelled, __ATOMIC_RELAXED);
-         ++tile)
-      kernel.run(&call, operands, scratch, tile, tile + 1);
-    return;
-  }
+  if (kernel.launches && count <= fewTiles && (wanted < 2 || count < wanted))
+    return runTiles(call, kernel, operands, scratch, {0, count});
   size_t stride = (kernel.scratch_bytes + sharingDistance - 1) /
                   sharingDistance * sharingDistance;
   size_t partCount = std::min(wanted, count) < 2

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from pdtest import TARGETS, check, random, run
+from pdtest import TARGETS, check, generic, random, run, tensor
 from shardtest import Variable, plan, trace
 
 SMALL_CACHES = ":l1=4K:l2=16K"
@@ -127,3 +127,32 @@ def test_a_large_all_reduce_in_place(devices):
     inputs = [random(7, 151), random(151, 151).view(Variable)]
     outputs = run(trace(program, *inputs), *inputs, flags=plan(f"x={devices}", "x,_", "_,_"))
     check(outputs.variables[1], inputs[1] - inputs[0].T @ inputs[0])
+
+
+@pytest.mark.parametrize("element", ["i32", "f32"])
+def test_powers_in_a_tile_loop_keep_to_its_scratch(element):
+    whole, row, column = (tensor(shape, element) for shape in ((64, 32), (64,), (32,)))
+    exponents = tensor((64, 32), "i32")
+    add, zero, power = {
+        "i32": ("arith.addi", "0", "math.ipowi %a, %b : i32"),
+        "f32": ("arith.addf", "0.0", "math.fpowi %a, %b : f32, i32"),
+    }[element]
+    end = f"\nlinalg.yield %y : {element}"
+    total = f"%y = {add} %a, %out : {element}{end}"
+    join = f"%t = {add} %a, %b : {element}\n%y = {add} %t, %c : {element}{end}"
+    source = f"""
+    func.func @main(%arg0: {whole}, %arg1: {exponents}) -> {whole} {{
+      %init = tensor.empty() : {whole}
+      %rows = arith.constant dense<{zero}> : {row}
+      %columns = arith.constant dense<{zero}> : {column}
+      {generic("i,j->j", [whole, column], total, result="%live", init="%columns")}
+      {generic("i,j;i,j->i,j", [whole, exponents, whole], f"%y = {power}{end}", result="%p")}
+      {generic("i,j->i", [whole, row], total, ["%p"], "%s", "%rows")}
+      {generic("i,j;i;j->i,j", [whole, row, column, whole], join, ["%p", "%s", "%live"])}
+      return %r : {whole}
+    }}"""
+    k = np.arange(64 * 32, dtype=np.int32).reshape(64, 32) % 5
+    x = (k.T.reshape(64, 32) + 1).astype(f"{element[0]}4")
+    powers = x**k
+    expected = (powers + powers.sum(1, keepdims=True) + x.sum(0)).astype(x.dtype)
+    check(run(source, x, k, target=":l1=256:l2=256"), [expected], 0)

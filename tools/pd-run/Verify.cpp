@@ -77,8 +77,8 @@ std::optional<std::string> run::findDifference(const HostTensor &actual,
   };
   std::vector<int64_t> position = actual.type.shape;
   auto rest = static_cast<int64_t>(index);
-  for (auto size = position.rbegin(); size != position.rend(); ++size)
-    rest /= std::exchange(*size, rest % *size);
+  for (size_t dim = position.size(); dim-- > 0;)
+    rest /= std::exchange(position[dim], rest % position[dim]);
   return strCat(
       show(actual), " for ", show(expected),
       position.empty() ? "" : strCat(" at [", strJoin(position, ", "), ']'));

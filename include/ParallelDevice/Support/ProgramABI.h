@@ -111,8 +111,8 @@ typedef struct pdev_kernel_t {
   const char *location;
   /// What each thread needs, aligned as the arena is.
   int64_t scratch_bytes;
-  /// Whether its units launch kernels. Once the call is cancelled, those may be
-  /// skipped.
+  /// Whether its units launch kernels. Once the call is cancelled, such units
+  /// may be skipped.
   int64_t launches;
 } pdev_kernel_t;
 

@@ -6,6 +6,7 @@
 
 #include "Buffers/KernelOps.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -32,6 +33,13 @@ bool pdev::isTransparent(Operation *op) {
          (op->getNumRegions() == 0 && isMemoryEffectFree(op));
 }
 
+/// A power counts also once `convert-math-to-funcs` has made it a call.
+static bool onlyComputes(Operation &op) {
+  if (auto call = dyn_cast<func::CallOp>(op))
+    return call.getCallee().starts_with("__mlir_math_");
+  return isa<memref::LoadOp>(op) || isMemoryEffectFree(&op);
+}
+
 bool pdev::isTileLoop(Operation *op) {
   auto loop = dyn_cast<scf::ParallelOp>(op);
   if (!loop || op->getNumResults() > 0 ||
@@ -40,19 +48,16 @@ bool pdev::isTileLoop(Operation *op) {
       !llvm::all_of(loop.getUpperBound(),
                     [](Value bound) { return getConstantIntValue(bound) > 0; }))
     return false;
-  return llvm::all_of(
-      op->getRegion(0).front().without_terminator(), [](Operation &nested) {
-        if (auto alloc = dyn_cast<memref::AllocOp>(nested))
-          return alloc.getType().hasStaticShape() &&
-                 alloc.getType().getLayout().isIdentity();
-        if (auto kernel = dyn_cast<linalg::LinalgOp>(nested))
-          return !kernel.hasDynamicShape() &&
-                 llvm::all_of(*kernel.getBlock(), [](Operation &inner) {
-                   return isa<memref::LoadOp>(inner) ||
-                          isMemoryEffectFree(&inner);
-                 });
-        return isTransparent(&nested) || isTileLoop(&nested);
-      });
+  return llvm::all_of(op->getRegion(0).front().without_terminator(),
+                      [](Operation &nested) {
+                        if (auto alloc = dyn_cast<memref::AllocOp>(nested))
+                          return alloc.getType().hasStaticShape() &&
+                                 alloc.getType().getLayout().isIdentity();
+                        if (auto kernel = dyn_cast<linalg::LinalgOp>(nested))
+                          return !kernel.hasDynamicShape() &&
+                                 llvm::all_of(*kernel.getBlock(), onlyComputes);
+                        return isTransparent(&nested) || isTileLoop(&nested);
+                      });
 }
 
 /// Whether it writes every element of its one output, and reads that buffer in

@@ -33,8 +33,8 @@ Value getRootBuffer(Value memref);
 /// Whether kernels can move past `op`: it touches no memory, or only allocates.
 bool isTransparent(Operation *op);
 
-/// Whether `op` is a loop as `pdev-tile-rows` leaves it: a parallel one that
-/// holds only kernels.
+/// Whether `op` is a loop as `pdev-cpu-tile-rows` leaves it: a parallel one
+/// that holds only kernels.
 bool isTileLoop(Operation *op);
 
 } // namespace mlir::pdev

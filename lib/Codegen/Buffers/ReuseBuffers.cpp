@@ -148,7 +148,8 @@ void Overwriter::visit(exec::ExchangeOp op) {
       op.getInput().getType() != op.getOutput().getType())
     return;
   MemRefType type = op.getOutput().getType();
-  if (type.getNumElements() * getByteWidth(type.getElementType()) >
+  if (type.hasStaticShape() &&
+      type.getNumElements() * getByteWidth(type.getElementType()) >
           largeAllReduceBytes &&
       diesAt(op.getInput(), op) && isFresh(op.getOutput(), op))
     replace(op.getOutput(), op.getInput());
@@ -248,9 +249,10 @@ static void elideCopy(memref::CopyOp copy, memref::SubViewOp target) {
     return;
   for (OpOperand *use : getAccesses(target.getSource())) {
     memref::SubViewOp box = getBox(use->get());
-    if (use->getOwner() != copy &&
-        !(box && isPlainAccess(use) && areDisjoint(box, target)) &&
-        !(isLater(use) && (!isReadLater || isRead(use))))
+    if (use->getOwner() == copy ||
+        (box && isPlainAccess(use) && areDisjoint(box, target)))
+      continue;
+    if (!isLater(use) || (isReadLater && !isRead(use)))
       return;
   }
   for (Operation *op : {whole, target.getOperation()})

@@ -71,7 +71,7 @@ static std::optional<int64_t> countProductRows(linalg::LinalgOp op,
   if (op.getNumReductionLoops() == 0 || op.getNumDpsInputs() != 2)
     return std::nullopt;
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  auto right = llvm::find_if(
+  auto *right = llvm::find_if(
       maps, [&](AffineMap map) { return !map.isFunctionOfDim(loop); });
   if (right == maps.end())
     return std::nullopt;

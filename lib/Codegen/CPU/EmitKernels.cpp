@@ -257,6 +257,8 @@ FailureOr<int64_t> Emitter::emit(Block &block, int64_t scratchOffset) {
         return failure();
       continue;
     }
+    if (!isInTileLoop && isa<exec::ScratchOp>(op))
+      return op.emitOpError("must be inside a tile loop");
     for (Region &region : op.getRegions())
       for (Block &nested : region)
         if (!add(emit(nested, scratchOffset)))

@@ -265,10 +265,13 @@ void LoopEmitter::emit(WorkShare &share) {
   // Threads divide the outermost loops that are long enough together.
   constexpr double enoughUnits = 64;
   SmallVector<Loop> batches;
-  for (double units = estimateSize(*outer[0]);
-       units < enoughUnits && batches.size() + 1 < outer.size();
-       units *= estimateSize(*outer[batches.size()]))
-    batches.push_back(*outer[batches.size()]);
+  double units = 1;
+  for (const Loop *loop : llvm::drop_end(outer)) {
+    units *= estimateSize(*loop);
+    if (units >= enoughUnits)
+      break;
+    batches.push_back(*loop);
+  }
   const Loop &divided = *outer[batches.size()];
   share.emit(
       b, batches, divided.size,

@@ -85,8 +85,8 @@ bool tf::isBatchOrderHidden(Operation *start) {
              llvm::is_contained(batched->operands, use.getOperandNumber());
     });
   };
-  for (size_t i = 0; i < ops.size(); ++i) {
-    Operation *op = ops[i];
+  for (size_t next = 0; next < ops.size();) {
+    Operation *op = ops[next++];
     std::optional<Batched> batched = getBatched(op);
     if (!batched ||
         (op->getName().getStringRef().ends_with("ND") &&

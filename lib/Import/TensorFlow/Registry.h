@@ -21,7 +21,7 @@ struct Lowered : FailureOr<SmallVector<Tensor>> {
   Lowered(const InFlightDiagnostic &) {}
   Lowered(FailureOr<SmallVector<Tensor>> results)
       : FailureOr(std::move(results)) {}
-  Lowered(Tensor result) : FailureOr(SmallVector<Tensor>{result}) {}
+  Lowered(Tensor result) : FailureOr(SmallVector<Tensor>{std::move(result)}) {}
   Lowered(FailureOr<Tensor> result) {
     if (succeeded(result))
       *this = Lowered(*result);

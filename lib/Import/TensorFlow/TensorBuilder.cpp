@@ -169,7 +169,8 @@ std::optional<Sizes> TensorBuilder::getBroadcastSizes(ArrayRef<Tensor> inputs) {
   return result;
 }
 
-Access TensorBuilder::broadcast(Tensor input, ArrayRef<OpFoldResult> sizes) {
+Access TensorBuilder::broadcast(const Tensor &input,
+                                ArrayRef<OpFoldResult> sizes) {
   int64_t firstLoop = sizes.size() - input.getRank();
   SmallVector<int64_t> loops = getLoops(firstLoop, sizes.size());
   Sizes own = getSizes(input), stretched = own;

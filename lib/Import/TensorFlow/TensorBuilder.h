@@ -95,7 +95,7 @@ public:
   /// The shape that NumPy's rules give, unless static sizes contradict them.
   std::optional<Sizes> getBroadcastSizes(ArrayRef<Tensor> inputs);
   /// Reads `input` as if it had these sizes, which broadcasting gave.
-  Access broadcast(Tensor input, ArrayRef<OpFoldResult> sizes);
+  Access broadcast(const Tensor &input, ArrayRef<OpFoldResult> sizes);
 
   /// Drops the sorted `axes`.
   Tensor reduce(const Tensor &input, ArrayRef<int64_t> axes, Combiner combiner);

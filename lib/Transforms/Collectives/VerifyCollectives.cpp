@@ -16,6 +16,7 @@
 namespace mlir::pdev {
 #define GEN_PASS_DEF_VERIFYCOLLECTIVESPASS
 #include "ParallelDevice/Transforms/Passes.h.inc"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 } // namespace mlir::pdev
 
 using namespace mlir;
@@ -86,8 +87,8 @@ static llvm::hash_code hashComputation(ValueRange roots) {
     hash = llvm::hash_combine(
         hash, numbers.try_emplace(value, numbers.size()).first->second);
   };
-  for (size_t i = 0; i < values.size(); ++i) {
-    Value value = values[i];
+  for (size_t next = 0; next < values.size();) {
+    Value value = values[next++];
     auto argument = dyn_cast<BlockArgument>(value);
     Operation *op =
         argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
@@ -143,7 +144,7 @@ public:
 
 private:
   /// `controls` are the values that decide whether, and how often, the ops run.
-  void check(Region &body, SmallVector<Value> controls);
+  void check(Region &body, const SmallVector<Value> &controls);
   void check(Operation *op, SmallVector<Value> controls);
   bool canMeet(Operation *collective, size_t first, size_t second);
   void compareBodies();
@@ -262,7 +263,7 @@ void Verifier::check(Operation *op, SmallVector<Value> controls) {
     check(nested, controls);
 }
 
-void Verifier::check(Region &body, SmallVector<Value> controls) {
+void Verifier::check(Region &body, const SmallVector<Value> &controls) {
   for (Operation &op : body.getOps())
     check(&op, controls);
 }

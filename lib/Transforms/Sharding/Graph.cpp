@@ -9,6 +9,7 @@
 #include "ParallelDevice/Transforms/Costs.h"
 #include "Utils/ControlFlow.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::pdev;

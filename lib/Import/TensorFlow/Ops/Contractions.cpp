@@ -118,11 +118,10 @@ LogicalResult Einsum::findSizes() {
       OpFoldResult &known = sizes.try_emplace(label, size).first->second;
       if (label < 0 && isOneInteger(size))
         continue;
-      if (label < 0 && isOneInteger(known)) {
-        known = size;
-      } else if (label < 0 && (isa<Value>(known) || isa<Value>(size))) {
+      if (label < 0 &&
+          (isOneInteger(known) || isa<Value>(known) || isa<Value>(size))) {
         // Broadcasting checks the dynamic ones.
-        if (isa<Attribute>(size))
+        if (isOneInteger(known) || isa<Attribute>(size))
           known = size;
         else if (isa<Value>(known) && !op.isSameSize(known, size))
           known =

@@ -6,6 +6,7 @@
 
 #include "Dialects.h"
 #include "OpImporter.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::pdev;

@@ -91,10 +91,11 @@ static std::optional<Message> parseMessage(StringRef bytes) {
 /// The product of sizes that a mesh can have, or 0.
 static int64_t countDevices(ArrayRef<int64_t> sizes) {
   int64_t count = 1;
-  for (int64_t size : sizes)
-    if (size < 1 || size > pd::maxDeviceCount ||
-        (count *= size) > pd::maxDeviceCount)
+  for (int64_t size : sizes) {
+    if (size < 1 || size > pd::maxDeviceCount / count)
       return 0;
+    count *= size;
+  }
   return count;
 }
 
