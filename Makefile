@@ -44,7 +44,7 @@ docs: configure
 bench: all
 	@scripts/install-packages.sh bench
 	cmake $(BUILD) > /dev/null
-	$(CMAKE_BUILD) --target pd-bench
+	$(CMAKE_BUILD) --target pd-bench pd-limits
 	@scripts/make-venv.sh $(BUILD)/compare bench/compare/requirements.txt
 	$(BUILD)/bin/pd-bench
 	python3 bench/partition.py $(BUILD)/bin

@@ -110,7 +110,7 @@ def main() -> int:
         export = subprocess.run(command, capture_output=True, text=True)
         if export.returncode:
             sys.exit(f"{export.stderr}\nThe export failed; is TensorFlow installed?")
-        limits = measure_limits(options.only, work_dir)
+        limits = measure_limits(options.only, Path(options.pd_run).with_name("pd-limits"))
         rows = []
         for workload in options.only:
             print(f"{workload.name}...", file=sys.stderr)

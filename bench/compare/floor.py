@@ -2,13 +2,10 @@
 """The time below which this machine cannot be expected to run a workload."""
 
 import json
-import os
-import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from system import HERE
 from workloads import Workload
 
 
@@ -25,11 +22,7 @@ class Limits:
         return (max(arithmetic, traffic) + self.round_trip_s) * 1e6
 
 
-def measure_limits(workloads: list[Workload], work_dir: Path) -> Limits:
-    binary = work_dir / "limits"
-    compiler = shlex.split(os.environ.get("CXX", "g++"))
-    flags = ["-std=c++17", "-O2", "-march=native", "-ffp-contract=fast", "-pthread"]
-    subprocess.run([*compiler, *flags, HERE / "limits.cpp", "-o", binary], check=True)
+def measure_limits(workloads: list[Workload], binary: Path) -> Limits:
     found = json.loads(subprocess.check_output([binary, *(str(w.min_bytes) for w in workloads)]))
     bandwidths = {w.name: rate for w, rate in zip(workloads, found["bytes_per_s"], strict=False)}
     return Limits(found["flops_per_s"], found["round_trip_s"], bandwidths)

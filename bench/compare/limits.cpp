@@ -20,25 +20,24 @@
 #include <thread>
 #include <vector>
 
-namespace {
-
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 #if defined(__AVX512F__)
-constexpr int kLanes = 16;
+constexpr int lanes = 16;
 #elif defined(__AVX__)
-constexpr int kLanes = 8;
+constexpr int lanes = 8;
 #else
-constexpr int kLanes = 4;
+constexpr int lanes = 4;
 #endif
-using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
+using Vector = float __attribute__((vector_size(lanes * sizeof(float))));
 
-// Makes the compiler assume that the memory at `data` is read and written here.
-void escape(void *data) { asm volatile("" : : "r"(data) : "memory"); }
+/// Makes the compiler assume that the memory at `data` is read and written
+/// here.
+static void escape(void *data) { asm volatile("" : : "r"(data) : "memory"); }
 
-// Pins the calling thread to the index-th CPU of `allowed`, if there is one.
-void pin(const cpu_set_t &allowed, int index) {
+/// Pins the calling thread to the index-th CPU of `allowed`, if there is one.
+static void pin(const cpu_set_t &allowed, int index) {
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (!CPU_ISSET(cpu, &allowed) || index-- != 0)
       continue;
@@ -49,18 +48,18 @@ void pin(const cpu_set_t &allowed, int index) {
   }
 }
 
-// Spins, but yields now and then in case the other thread needs this core.
-void spinUntil(const std::atomic<long> &counter, long value) {
+/// Spins, but yields now and then in case the other thread needs this core.
+static void spinUntil(const std::atomic<long> &counter, long value) {
   for (unsigned spins = 1; counter.load(std::memory_order_acquire) < value;
        ++spins)
     if (spins % 4096 == 0)
       std::this_thread::yield();
 }
 
-// Runs work(0) and work(1) side by side for `budget`; returns the quickest
-// trial's seconds.
+/// Runs work(0) and work(1) side by side for `budget`; returns the quickest
+/// trial's seconds.
 template <typename Work>
-double bestTime(Seconds budget, Work work) {
+static double bestTime(Seconds budget, Work work) {
   cpu_set_t allowed;
   sched_getaffinity(0, sizeof allowed, &allowed);
   alignas(128) std::atomic<long> started{0};
@@ -90,34 +89,34 @@ double bestTime(Seconds budget, Work work) {
   return best.count();
 }
 
-double flopsPerSecond() {
-  constexpr int kChains =
-      12; // Enough independent sums to hide the FMA latency.
-  constexpr long kSteps = 200'000;
+static double flopsPerSecond() {
+  // Enough independent sums to hide the FMA latency.
+  constexpr int chains = 12;
+  constexpr long steps = 200'000;
   const double seconds = bestTime(Seconds(0.5), [](int) {
-    Vector seeds[kChains] = {};
+    Vector seeds[chains] = {};
     escape(seeds);
     const Vector scale = seeds[0] + 0.5f, offset = seeds[1] + 1.0f;
-    Vector sums[kChains];
-#pragma GCC unroll kChains
-    for (int i = 0; i < kChains; ++i)
+    Vector sums[chains];
+#pragma GCC unroll chains
+    for (int i = 0; i < chains; ++i)
       sums[i] = seeds[i];
-    for (long step = 0; step < kSteps; ++step) {
-#pragma GCC unroll kChains
-      for (int i = 0; i < kChains; ++i)
-        sums[i] = sums[i] * scale + offset;
+    for (long step = 0; step < steps; ++step) {
+#pragma GCC unroll chains
+      for (Vector &sum : sums)
+        sum = sum * scale + offset;
     }
-#pragma GCC unroll kChains
-    for (int i = 0; i < kChains; ++i)
+#pragma GCC unroll chains
+    for (int i = 0; i < chains; ++i)
       seeds[i] = sums[i];
     escape(seeds);
   });
-  return 2 * (2.0 * kLanes * kChains * kSteps) / seconds;
+  return 2 * (2.0 * lanes * chains * steps) / seconds;
 }
 
-// Bytes read plus bytes written, over `bytes` of memory in all, so caches count
-// as they would.
-double bytesPerSecond(size_t bytes) {
+/// Bytes read plus bytes written, over `bytes` of memory in all, so caches
+/// count as they would.
+static double bytesPerSecond(size_t bytes) {
   const size_t count = std::max<size_t>(bytes / 4 / sizeof(Vector), 16);
   const size_t size = count * sizeof(Vector);
   const size_t repeats = std::max<size_t>((4 << 20) / size, 1);
@@ -142,20 +141,18 @@ double bytesPerSecond(size_t bytes) {
   return 4.0 * size * repeats / std::min(library, loop);
 }
 
-double roundTripSeconds() {
-  constexpr long kTrips = 200;
+static double roundTripSeconds() {
+  constexpr long trips = 200;
   alignas(128) std::atomic<long> ball{0};
   const double seconds = bestTime(Seconds(0.2), [&](int thread) {
     const long base = ball.load() / 2 * 2;
-    for (long turn = base + thread; turn < base + 2 * kTrips; turn += 2) {
+    for (long turn = base + thread; turn < base + 2 * trips; turn += 2) {
       spinUntil(ball, turn);
       ball.store(turn + 1, std::memory_order_release);
     }
   });
-  return seconds / kTrips;
+  return seconds / trips;
 }
-
-} // namespace
 
 int main(int argc, char **argv) {
   std::printf("{\"flops_per_s\": %g, ", flopsPerSecond());
