@@ -3,15 +3,19 @@
 
 import argparse
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 T = "tensor<2048x2048xf32>"
 OPS_PER_BLOCK = 5
-REPEATS = 3
+ROUNDS = 3
+ROUND_S = 2
 MAX_GROWTH_PER_OP = 1.5
 MAX_GROWTH_WITH_DEVICES = 2.0
 
@@ -52,6 +56,17 @@ def time_compiler(tools: Path, program: Path, mesh: str) -> float:
     return time.perf_counter() - start
 
 
+def take_turns(runs: Sequence[Callable[[], float]]) -> list[float]:
+    """The mean time of each. A minimum would favour short runs, which fit in a quiet moment."""
+    times: list[list[float]] = [[] for _ in runs]
+    for round_index in range(1, ROUNDS + 1):
+        for run, own in zip(runs, times, strict=True):
+            own.append(run())
+            while sum(own) < round_index * ROUND_S:
+                own.append(run())
+    return [statistics.mean(own) for own in times]
+
+
 def judge(name: str, ratio: float, limit: float) -> bool:
     print(f"{name}: {ratio:.2f} (target: at most {limit})")
     return ratio <= limit
@@ -62,21 +77,18 @@ def main() -> int:
     parser.add_argument("tools", type=Path, help="the folder that holds pd-opt and pd-compile")
     tools = parser.parse_args().tools
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "program.mlir")
-        per_op = []
-        for ops in (1_000, 10_000, 100_000):
+        programs = {ops: Path(folder, f"{ops}.mlir") for ops in (1_000, 10_000, 100_000)}
+        for ops, program in programs.items():
             program.write_text(make_program(ops))
-            seconds = min(time_passes(tools, program, "data=2,model=2") for _ in range(REPEATS))
-            per_op.append(seconds / ops)
-            print(f"{ops} ops on 4 devices: {seconds:.3f} s, {per_op[-1] * 1e6:.0f} us per op")
+        runs = [partial(time_passes, tools, p, "data=2,model=2") for p in programs.values()]
+        per_op = [time / ops for ops, time in zip(programs, take_turns(runs), strict=True)]
+        for ops, seconds in zip(programs, per_op, strict=True):
+            print(f"{ops} ops on 4 devices: {seconds * ops:.3f} s, {seconds * 1e6:.0f} us per op")
         met = judge("time per op, 100,000 / 1,000", per_op[-1] / per_op[0], MAX_GROWTH_PER_OP)
 
-        program.write_text(make_program(1_000))
         for name, measure in (("partitioning", time_passes), ("pd-compile", time_compiler)):
-            few, many = (
-                min(measure(tools, program, mesh) for _ in range(REPEATS))
-                for mesh in ("data=1,model=2", "data=32,model=32")
-            )
+            meshes = "data=1,model=2", "data=32,model=32"
+            few, many = take_turns([partial(measure, tools, programs[1_000], m) for m in meshes])
             print(f"{name} of 1000 ops: {few:.3f} s on 2 devices, {many:.3f} s on 1,024")
             met &= judge(f"{name}, 1,024 / 2 devices", many / few, MAX_GROWTH_WITH_DEVICES)
     return int(not met)

@@ -18,7 +18,6 @@ FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
-    "--iree-opt-level=O3",
 ]
 
 
@@ -30,8 +29,10 @@ def build(system: str, workload: Workload, inputs: list[Array]) -> Program:
     def load() -> Any:
         # Other processes export and compile, so that their memory is not counted.
         export = [sys.executable, "-B", str(HERE / "stablehlo.py"), workload.name]
-        tiling = ["--iree-opt-data-tiling"] if system == "iree-tiled" else []
-        compiler = [str(Path(sys.executable).with_name("iree-compile")), "-", *FLAGS, *tiling]
+        # At O2 and O3, IREE 3.14 gives the training steps wrong weights.
+        tuning = ["--iree-opt-level=O0" if workload.updated else "--iree-opt-level=O3"]
+        tuning += ["--iree-opt-data-tiling"] if system == "iree-tiled" else []
+        compiler = [str(Path(sys.executable).with_name("iree-compile")), "-", *FLAGS, *tuning]
         code = subprocess.check_output(compiler, input=subprocess.check_output(export))
         module = iree.runtime.VmModule.copy_buffer(config.vm_instance, code)
         return iree.runtime.load_vm_module(module, config).main
