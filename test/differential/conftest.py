@@ -1,7 +1,13 @@
-import keras
+import os
+
 import pytest
+
+# TensorFlow decides this by the CPU as it loads, and without it lacks some NCHW kernels.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
 
 
 @pytest.fixture(autouse=True)
 def seed():
+    import keras
+
     keras.utils.set_random_seed(0)

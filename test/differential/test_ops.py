@@ -108,8 +108,10 @@ def test_products(r):
     x = r.array(r.pick(1, b), *((k, i) if flips[0] else (i, k)))
     y = r.array(b, *((j, k) if flips[1] else (k, j)))
     equation = r.pick("...ij,...ij->...j", "bij,cik->bkc", "bij,bij->")
+    # The gradient takes a sine, in which the last bits of a sum of thousands would show.
+    count = x.size if equation.endswith("->") else 1
     compare(
-        with_gradients(lambda x, y: [tf.matmul(x, y, *flips), tf.einsum(equation, x, x)]),
+        with_gradients(lambda x, y: [tf.matmul(x, y, *flips), tf.einsum(equation, x, x) / count]),
         x,
         y,
         tolerance=2e-3,

@@ -45,10 +45,9 @@ LAYERS = [
     ("RandomColorJitter", {"brightness_factor": 0.1, "saturation_factor": 0.3, "hue_factor": 0.2}),
     ("Solarization", {"addition_factor": 0.1, "threshold_factor": 0.4}),
     ("ContrastLimitedAdaptiveHistogramEqualization", {"tile_grid_size": (2, 2)}),
-    *[
-        (name, {})
-        for name in ["RandomFlip", "AutoContrast", "Equalization", "RandAugment", "AugMix"]
-    ],
+    *[(name, {}) for name in ["RandomFlip", "AutoContrast", "Equalization", "RandAugment"]],
+    # Each step of each chain holds all the augmentations; the default nine make 43,000 lines.
+    ("AugMix", {"num_chains": 2, "chain_depth": 1}),
     *[(name, {}) for name in ["MixUp", "CutMix", "Mosaic"]],
     *[
         ("STFTSpectrogram", {"mode": mode, "frame_length": 32}, SOUND[..., None])

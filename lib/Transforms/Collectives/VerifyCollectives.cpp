@@ -11,12 +11,12 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace mlir::pdev {
 #define GEN_PASS_DEF_VERIFYCOLLECTIVESPASS
 #include "ParallelDevice/Transforms/Passes.h.inc"
-#include "mlir/Interfaces/LoopLikeInterface.h"
 } // namespace mlir::pdev
 
 using namespace mlir;
