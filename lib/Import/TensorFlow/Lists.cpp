@@ -128,7 +128,7 @@ Value tf::getItemShapes(TensorBuilder &b, const Tensor &list) {
   if (list.itemShapes)
     return list.itemShapes;
   size_t depth = list.innerLengths.size() + 1;
-  Sizes all = b.getSizes(list), sizes(ArrayRef(all).take_front(depth));
+  Sizes all = b.getSizes(list), sizes(all.begin(), all.begin() + depth);
   sizes.push_back(b.getIndexAttr(std::ssize(all) - std::ssize(sizes)));
   return b.generate(sizes, {}, [&](ArrayRef<Scalar>) {
     Scalar entry = b.size(0);

@@ -156,7 +156,7 @@ static Lowered lowerXlaSharding(OpImporter &op) {
       llvm::any_of(open, [&](int64_t dim) { return dim < 0 || dim >= rank; }))
     return op.error() << "has a malformed sharding";
   int64_t kind = (*message)[Field::Kind].empty()
-                     ? Replicated
+                     ? int64_t{Replicated}
                      : (*message)[Field::Kind].back();
   if (kind == Maximal || kind == Unknown)
     return op.operands[0];
