@@ -256,7 +256,7 @@ struct LinalgRule {
     SmallVector<int64_t> ranges = op.getStaticLoopRanges();
     SmallVector<Access> accesses = getAccesses(op);
     auto loops = llvm::map_to_vector(
-        ranges, [&](int64_t range) { return b.getSpan({}, range); });
+        ranges, [&](int64_t range) { return b.getSpan(Split(), range); });
     for (const Access &access : accesses)
       for (size_t dim :
            llvm::seq(access.use->getOwner() == op ? access.indices.size() : 0))

@@ -87,7 +87,7 @@ struct ExtractSliceRule {
     for (auto [dim, cut] : llvm::enumerate(getCuts(op, op.getSourceType()))) {
       if (!cut.isStatic())
         continue;
-      Span own = cut.dim ? b.getSpan(result, *cut.dim) : b.getSpan({}, 1);
+      Span own = cut.dim ? b.getSpan(result, *cut.dim) : b.getSpan(Split(), 1);
       window.sizes[dim] = b.getIndexAttr(own.size);
       if (cut.takesAll)
         continue;
@@ -139,7 +139,7 @@ struct InsertSliceRule {
       if (cut.takesAll || (!dest.isSplit(at) && !source.isSplit(at)))
         continue;
       if (!dest.isSplit(at)) {
-        box[dim] = b.getSpan({}, cut.size);
+        box[dim] = b.getSpan(Split(), cut.size);
         continue;
       }
       Span own = b.getSpan(dest, at);

@@ -90,7 +90,7 @@ struct GatherRule {
     auto axis = static_cast<int64_t>(op.getAxis()),
          batch = static_cast<int64_t>(op.getBatch());
     DimRules source = rule.addFactors(op.getSource().getType().getRank()),
-             indices(ArrayRef(source).take_front(batch));
+             indices(source.begin(), source.begin() + batch);
     llvm::append_range(
         indices, rule.addFactors(op.getIndices().getType().getRank() - batch));
     rule[source[axis]] = {
@@ -175,7 +175,7 @@ struct ScatterRule {
     Value indices = given.local;
     if (given.isSplit(last)) {
       Box box(last + 1);
-      box.back() = b.getSpan({}, op.getNumCoordinates());
+      box.back() = b.getSpan(Split(), op.getNumCoordinates());
       indices = b.fetch(given, box);
     }
     auto coordinates = llvm::seq(op.getNumCoordinates());
