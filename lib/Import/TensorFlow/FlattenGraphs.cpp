@@ -73,21 +73,20 @@ static LogicalResult flatten(Operation *graph) {
   return success();
 }
 
-/// The innermost frame of a Python stack that is not in a library.
+/// The innermost frame of a Python stack that is not in a library. TensorFlow
+/// prints the outermost first, against MLIR's convention for a call site.
 static Location getUserFrame(Location loc) {
+  constexpr StringRef libraries[] = {
+      "tensorflow/python/", "keras/src/", "-packages/",
+      "/lib/python3",       "<frozen ",   "__autograph_generated_file"};
   Location found = loc;
   loc->walk([&](Location frame) {
     auto line = dyn_cast<FileLineColLoc>(frame);
-    auto isInPath = [&](StringRef part) {
-      return line.getFilename().strref().contains(part);
-    };
-    if (!line ||
-        llvm::any_of(ArrayRef<StringRef>{"tensorflow/python/", "keras/src/",
-                                         "-packages/", "<frozen "},
-                     isInPath))
-      return WalkResult::advance();
-    found = frame;
-    return WalkResult::interrupt();
+    if (line && llvm::none_of(libraries, [&](StringRef part) {
+          return line.getFilename().strref().contains(part);
+        }))
+      found = frame;
+    return WalkResult::advance();
   });
   return found;
 }

@@ -8,7 +8,7 @@
 func.func @islands(%x: tensor<f32>) -> tensor<f32> {
   %r = tf_executor.graph {
     %y, %done = tf_executor.island wraps "tf.Exp"(%x) : (tensor<f32>) -> tensor<f32>
-        loc(callsite("tensorflow/python/ops/math_ops.py":1:1 at callsite("model.py":7:1 at "main.py":2:1)))
+        loc(callsite("main.py":2:1 at callsite("model.py":7:1 at "tensorflow/python/ops/math_ops.py":1:1)))
     %unfetched, %never = tf_executor.island wraps "tf.Log"(%x) : (tensor<f32>) -> tensor<f32>
     %last = tf_executor.island(%done) {
       "tf.NoOp"() : () -> ()
