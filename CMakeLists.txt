@@ -1,10 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
+# pip uses no preset, and clang builds the compiler several times faster than GCC.
+if(SKBUILD AND NOT DEFINED ENV{CXX})
+  find_program(CMAKE_CXX_COMPILER NAMES clang++-22 c++)
+endif()
 # LLVM's package files need C.
 project(ParallelDevice VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PDEV_BUILD_COMPILER "Build the compiler, which needs MLIR 22" ON)
 option(PDEV_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PDEV_WERROR "Treat compiler warnings as errors" OFF)
+set(PDEV_SANITIZERS "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,10 +17,13 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# A distribution keeps MLIR outside the loader's search path.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(BuildSettings)
+include(GNUInstallDirs)
 include_directories(${PROJECT_SOURCE_DIR}/include)
 
 if(PDEV_BUILD_COMPILER)
@@ -25,11 +33,22 @@ endif()
 add_subdirectory(lib)
 add_subdirectory(tools)
 
+set(PDEV_TOOLS pd-run)
+if(PDEV_BUILD_COMPILER)
+  list(APPEND PDEV_TOOLS pd-compile pd-opt)
+endif()
+if(SKBUILD)
+  add_subdirectory(python)
+else()
+  include(Install)
+endif()
+
 if(PDEV_BUILD_TESTS)
   enable_testing()
   add_subdirectory(unittests)
   if(PDEV_BUILD_COMPILER)
     add_subdirectory(test)
+    add_subdirectory(examples)
     add_subdirectory(bench/calls)
     add_subdirectory(bench/compare)
   endif()

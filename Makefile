@@ -4,10 +4,15 @@ BUILD := build
 CMAKE_BUILD := cmake --build $(BUILD)
 EXAMPLE := examples/data-parallel
 
-.PHONY: all setup configure demo test test-tensorflow lint format docs bench clean
+WITH_TOOLS := PATH="$(CURDIR)/$(BUILD)/bin:$$PATH" PDEV_CACHE_DIR="$(CURDIR)/$(BUILD)/test/cache"
+PYTEST := $(WITH_TOOLS) PYTHONPATH=test $(BUILD)/tensorflow/bin/python -B -m pytest -q --tb=short \
+  --disable-warnings -p no:cacheprovider
+
+.PHONY: all setup configure demo python test test-python test-sanitizers test-tensorflow \
+  lint format docs bench clean
 
 all: configure
-	$(CMAKE_BUILD) --target pd-opt pd-compile pd-run
+	$(CMAKE_BUILD) --target pd-opt pd-compile pd-run pdev_runtime
 
 setup:
 	@scripts/install-packages.sh build
@@ -20,15 +25,28 @@ demo: all
 
 test: configure
 	$(CMAKE_BUILD)
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	$(WITH_TOOLS) ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+
+test-sanitizers: all
+	@scripts/install-packages.sh sanitizers
+	$(WITH_TOOLS) cmake --workflow --preset asan
+	$(WITH_TOOLS) cmake --workflow --preset tsan
 
 test-tensorflow: all
-	@scripts/make-venv.sh $(BUILD)/tensorflow test/differential/requirements.txt
-	PATH="$(CURDIR)/$(BUILD)/bin:$$PATH" PYTHONPATH=test PDEV_CACHE_DIR=$(BUILD)/test/cache \
-	  $(BUILD)/tensorflow/bin/pytest -q --tb=short --disable-warnings -p no:cacheprovider \
-	  test/differential
+	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
+	$(PYTEST) test/differential
 
-lint: configure
+# Without a second build of the compiler: the package then takes the one on PATH.
+python: setup
+	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
+	$(BUILD)/tensorflow/bin/pip install --quiet --disable-pip-version-check --no-build-isolation \
+	  --config-settings build-dir=$(BUILD)/python --config-settings cmake.define.PDEV_WERROR=ON \
+	  --config-settings cmake.define.PDEV_BUILD_COMPILER=OFF .
+
+test-python: all python
+	$(PYTEST) test/python
+
+lint: configure python
 	@scripts/install-packages.sh lint bench
 	cmake $(BUILD) > /dev/null
 	$(CMAKE_BUILD) --target pdev-generated-headers
@@ -41,12 +59,13 @@ format:
 docs: configure
 	$(CMAKE_BUILD) --target update-reference
 
-bench: all
+bench: all python
 	@scripts/install-packages.sh bench
 	cmake $(BUILD) > /dev/null
 	$(CMAKE_BUILD) --target pd-bench pd-limits
 	@scripts/make-venv.sh $(BUILD)/compare bench/compare/requirements.txt
 	$(BUILD)/bin/pd-bench
+	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python bench/library.py $(BUILD)/lib/libpdev_runtime.so
 	python3 bench/partition.py $(BUILD)/bin
 	$(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run $(COMPARE)
 

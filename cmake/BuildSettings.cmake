@@ -13,6 +13,15 @@ if(PDEV_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(PDEV_SANITIZERS)
+  # Optimising instrumented code takes longer than the tests that it would speed up.
+  set(CMAKE_CXX_FLAGS_CHECKED -O0)
+  add_compile_options(-fsanitize=${PDEV_SANITIZERS} -fno-sanitize-recover=all -g1)
+  # Generated code has no signature before its functions for this check to read.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+  add_link_options(-fsanitize=${PDEV_SANITIZERS})
+endif()
+
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   # Without a timestamp, ccache can reuse what was built on the shared header.
   add_compile_options("SHELL:-Xclang -fno-pch-timestamp")

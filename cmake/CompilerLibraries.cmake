@@ -75,6 +75,8 @@ function(pdev_compiler_tool name)
   pdev_compiler_library(${name}-main ${ARGN} LINK PDCompiler)
   add_executable(${name} ${PROJECT_BINARY_DIR}/Empty.cpp)
   target_link_libraries(${name} PRIVATE ${name}-main)
+  # Plugins use the dialect that is in the tool.
+  set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
 endfunction()
 
 # pdev_compiler_library(<name> <source>... [LINK <library>...])

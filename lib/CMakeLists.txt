@@ -1,5 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(Runtime)
+add_subdirectory(CAPI)
 
 if(PDEV_BUILD_COMPILER)
   add_subdirectory(Dialect)

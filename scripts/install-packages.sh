@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for: build, lint or bench.
+# Installs the Debian packages that are missing for: build, lint, sanitizers or bench.
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 set -eu
 
@@ -7,13 +7,14 @@ wanted=
 for group in "$@"; do
   case $group in
   build)
-    wanted="$wanted ccache clang-22 cmake g++ libgtest-dev liblld-22-dev
-      libmlir-22-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools
-      mlir-22-tools ninja-build python3-numpy python3-pytest python3-venv
+    wanted="$wanted ccache clang-22 cmake g++ libdlpack-dev libgtest-dev
+      liblld-22-dev libmlir-22-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools
+      mlir-22-tools ninja-build python3-dev python3-numpy python3-pytest python3-venv
       zlib1g-dev" ;;
   lint) wanted="$wanted clang-format-22 clang-tidy-22 git shellcheck" ;;
+  sanitizers) wanted="$wanted libclang-rt-22-dev" ;;
   bench) wanted="$wanted libdnnl-dev" ;;
-  *) echo "usage: $0 build|lint|bench..." >&2; exit 2 ;;
+  *) echo "usage: $0 build|lint|sanitizers|bench..." >&2; exit 2 ;;
   esac
 done
 

@@ -10,13 +10,13 @@ scripts/make-venv.sh "$tools" scripts/lint-requirements.txt
 list() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
 if [ "${2:-}" = --fix ]; then
-  list '*.cpp' '*.h' | xargs -0 clang-format-22 -i
+  list '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-22 -i
   "$tools/bin/ruff" check --quiet --fix-only
   "$tools/bin/ruff" format --quiet
   exit
 fi
 
-list '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run -Werror
+list '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-22 --dry-run -Werror
 list '*.sh' .ci/run | xargs -0 shellcheck
 "$tools/bin/ruff" check
 "$tools/bin/ruff" format --check

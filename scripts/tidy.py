@@ -29,7 +29,8 @@ def hash_file(path: str) -> bytes:
 
 
 def get_key(source: str, flags: list[str], version: bytes) -> str:
-    rule = subprocess.check_output(["clang++-22", *flags, "-M", source], text=True)
+    compiler = "clang-22" if source.endswith(".c") else "clang++-22"
+    rule = subprocess.check_output([compiler, *flags, "-M", source], text=True)
     key = hashlib.sha256(version + repr(flags).encode())
     for path in [str(ROOT / ".clang-tidy"), *shlex.split(rule.replace("\\\n", ""))[1:]]:
         key.update(hash_file(path))
@@ -56,6 +57,9 @@ def main() -> int:
 
     entries = json.loads((build / "compile_commands.json").read_text())
     entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    # pip configures the Python module apart from the rest.
+    module = json.loads((build / "python/compile_commands.json").read_text())
+    entries += [entry for entry in module if Path(entry["file"]).is_relative_to(ROOT / "python")]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(check, entries)).count(False)
     print(f"clang-tidy: {len(entries) - failures} files passed, {failures} failed")

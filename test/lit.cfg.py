@@ -7,7 +7,7 @@ import lit.formats
 config.name = "ParallelDevice"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
-config.excludes = ["Inputs", "differential", "lit.cfg.py"]
+config.excludes = ["Inputs", "differential", "lit.cfg.py", "python"]
 config.excludes += ["pdtest.py", "randomtest.py", "shardtest.py", "tftest.py"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.pdev_build, "test")

@@ -13,9 +13,11 @@ add_executable(pd-unittests
   Support/MeshFlagsTest.cpp
   Support/NpyTest.cpp
   Support/PdxTest.cpp
+  Support/PrinterTest.cpp
   Support/TensorTest.cpp
   Runtime/AllocationTest.cpp
   Runtime/CollectivesTest.cpp
+  Runtime/CompilerTest.cpp
   Runtime/DeviceTest.cpp
   Runtime/ExecutableTest.cpp
   Runtime/FailureTest.cpp
@@ -23,16 +25,43 @@ add_executable(pd-unittests
   Runtime/LoaderTest.cpp
   Runtime/TensorTest.cpp
   Runtime/ThreadsTest.cpp
-  pd-run/CompilerTest.cpp
-  pd-run/DriverTest.cpp
-  pd-run/PrinterTest.cpp)
+  pd-run/DriverTest.cpp)
 target_include_directories(pd-unittests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(pd-unittests PRIVATE
   PDEV_TEST_MODULE="$<TARGET_FILE:PDTestModule>")
 target_link_libraries(pd-unittests PRIVATE PDRun GTest::gtest_main)
 # Optimising the tests themselves costs far more time than it saves.
 target_compile_options(pd-unittests PRIVATE -O0)
+target_precompile_headers(pd-unittests PRIVATE <gtest/gtest.h> <thread>)
 add_dependencies(pd-unittests PDTestModule)
 
 add_test(NAME unittests COMMAND pd-unittests --gtest_brief=1)
 set_tests_properties(unittests PROPERTIES TIMEOUT 300)
+
+add_library(PDExamplePlugin MODULE ${PROJECT_SOURCE_DIR}/examples/plugin/device.c)
+add_library(PDBadPlugin MODULE CAPI/BadPlugin.c)
+
+# These see the shared library as its users do. They need pd-compile, beside them
+# or on PATH.
+add_executable(pd-capi-tests
+  CAPI/AsyncTest.cpp
+  CAPI/ConformanceTest.cpp
+  CAPI/DLPackTest.cpp
+  CAPI/DeviceTest.cpp
+  CAPI/OpTest.cpp
+  CAPI/StressTest.cpp
+  CAPI/Support.cpp
+  CAPI/TensorTest.cpp)
+target_include_directories(pd-capi-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(pd-capi-tests SYSTEM PRIVATE ${PDEV_DLPACK_INCLUDE_DIR})
+target_compile_definitions(pd-capi-tests PRIVATE
+  PDEV_BAD_PLUGIN="$<TARGET_FILE:PDBadPlugin>"
+  PDEV_EXAMPLE_PLUGIN="$<TARGET_FILE:PDExamplePlugin>"
+  PDEV_TEST_MODULE="$<TARGET_FILE:PDTestModule>")
+target_link_libraries(pd-capi-tests PRIVATE pdev_runtime GTest::gtest_main)
+target_compile_options(pd-capi-tests PRIVATE -O0)
+target_precompile_headers(pd-capi-tests PRIVATE <gtest/gtest.h> <thread>)
+add_dependencies(pd-capi-tests PDBadPlugin PDExamplePlugin PDTestModule)
+
+add_test(NAME capi COMMAND pd-capi-tests --gtest_brief=1)
+set_tests_properties(capi PROPERTIES TIMEOUT 900)

@@ -1,5 +1,6 @@
 pdev_compiler_library(PDCompiler
   Compile.cpp
+  DevicePasses.cpp
   Pipelines.cpp
   Probes.cpp
   Registration.cpp

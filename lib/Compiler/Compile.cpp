@@ -6,6 +6,7 @@
 
 #include "ParallelDevice/Compiler/Compile.h"
 
+#include "DevicePasses.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "ParallelDevice/Codegen/CPU/NativeCode.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
@@ -22,9 +23,10 @@ using namespace mlir::pdev;
 namespace {
 class Compiler {
 public:
-  Compiler(ModuleOp module, const CompileOptions &options, CpuTarget target)
+  Compiler(ModuleOp module, const CompileOptions &options, CpuTarget target,
+           const DevicePasses &devicePasses)
       : module(module), options(options), plan(options.plan),
-        target(std::move(target)) {
+        target(std::move(target)), devicePasses(devicePasses) {
     for (const pd::DeviceName &device : plan.devices)
       devices.push_back(device.str());
   }
@@ -39,6 +41,10 @@ private:
   LogicalResult import();
   /// `memoryBudget` bounds the partitioner's estimate, unless it is 0.
   LogicalResult distribute(int64_t memoryBudget);
+  LogicalResult outline() {
+    return success(succeeded(runPasses(buildOutlinePipeline)) &&
+                   succeeded(devicePasses.run(module)));
+  }
   FailureOr<int64_t> measurePeakBytes(int64_t memoryBudget) const;
   int64_t findMemoryBudget() const;
   FailureOr<pd::pdx::File> lowerToLlvm();
@@ -48,6 +54,7 @@ private:
   const CompileOptions &options;
   const pd::Plan &plan;
   CpuTarget target;
+  const DevicePasses &devicePasses;
   SmallVector<std::string> devices;
 };
 } // namespace
@@ -79,6 +86,9 @@ LogicalResult Compiler::distribute(int64_t memoryBudget) {
   distribute.replicate = plan.replicate;
   distribute.softPlacement = plan.softPlacement;
   distribute.devices = ArrayRef(devices);
+  SmallVector<std::string> deviceTypes = devicePasses.getTypes();
+  llvm::append_range(deviceTypes, plan.deviceTypes);
+  distribute.deviceTypes = ArrayRef(deviceTypes);
   for (const std::vector<pd::TensorSpec> &types : options.inputs)
     if (types.size() > 1)
       distribute.count = std::ssize(types);
@@ -114,9 +124,8 @@ FailureOr<int64_t> Compiler::measurePeakBytes(int64_t memoryBudget) const {
   ScopedDiagnosticHandler quiet(module->getContext(),
                                 [](Diagnostic &) { return success(); });
   OwningOpRef<ModuleOp> copy = cast<ModuleOp>(module->clone());
-  Compiler trial(*copy, options, target);
-  if (failed(trial.distribute(memoryBudget)) ||
-      failed(trial.runPasses(buildOutlinePipeline)))
+  Compiler trial(*copy, options, target, devicePasses);
+  if (failed(trial.distribute(memoryBudget)) || failed(trial.outline()))
     return failure();
   FailureOr<pd::pdx::File> file = trial.lowerToLlvm();
   if (failed(file))
@@ -172,28 +181,27 @@ FailureOr<Compilation> Compiler::run() {
   if (failed(distribute(findMemoryBudget())))
     return failure();
 
-  bool reports = options.report != ReportFormat::None;
   Report report;
-  if (reports)
+  if (options.report)
     report.addTraffic(module);
-  if (failed(runPasses(buildOutlinePipeline)))
+  if (failed(outline()))
     return failure();
-  if (reports)
+  if (options.report)
     report.addWork(module);
   if (options.format == OutputFormat::Mlir) {
     llvm::raw_string_ostream(result.output) << module << '\n';
-    if (!reports)
+    if (!options.report)
       return result;
   }
 
   FailureOr<pd::pdx::File> file = lowerToLlvm();
   if (failed(file))
     return failure();
-  if (reports) {
+  if (options.report) {
     report.peakBytes = getPeakBytes(*file);
-    result.report = options.report == ReportFormat::Text   ? report.toText()
-                    : options.report == ReportFormat::Json ? report.toJson()
-                                                           : report.toHtml();
+    result.textReport = report.toText();
+    result.jsonReport = report.toJson();
+    result.htmlReport = report.toHtml();
   }
   if (options.format == OutputFormat::Mlir)
     return result;
@@ -210,5 +218,9 @@ FailureOr<Compilation> pdev::compile(ModuleOp module,
       CpuTarget::get(options.plan.targetCpu, module.getContext());
   if (failed(target))
     return failure();
-  return Compiler(module, options, *target).run();
+  DevicePasses devicePasses;
+  for (const std::string &path : options.plan.compilerPlugins)
+    if (failed(devicePasses.loadPlugin(path, module.getContext())))
+      return failure();
+  return Compiler(module, options, *target, devicePasses).run();
 }

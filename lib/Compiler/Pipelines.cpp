@@ -57,6 +57,7 @@ static void addChecksAndShapes(OpPassManager &program,
 void pdev::buildImportPipeline(OpPassManager &passes,
                                const ImportOptions &options) {
   passes.addPass(createFlattenGraphsPass());
+  passes.addPass(createInferResultsPass());
   passes.addPass(createReadSavedModelPass({options.function}));
   passes.addPass(createSelectEntryPass({options.function}));
   passes.addPass(createLiftControlFlowToSCFPass());
@@ -90,8 +91,9 @@ void pdev::buildDistributePipeline(OpPassManager &passes,
   if (options.replicate)
     passes.addPass(createReplicateFunctionPass(
         {toVector(options.devices), options.count}));
-  passes.addPass(createResolveDevicesPass(
-      {toVector(options.devices), options.softPlacement}));
+  passes.addPass(createResolveDevicesPass({toVector(options.devices),
+                                           toVector(options.deviceTypes),
+                                           options.softPlacement}));
   passes.addPass(createReplicateOpsPass());
   passes.addPass(createLowerLayoutChangesPass());
   passes.addPass(createMergeReplicatesPass());

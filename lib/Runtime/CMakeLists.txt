@@ -3,10 +3,13 @@ find_package(Threads REQUIRED)
 add_library(PDRuntime STATIC
   Allocations.cpp
   Call.cpp
+  CallQueue.cpp
+  Cancellation.cpp
   Channels.cpp
   Collectives.cpp
   Context.cpp
   Device.cpp
+  DeviceRegistry.cpp
   Distribution.cpp
   Exchange.cpp
   Executable.cpp
@@ -15,6 +18,8 @@ add_library(PDRuntime STATIC
   HostLibrary.cpp
   Launcher.cpp
   Monitor.cpp
+  Outputs.cpp
+  Plugins.cpp
   Runner.cpp
   Tensor.cpp
   ThreadTeam.cpp
@@ -24,7 +29,17 @@ add_library(PDRuntime STATIC
   CPU/Combine.cpp
   CPU/CpuDevice.cpp
   CPU/MemoryPool.cpp
-  CPU/SharedMemory.cpp)
+  CPU/SharedMemory.cpp
+  Compile/CompileCache.cpp
+  Compile/Compiler.cpp
+  Compile/Process.cpp
+  Compile/Verify.cpp
+  Eager/Function.cpp
+  Eager/Handle.cpp
+  Eager/Op.cpp
+  Eager/OpRunner.cpp
+  Logging/LoggingDevice.cpp)
+target_include_directories(PDRuntime PRIVATE .)
 target_link_libraries(PDRuntime
   PUBLIC PDSupport
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

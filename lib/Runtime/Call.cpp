@@ -18,24 +18,27 @@ Call::Call(Call &&) noexcept = default;
 Call &Call::operator=(Call &&) noexcept = default;
 Call::~Call() = default;
 
-static pdev_buffer_t describe(const Tensor &tensor, Frame &frame) {
-  const TensorSpec &type = tensor.getType();
-  return {tensor.getData(), frame.shapes.emplace_back(type.shape).data(),
-          static_cast<int32_t>(type.shape.size()),
-          static_cast<int32_t>(type.elementType)};
+/// Programs write the `dims` of dynamic results alone. The others point at
+/// `shape`, which an earlier call has usually left in the devices' caches.
+static pdev_buffer_t describe(const Tensor &tensor,
+                              const std::vector<int64_t> &shape) {
+  return {tensor.getData(), const_cast<int64_t *>(shape.data()),
+          static_cast<int32_t>(shape.size()),
+          static_cast<int32_t>(tensor.getType().elementType)};
 }
 
 Call::Call(std::shared_ptr<ExecutableState> executable,
-           std::span<const ParallelTensor> arguments)
-    : executable(std::move(executable)),
-      arguments(arguments.begin(), arguments.end()) {
+           std::vector<ParallelTensor> given)
+    : executable(std::move(executable)), arguments(std::move(given)) {
   const pdx::File &file = this->executable->file;
   frames.resize(file.devices.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     auto tensor = arguments[i].unpack().begin();
     for (const pdx::Component &component : file.arguments[i].components) {
       Frame &frame = frames[component.device];
-      frame.arguments.push_back(describe(*tensor++, frame));
+      frame.arguments.reserve(arguments.size());
+      frame.arguments.push_back(describe(*tensor, tensor->getType().shape));
+      ++tensor;
     }
   }
 }
@@ -43,6 +46,7 @@ Call::Call(std::shared_ptr<ExecutableState> executable,
 Status Call::allocateResults() {
   for (const pdx::Parameter &parameter : executable->file.results) {
     ParallelTensor result;
+    result.components.reserve(parameter.components.size());
     for (const pdx::Component &component : parameter.components) {
       // An empty tensor holds the place of a dynamic one until the first run.
       TensorSpec type = component.type;
@@ -53,7 +57,10 @@ Status Call::allocateResults() {
       if (!tensor)
         return tensor.error();
       Frame &frame = frames[component.device];
-      frame.results.push_back(describe(*tensor, frame));
+      frame.results.push_back(describe(
+          *tensor, component.type.isStatic()
+                       ? component.type.shape
+                       : frame.shapes.emplace_back(tensor->getType().shape)));
       result.components.push_back(std::move(*tensor));
     }
     results.push_back(std::move(result));
@@ -94,12 +101,19 @@ Status Call::adoptDynamicResults() {
 }
 
 Status Call::run(const CallOptions &options) {
+  Limits limits;
+  if (options.timeout)
+    limits.deadline.emplace(*options.timeout);
+  return executable->context->queue.run(
+      limits, [&] { return runInTurn(limits, options.trace); });
+}
+
+Status Call::runInTurn(const Limits &limits, Trace *trace) {
   ContextState &context = *executable->context;
   Runner &runner = *executable->runner;
-  std::lock_guard lock(context.callMutex);
   Status status = catchOutOfMemory([&] {
     Status status =
-        runner.run(frames, context.threads, context.watchdog, options);
+        runner.run(frames, context.threads, context.watchdog, limits, trace);
     return status && hasDynamicResults ? adoptDynamicResults() : status;
   });
   runner.freeAllocations();

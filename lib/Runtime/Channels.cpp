@@ -95,7 +95,7 @@ Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,
       });
   const Message *message = queue.peek();
   if (!message)
-    return cancelledError();
+    return Cancellation::getError();
 
   if (!accepts(output, message->type))
     return failedCheck(exchange.location,

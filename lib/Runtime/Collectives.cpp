@@ -6,6 +6,7 @@
 
 #include "Collectives.h"
 
+#include "CPU/SharedMemory.h"
 #include "OutOfMemory.h"
 #include "ParallelDevice/Support/SplitRule.h"
 #include "ParallelDevice/Support/Strings.h"
@@ -178,6 +179,24 @@ static Status prepareOutput(const Endpoint &self, Membership membership,
                           at(group->offers[source]->exchange->location))));
 }
 
+Collectives::Stage *Collectives::getStage(const Endpoint &self,
+                                          const Group &group) {
+  return group.isNative || self.device.usesHostMemory() ? nullptr
+                                                        : &stages[self.index];
+}
+
+/// Gives the copy the size of `buffer`, and returns its address.
+static void *resize(std::vector<char> &copy, const pdev_buffer_t &buffer) {
+  copy.resize(BufferType(buffer).getByteSize());
+  return copy.data();
+}
+
+static Status copyToHost(Device &device, std::vector<char> &copy,
+                         pdev_buffer_t &buffer) {
+  void *own = std::exchange(buffer.data, resize(copy, buffer));
+  return device.copyOut(copy.data(), own, copy.size());
+}
+
 Status Collectives::transfer(const Endpoint &self, Membership membership,
                              pdev_buffer_t &output) {
   auto [group, rank] = membership;
@@ -206,24 +225,39 @@ Status Collectives::transfer(const Endpoint &self, Membership membership,
             prepareOutput(self, membership, source, output, monitor);
         !status)
       return status;
-  if (Status status = self.device.runCollective(
-          {&exchange, rank, static_cast<int32_t>(group->devices.size()), source,
-           group->inputs.data(), &output,
-           isAllReduce ? group->outputs.data() : nullptr});
-      !status)
-    return status;
-  return self.device.synchronize();
+  pdev_buffer_t target = output;
+  pdev_collective_t collective = {&exchange,
+                                  rank,
+                                  static_cast<int32_t>(group->devices.size()),
+                                  source,
+                                  group->inputs.data(),
+                                  &target,
+                                  isAllReduce ? group->outputs.data()
+                                              : nullptr};
+  if (group->isNative) {
+    Status status = self.device.runCollective(collective);
+    return status ? self.device.synchronize() : status;
+  }
+  if (Stage *stage = getStage(self, *group)) {
+    // A fetch keeps the elements that no input has.
+    if (exchange.kind != PDEV_EXCHANGE_FETCH)
+      target.data = resize(stage->output, output);
+    else if (Status status = copyToHost(self.device, stage->output, target);
+             !status)
+      return status;
+  }
+  runInSharedMemory(collective);
+  return {};
 }
 
-Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,
-                        const pdev_keys_t *keys, const pdev_buffer_t *input,
-                        pdev_buffer_t &output) {
-  Result<Membership> membership = groups.find(self.index, exchange, keys);
-  if (!membership)
-    return membership.error();
-  const Group &group = *membership->group;
-
-  Offer &offer = *group.offers[membership->rank];
+Status Collectives::makeOffer(const Endpoint &self, Membership membership,
+                              const pdev_exchange_t &exchange,
+                              const pdev_keys_t *keys,
+                              const pdev_buffer_t *input,
+                              pdev_buffer_t &output) {
+  const Group &group = *membership.group;
+  Stage *stage = getStage(self, group);
+  Offer &offer = *group.offers[membership.rank];
   offer.exchange = &exchange;
   offer.group = &group;
   offer.keys = keys ? *keys : pdev_keys_t{};
@@ -236,16 +270,33 @@ Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,
     // collective.
     if (exchange.kind != PDEV_EXCHANGE_FETCH)
       offer.input.dims = offer.inputType.dims.data();
+    if (stage)
+      if (Status status = copyToHost(self.device, stage->input, offer.input);
+          !status)
+        return status;
   }
   // Peers write to the output of an all-reduce, so it must exist beforehand.
   if (exchange.kind == PDEV_EXCHANGE_ALL_REDUCE) {
-    if (Status status = prepareOutput(self, *membership, -1, output, monitor);
+    if (Status status = prepareOutput(self, membership, -1, output, monitor);
         !status)
       return status;
     offer.output = offer.input;
-    offer.output.data = output.data;
+    offer.output.data = stage ? resize(stage->output, output) : output.data;
   }
-  if (Status status = self.device.synchronize(); !status)
+  return self.device.synchronize();
+}
+
+Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,
+                        const pdev_keys_t *keys, const pdev_buffer_t *input,
+                        pdev_buffer_t &output) {
+  Result<Membership> membership = groups.find(self.index, exchange, keys);
+  if (!membership)
+    return membership.error();
+  const Group &group = *membership->group;
+
+  if (Status status =
+          makeOffer(self, *membership, exchange, keys, input, output);
+      !status)
     return status;
 
   Barrier &barrier = *group.barrier;
@@ -269,12 +320,17 @@ Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,
   };
 
   if (!barrier.passOrBreak(meet(/*cancellable=*/true)))
-    return cancelledError();
+    return Cancellation::getError();
   Status status =
       catchOutOfMemory([&] { return transfer(self, *membership, output); });
   // Failing first keeps the peers from going on with an incomplete result.
   if (!status)
     monitor.failAt(exchange.location, std::move(status), self.index);
   meet(/*cancellable=*/false);
-  return monitor.isCancelled() ? cancelledError() : Status();
+  if (monitor.isCancelled())
+    return Cancellation::getError();
+  Stage *stage = getStage(self, group);
+  return stage ? self.device.copyIn(output.data, stage->output.data(),
+                                    stage->output.size())
+               : Status();
 }

@@ -16,6 +16,9 @@
 // whatever goes wrong. So no peer touches a buffer after its owner has
 // returned.
 //
+// Devices of different kinds cannot read each other's buffers. In such a group,
+// those whose memory is not the host's work on copies there.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef PARALLELDEVICE_LIB_RUNTIME_COLLECTIVES_H
@@ -27,8 +30,8 @@ namespace pd::runtime {
 
 class Collectives {
 public:
-  Collectives(Monitor &monitor, std::span<const pdx::Device> devices)
-      : monitor(monitor), groups(monitor, devices) {}
+  Collectives(Monitor &monitor, std::span<const DeviceRef> devices)
+      : monitor(monitor), groups(monitor, devices), stages(devices.size()) {}
 
   /// The arguments have passed `checkExchange`.
   Status run(const Endpoint &self, const pdev_exchange_t &exchange,
@@ -39,6 +42,16 @@ public:
   void finishCall(bool failed) { groups.finishCall(failed); }
 
 private:
+  /// The host's copies of a device's input and output.
+  struct Stage {
+    std::vector<char> input, output;
+  };
+
+  /// Null if the device's own buffers serve in this group.
+  Stage *getStage(const Endpoint &self, const Group &group);
+  Status makeOffer(const Endpoint &self, Membership membership,
+                   const pdev_exchange_t &exchange, const pdev_keys_t *keys,
+                   const pdev_buffer_t *input, pdev_buffer_t &output);
   Status checkAgreement(const Group &group) const;
   Result<int32_t> findSender(const Group &group) const;
   Status transfer(const Endpoint &self, Membership membership,
@@ -46,6 +59,7 @@ private:
 
   Monitor &monitor;
   Groups groups;
+  std::vector<Stage> stages;
 };
 
 } // namespace pd::runtime

@@ -6,7 +6,6 @@
 
 #include "ParallelDevice/Runtime/Context.h"
 
-#include "CPU/CpuDevice.h"
 #include "ContextState.h"
 #include "ParallelDevice/Support/Strings.h"
 
@@ -14,33 +13,95 @@ using namespace pd;
 using namespace pd::runtime;
 
 Context::Context(const ContextOptions &options)
-    : shared(std::make_shared<ContextState>(options.threadCount)) {}
+    : shared(std::make_shared<ContextState>(options)) {}
+
+Context::Context(const LogicalDevice &device)
+    : shared(device.context->shared_from_this()) {}
+
+Result<Context> Context::create(const ContextOptions &options) {
+  if (std::max(options.cpuDeviceCount, options.threadCount) > maxDeviceCount)
+    return invalidArgument(strCat("a context has at most ", maxDeviceCount,
+                                  " CPU devices, and as many threads"));
+  Context context(options);
+  if (Status status = context.shared->plugins.loadFromEnvironment(context);
+      !status)
+    return status.error();
+  return context;
+}
+
+Result<const LogicalDevice *>
+Context::findDevice(const DeviceName &name) const {
+  return shared->devices.find(name.completed());
+}
 
 Result<DeviceRef> Context::getDevice(const DeviceName &name) const {
-  DeviceName complete = name.completed();
-  std::lock_guard lock(shared->devicesMutex);
-  if (auto known = shared->devices.find(complete);
-      known != shared->devices.end())
-    return known->second;
-  if (Status status = checkDeviceExists(complete); !status)
-    return status.error();
-  Result<DeviceRef> device = createCpuDevice(complete);
-  if (device)
-    shared->devices.emplace(complete, *device);
-  return device;
+  Result<const LogicalDevice *> device = findDevice(name);
+  if (!device)
+    return device.error();
+  if ((*device)->isParallel())
+    return invalidArgument(strCat((*device)->name.shortStr(),
+                                  " is a parallel device, and a program needs "
+                                  "one of its components here"));
+  return (*device)->leaves[0];
+}
+
+Result<std::vector<const LogicalDevice *>> Context::listDevices() const {
+  return shared->devices.list();
 }
 
 Result<DeviceRef> Context::addDevice(const DeviceName &name,
                                      const pdev_device_table_t &table,
                                      void *state) const {
-  DeviceName complete = name.completed();
-  Result<DeviceRef> device = Device::create(complete, table, state);
+  Result<DeviceRef> device = Device::create(name.completed(), table, state);
   if (!device)
     return device;
-  std::lock_guard lock(shared->devicesMutex);
-  if (checkDeviceExists(complete) ||
-      !shared->devices.emplace(complete, *device).second)
-    return invalidArgument(
-        strCat("device ", quote(complete.shortStr()), " already exists"));
+  if (DeviceRegistry::Found added = shared->devices.add(*device); !added)
+    return added.error();
   return device;
+}
+
+static std::optional<DeviceName>
+complete(const std::optional<DeviceName> &name) {
+  return name ? name->completed() : name;
+}
+
+Result<const LogicalDevice *> Context::addParallelDevice(
+    const std::optional<DeviceName> &name,
+    std::span<const LogicalDevice *const> components) const {
+  return shared->devices.addParallel(complete(name), components);
+}
+
+Result<const LogicalDevice *>
+Context::addLoggingDevice(const std::optional<DeviceName> &name,
+                          const LogicalDevice &wrapped,
+                          const LogSink &sink) const {
+  return shared->devices.addLogging(complete(name), wrapped, sink);
+}
+
+Result<const LogicalDevice *> Context::getCompositeDevice(
+    std::span<const LogicalDevice *const> components) const {
+  return shared->devices.getComposite(components);
+}
+
+Status Context::loadPlugin(const std::string &path) const {
+  return shared->plugins.load(*this, path);
+}
+
+Result<DeviceName> runtime::parseNewDeviceName(const char *text) {
+  Result<DeviceName> name = DeviceName::parse(text ? text : "");
+  if (name && (!name->type || !name->index))
+    return invalidArgument(strCat("malformed device name ",
+                                  quote(text ? text : ""),
+                                  ": a new device needs a type and an index"));
+  return name;
+}
+
+Result<DeviceRef> Context::addDevice(const char *name,
+                                     const pdev_device_table_t &table,
+                                     void *state) const {
+  Result<DeviceName> parsed = parseNewDeviceName(name);
+  if (parsed)
+    return addDevice(*parsed, table, state);
+  Device::discard(table, state);
+  return parsed.error();
 }

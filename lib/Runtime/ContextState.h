@@ -7,26 +7,30 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_CONTEXTSTATE_H
 #define PARALLELDEVICE_LIB_RUNTIME_CONTEXTSTATE_H
 
-#include "ParallelDevice/Runtime/Device.h"
+#include "CallQueue.h"
+#include "DeviceRegistry.h"
+#include "ParallelDevice/Runtime/Host.h"
+#include "Plugins.h"
 #include "Threads.h"
 #include "Watchdog.h"
 
-#include <map>
-#include <mutex>
-
 namespace pd::runtime {
 
-struct ContextState {
-  explicit ContextState(size_t threadCount) : threads(threadCount) {}
+struct ContextState : std::enable_shared_from_this<ContextState> {
+  explicit ContextState(const ContextOptions &options)
+      : options(options), devices(*this), threads(options.threadCount),
+        queue(options.inFlightLimit) {}
 
-  std::mutex devicesMutex;
-  std::map<DeviceName, DeviceRef> devices;
+  const ContextOptions options;
+  const uint64_t forkCount = getForkCount();
+  DeviceRegistry devices;
+  Plugins plugins;
 
-  /// Held for the whole of a call. It guards what follows, and the runners of
-  /// all the context's executables.
-  std::mutex callMutex;
+  /// The turn in `queue` guards these, and the runners of all the context's
+  /// executables.
   Threads threads;
   Watchdog watchdog;
+  CallQueue queue;
 };
 
 } // namespace pd::runtime

@@ -15,6 +15,8 @@
 using namespace pd;
 using namespace pd::runtime;
 
+static_assert(PDEV_CODE_HOST == static_cast<int>(pdx::CodeKind::HostLibrary));
+
 Device::Device(DeviceName name, const pdev_device_table_t &table, void *state)
     : name(std::move(name)), state(state) {
   std::memcpy(&this->table, &table, std::min(table.size, sizeof(table)));
@@ -25,9 +27,11 @@ Device::~Device() {
     table.destroy(state);
 }
 
-Result<DeviceRef>
-Device::create(DeviceName name, const pdev_device_table_t &table, void *state) {
+Result<DeviceRef> Device::create(DeviceName name,
+                                 const pdev_device_table_t &table, void *state,
+                                 DeviceRef wrapped) {
   DeviceRef device(new Device(std::move(name), table, state));
+  device->wrapped = std::move(wrapped);
   const pdev_device_table_t &known = device->table;
   if (!known.destroy || !known.allocate || !known.deallocate ||
       !known.copy_in || !known.copy_out || !known.execute ||
@@ -60,6 +64,8 @@ Status Device::copyOut(void *to, const void *from, size_t bytes) {
 }
 
 Status Device::pack(void *to, Device &source, const void *from, size_t bytes) {
+  if (bytes == 0)
+    return {};
   if (table.pack &&
       table.pack(state, to, &source.table, source.state, from, bytes))
     return {};
@@ -72,9 +78,6 @@ Status Device::pack(void *to, Device &source, const void *from, size_t bytes) {
 }
 
 Status Device::runCollective(const pdev_collective_t &collective) {
-  if (!table.collective)
-    return Error{ErrorCode::Unsupported,
-                 strCat(name.shortStr(), " does not support collectives")};
   return toStatus(table.collective(state, &collective));
 }
 

@@ -32,27 +32,55 @@ static TensorSpec getPieceType(const pdx::Parameter &parameter,
   return type;
 }
 
+/// Where a box starts in the bytes of `whole`, if it is one run of them.
+static std::optional<size_t> findRun(const TensorSpec &whole,
+                                     const TensorSpec &box,
+                                     std::span<const int64_t> offsets) {
+  size_t start = 0, stride = getByteWidth(whole.elementType);
+  bool isCut = false;
+  for (size_t dim = whole.shape.size(); dim-- > 0; stride *= whole.shape[dim]) {
+    if (box.shape[dim] == 0 || (isCut && box.shape[dim] != 1))
+      return std::nullopt;
+    isCut |= box.shape[dim] != whole.shape[dim];
+    start += offsets.empty() ? 0 : offsets[dim] * stride;
+  }
+  return start;
+}
+
 static Result<Tensor> place(const pdx::Parameter &parameter,
                             const pdx::Component &component,
-                            const HostTensor &value, const DeviceRef &device) {
+                            const HostView &value, const DeviceRef &device) {
   // `fromHost` reports a value whose bytes do not fit its type.
   Result<size_t> size = value.type.getByteSize();
-  if (!parameter.globalType || !size || *size != value.bytes.size())
+  if (!size || *size != value.bytes.size())
     return Tensor::fromHost(device, value);
-  TensorSpec type = getPieceType(parameter, component, value.type);
-  if (type == value.type)
-    return Tensor::fromHost(device, value);
+  TensorSpec type = parameter.globalType
+                        ? getPieceType(parameter, component, value.type)
+                        : value.type;
+  if (std::optional<size_t> start =
+          findRun(value.type, type, component.offsets)) {
+    std::string_view run = value.bytes.substr(*start, *type.getByteSize());
+    if (!value.owner || parameter.isVariable || !device->usesHostMemory())
+      return Tensor::fromHost(device, {type, run});
+    return Tensor::borrow(device, type, const_cast<char *>(run.data()),
+                          value.owner);
+  }
+  auto cut = [&](void *to) {
+    if (*type.getByteSize() != 0)
+      copyBox(to, {type.shape}, value.bytes.data(),
+              {value.type.shape, component.offsets}, type.shape,
+              getByteWidth(type.elementType));
+  };
   if (device->usesHostMemory()) {
     Result<Tensor> piece = Tensor::allocate(device, type);
     if (piece)
-      copyBox(piece->getData(), {type.shape}, value.bytes.data(),
-              {value.type.shape, component.offsets}, type.shape,
-              getByteWidth(type.elementType));
+      cut(piece->getData());
     return piece;
   }
   return catchOutOfMemory([&] {
-    return Tensor::fromHost(device,
-                            value.extract(component.offsets, type.shape));
+    HostTensor piece = HostTensor::zeros(type);
+    cut(piece.bytes.data());
+    return Tensor::fromHost(device, piece);
   });
 }
 
@@ -64,12 +92,19 @@ Result<ParallelTensor> runtime::distribute(const Executable &executable,
     return invalidArgument(
         strCat(quote(file.functionName), " has no argument ", argument));
   const pdx::Parameter &parameter = file.arguments[argument];
+  return distribute(parameter, argument, executable.getDevices(parameter),
+                    std::vector<HostView>(values.begin(), values.end()));
+}
+
+Result<ParallelTensor> runtime::distribute(const pdx::Parameter &parameter,
+                                           size_t argument,
+                                           std::span<const DeviceRef> devices,
+                                           std::span<const HostView> values) {
   auto reject = [&](const auto &...parts) {
     return Error{ErrorCode::InvalidArgument,
                  strCat("argument ", argument, parts...), parameter.location};
   };
 
-  std::vector<DeviceRef> devices = executable.getDevices(parameter);
   size_t most = parameter.globalType ? 1 : devices.size();
   if (values.size() != 1 && values.size() != most)
     return reject(" takes one value",
@@ -79,7 +114,7 @@ Result<ParallelTensor> runtime::distribute(const Executable &executable,
   std::vector<Tensor> tensors;
   std::map<std::vector<int64_t>, size_t> holders;
   for (size_t i = 0; i < devices.size(); ++i) {
-    const HostTensor &value = values[values.size() == 1 ? 0 : i];
+    const HostView &value = values[values.size() == 1 ? 0 : i];
     const TensorSpec &type = getHostType(parameter, i);
     if (!type.accepts(value.type))
       return reject(" must be tensor<", type.str(), ">, but is tensor<",
@@ -100,11 +135,11 @@ Result<ParallelTensor> runtime::distribute(const Executable &executable,
       return tensor.error();
     tensors.push_back(std::move(*tensor));
   }
-  return ParallelTensor::pack(devices, tensors);
+  return ParallelTensor(std::move(tensors));
 }
 
-static Result<HostTensor> assemble(const pdx::Parameter &parameter,
-                                   const std::vector<Tensor> &pieces) {
+Result<TensorSpec> runtime::getWholeType(const pdx::Parameter &parameter,
+                                         std::span<const Tensor> pieces) {
   auto misfit = [&] {
     return Error{ErrorCode::FailedCheck,
                  strCat("the pieces of tensor<", parameter.globalType->str(),
@@ -126,26 +161,41 @@ static Result<HostTensor> assemble(const pdx::Parameter &parameter,
     if (pieces[i].getType() !=
         getPieceType(parameter, parameter.components[i], type))
       return misfit();
-  if (first == type)
-    return pieces[0].toHost();
   if (Status status = type.checkLimits(); !status)
     return status.error();
+  return type;
+}
 
-  HostTensor whole = HostTensor::zeros(type);
+static Result<HostTensor> join(const pdx::Parameter &parameter,
+                               std::span<const Tensor> pieces) {
+  Result<TensorSpec> type = getWholeType(parameter, pieces);
+  if (!type)
+    return type.error();
+  if (pieces[0].getType() == *type)
+    return pieces[0].toHost();
+  HostTensor whole = HostTensor::zeros(*type);
   for (size_t i = 0; i < pieces.size(); ++i) {
-    if (pieces[i].getDevice()->usesHostMemory()) {
-      const std::vector<int64_t> &shape = pieces[i].getType().shape;
-      copyBox(whole.bytes.data(), {type.shape, parameter.components[i].offsets},
-              pieces[i].getData(), {shape}, shape,
-              getByteWidth(type.elementType));
-      continue;
-    }
-    Result<HostTensor> piece = pieces[i].toHost();
+    Result<HostView> piece = pieces[i].view();
     if (!piece)
-      return piece;
-    whole.insert(parameter.components[i].offsets, *piece);
+      return piece.error();
+    const std::vector<int64_t> &shape = piece->type.shape;
+    copyBox(whole.bytes.data(), {type->shape, parameter.components[i].offsets},
+            piece->bytes.data(), {shape}, shape,
+            getByteWidth(type->elementType));
   }
   return whole;
+}
+
+Result<HostView> runtime::assemble(const pdx::Parameter &parameter,
+                                   std::span<const Tensor> pieces) {
+  if (Result<TensorSpec> type = getWholeType(parameter, pieces);
+      type && pieces[0].getType() == *type)
+    return pieces[0].view();
+  Result<HostTensor> whole = join(parameter, pieces);
+  if (!whole)
+    return whole.error();
+  auto owner = std::make_shared<HostTensor>(std::move(*whole));
+  return HostView(owner->type, owner->bytes, owner);
 }
 
 Result<std::vector<HostTensor>>
@@ -158,7 +208,7 @@ runtime::collect(const pdx::Parameter &parameter, const ParallelTensor &value) {
   std::vector<HostTensor> values;
   for (size_t i = 0; i < (parameter.globalType ? 1 : tensors.size()); ++i) {
     Result<HostTensor> host = catchOutOfMemory([&] {
-      return parameter.globalType ? assemble(parameter, tensors)
+      return parameter.globalType ? join(parameter, tensors)
                                   : tensors[i].toHost();
     });
     if (!host)

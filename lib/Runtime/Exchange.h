@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_LIB_RUNTIME_EXCHANGE_H
 
 #include "Allocations.h"
+#include "ParallelDevice/Runtime/Cancellation.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 
 #include <array>
@@ -60,9 +61,6 @@ bool accepts(const pdev_buffer_t &output, const BufferType &type);
 /// allocates its memory.
 Status completeOutput(pdev_buffer_t &output, const BufferType &type,
                       Allocations &allocations);
-
-/// What a device returns when it stops because the call has already failed.
-inline Error cancelledError() { return {ErrorCode::Cancelled, "cancelled"}; }
 
 } // namespace pd::runtime
 

@@ -11,6 +11,7 @@
 #include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 using namespace pd;
@@ -65,7 +66,7 @@ Executable::link(const Context &context, pdx::File file,
   for (pdx::Code &code : file.code)
     std::string().swap(code.bytes);
   auto state = std::make_shared<ExecutableState>();
-  state->context = context.shared;
+  state->context = context.getState().shared_from_this();
   state->file = std::move(file);
   state->devices = std::move(*bound);
   state->runner = std::move(*runner);
@@ -115,6 +116,13 @@ Result<Executable> Executable::loadFile(const Context &context,
 
 const pdx::File &Executable::getFile() const { return shared->file; }
 
+size_t Executable::getInputCount() const {
+  size_t count = shared->file.arguments.size();
+  while (count > 0 && shared->file.arguments[count - 1].initialValue)
+    --count;
+  return count;
+}
+
 std::vector<DeviceRef>
 Executable::getDevices(const pdx::Parameter &parameter) const {
   std::vector<DeviceRef> devices;
@@ -124,9 +132,9 @@ Executable::getDevices(const pdx::Parameter &parameter) const {
   return devices;
 }
 
-static Status checkArgument(const ExecutableState &executable, size_t index,
-                            const std::vector<Tensor> &tensors) {
-  const pdx::Parameter &parameter = executable.file.arguments[index];
+Status Executable::checkArgument(size_t index,
+                                 std::span<const Tensor> tensors) const {
+  const pdx::Parameter &parameter = shared->file.arguments[index];
   auto reject = [&](const auto &...parts) {
     return Error{ErrorCode::InvalidArgument,
                  strCat("argument ", index, parts...), parameter.location};
@@ -138,7 +146,7 @@ static Status checkArgument(const ExecutableState &executable, size_t index,
 
   for (size_t i = 0; i < tensors.size(); ++i) {
     const pdx::Component &component = parameter.components[i];
-    const Device &expected = *executable.devices[component.device];
+    const Device &expected = *shared->devices[component.device];
     const Device &actual = *tensors[i].getDevice();
     auto which = [&] {
       return tensors.size() > 1 ? strCat(", component ", i, ',') : "";
@@ -158,11 +166,13 @@ static Status checkArgument(const ExecutableState &executable, size_t index,
 /// Generated code assumes that nothing overlaps a variable.
 static Status checkAliasing(const std::vector<pdx::Parameter> &parameters,
                             std::span<const ParallelTensor> arguments) {
-  // A tensor's type lives in its storage, and so identifies it.
-  std::unordered_map<const TensorSpec *, size_t> firstUser;
+  if (std::ranges::none_of(parameters, &pdx::Parameter::isVariable))
+    return {};
+  std::unordered_map<const void *, size_t> firstUser;
   for (size_t index = 0; index < arguments.size(); ++index) {
     for (const Tensor &tensor : arguments[index].unpack()) {
-      auto [user, isNew] = firstUser.emplace(&tensor.getType(), index);
+      auto [user, isNew] =
+          firstUser.emplace(tensor.getStorageIdentity(), index);
       size_t variable = index, other = user->second;
       if (!parameters[variable].isVariable)
         std::swap(variable, other);
@@ -180,21 +190,19 @@ static Status checkAliasing(const std::vector<pdx::Parameter> &parameters,
   return {};
 }
 
-Result<Call>
-Executable::prepare(std::span<const ParallelTensor> arguments) const {
+Result<Call> Executable::prepare(std::vector<ParallelTensor> arguments) const {
   const pdx::File &file = shared->file;
   if (arguments.size() != file.arguments.size())
     return invalidArgument(strCat(quote(file.functionName), " takes ",
                                   countOf(file.arguments.size(), "argument"),
                                   ", but got ", arguments.size()));
   for (size_t i = 0; i < arguments.size(); ++i)
-    if (Status status = checkArgument(*shared, i, arguments[i].unpack());
-        !status)
+    if (Status status = checkArgument(i, arguments[i].unpack()); !status)
       return status.error();
   if (Status status = checkAliasing(file.arguments, arguments); !status)
     return status.error();
 
-  Call call(shared, arguments);
+  Call call(shared, std::move(arguments));
   if (Status status = call.allocateResults(); !status)
     return status.error();
   return call;
@@ -203,10 +211,10 @@ Executable::prepare(std::span<const ParallelTensor> arguments) const {
 Result<std::vector<ParallelTensor>>
 Executable::call(std::span<const ParallelTensor> arguments,
                  const CallOptions &options) const {
-  Result<Call> call = prepare(arguments);
+  Result<Call> call = prepare({arguments.begin(), arguments.end()});
   if (!call)
     return call.error();
   if (Status status = call->run(options); !status)
     return status.error();
-  return std::move(call->results);
+  return std::move(*call).takeResults();
 }

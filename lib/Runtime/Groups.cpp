@@ -14,13 +14,14 @@
 using namespace pd;
 using namespace pd::runtime;
 
-Groups::Groups(Monitor &monitor, std::span<const pdx::Device> devices)
-    : monitor(monitor), nameOrder(devices.size()), states(devices.size()),
+Groups::Groups(Monitor &monitor, std::span<const DeviceRef> devices)
+    : monitor(monitor), allDevices(devices.begin(), devices.end()),
+      nameOrder(devices.size()), states(devices.size()),
       offers(devices.size()) {
   std::vector<int32_t> sorted(devices.size());
   std::iota(sorted.begin(), sorted.end(), 0);
   std::ranges::sort(sorted, {}, [&](const int32_t &device) {
-    return std::tie(devices[device].name, device);
+    return std::tie(devices[device]->getBacking().getName(), device);
   });
   for (size_t place = 0; place < sorted.size(); ++place)
     nameOrder[sorted[place]] = place;
@@ -75,6 +76,9 @@ Result<const Group *> Groups::getOrCreate(std::span<const int32_t> members) {
     return invalidArgument(strCat("invalid group [", strJoin(members, ", "),
                                   "]: it must list distinct devices"));
   group.barrier = &barriers[set];
+  group.isNative = std::ranges::all_of(members, [&](int32_t member) {
+    return allDevices[member]->sharesCollectivesWith(*allDevices[members[0]]);
+  });
   for (int32_t member : members) {
     group.offers.push_back(&offers[member]);
     group.inputs.push_back(&offers[member].input);
@@ -167,7 +171,7 @@ Result<Membership> Groups::findKeyed(int device,
                         keys.group_key, " in ", getKindName(exchange));
         });
     if (!isFull())
-      return cancelledError();
+      return Cancellation::getError();
     getClaimants(newest, members);
     if (newest == &use.claim)
       monitor.wake(members);

@@ -37,6 +37,8 @@ struct Group {
   std::vector<int32_t> devices;
   /// Shared by all groups of the same set of devices.
   Barrier *barrier;
+  /// Whether the devices move the data themselves, and not through the host.
+  bool isNative;
   // By rank.
   std::vector<Offer *> offers;
   std::vector<const pdev_buffer_t *> inputs, outputs;
@@ -51,7 +53,7 @@ struct Membership {
 /// or allocates.
 class Groups {
 public:
-  Groups(Monitor &monitor, std::span<const pdx::Device> devices);
+  Groups(Monitor &monitor, std::span<const DeviceRef> devices);
 
   /// For a keyed collective, waits until its group has formed.
   Result<Membership> find(int device, const pdev_exchange_t &exchange,
@@ -104,6 +106,7 @@ private:
   void getClaimants(const Claim *newest, std::vector<int32_t> &members) const;
 
   Monitor &monitor;
+  std::vector<DeviceRef> allDevices;
   /// By device: its place when sorted by name and then by index.
   std::vector<int32_t> nameOrder;
   std::vector<DeviceState> states;

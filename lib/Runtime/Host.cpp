@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -90,4 +91,12 @@ int runtime::getUsableCoreCount() {
                       ? CPU_COUNT(&set)
                       : sysconf(_SC_NPROCESSORS_ONLN);
   return std::max<int64_t>(1, std::min(cores, getQuota().value_or(cores)));
+}
+
+uint64_t runtime::getForkCount() {
+  // The child has one thread while it counts.
+  static uint64_t count = 0;
+  [[maybe_unused]] static int isCounting =
+      pthread_atfork(nullptr, nullptr, [] { ++count; });
+  return count;
 }

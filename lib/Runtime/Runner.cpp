@@ -149,20 +149,20 @@ void Runner::Task::run(Frame &frame, bool maySpin) {
   runner.monitor.leave(device_index);
 }
 
-Runner::Runner(const pdx::File &file)
+Runner::Runner(const pdx::File &file, std::span<const DeviceRef> devices)
     : monitor(file.devices,
               [this] {
                 for (auto &task : tasks)
                   task->device.cancel(*task);
               }),
-      collectives(monitor, file.devices), channels(monitor) {}
+      collectives(monitor, devices), channels(monitor) {}
 
 Runner::~Runner() = default;
 
 Result<std::unique_ptr<Runner>>
 Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
                std::span<const pdev_entry_point_t> entryPoints) {
-  std::unique_ptr<Runner> runner(new Runner(file));
+  std::unique_ptr<Runner> runner(new Runner(file, devices));
   for (size_t i = 0; i < devices.size(); ++i) {
     std::optional<uint32_t> program = file.devices[i].program;
     if (!program)
@@ -179,8 +179,7 @@ Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
 }
 
 Status Runner::run(std::span<Frame> frames, Threads &threads,
-                   Watchdog &watchdog, const CallOptions &options) {
-  auto [timeout, trace] = options;
+                   Watchdog &watchdog, const Limits &limits, Trace *trace) {
   if (Status status = threads.reserve(tasks.size()); !status)
     return status;
   if (trace) {
@@ -188,9 +187,14 @@ Status Runner::run(std::span<Frame> frames, Threads &threads,
     for (auto &task : tasks)
       trace->tracks.push_back({monitor.getLabel(task->device_index)});
   }
-  if (timeout)
-    if (Status status = watchdog.arm(monitor, *timeout); !status)
-      return status;
+  std::optional<Cancellation::Scope> cancellable;
+  cancellable.emplace(limits.cancellation.get(),
+                      [this] { monitor.fail(Cancellation::getError()); });
+  if (limits.deadline)
+    if (Status status = catchOutOfMemory(
+            [&] { return watchdog.arm(monitor, *limits.deadline); });
+        !status)
+      monitor.fail(std::move(status));
 
   // A store of the same value would still evict it from the workers' caches.
   if (currentFrames != frames.data() || currentTrace != trace) {
@@ -209,7 +213,8 @@ Status Runner::run(std::span<Frame> frames, Threads &threads,
       },
       this);
 
-  if (timeout)
+  cancellable.reset();
+  if (limits.deadline)
     watchdog.disarm();
   collectives.finishCall(/*failed=*/monitor.isCancelled());
   channels.finishCall();

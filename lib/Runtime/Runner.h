@@ -18,7 +18,7 @@ namespace pd::runtime {
 /// One device's arguments and results in a call.
 struct Frame {
   std::vector<pdev_buffer_t> arguments, results;
-  /// What their `dims` point to.
+  /// What the `dims` of the dynamic results point to.
   std::vector<std::vector<int64_t>> shapes;
 };
 
@@ -35,7 +35,7 @@ public:
   /// `frames` go with the devices. What the programs allocated stays live until
   /// `freeAllocations`, so that the caller can take its results first.
   Status run(std::span<Frame> frames, Threads &threads, Watchdog &watchdog,
-             const CallOptions &options);
+             const Limits &limits, Trace *trace);
 
   /// `device` has a program.
   Allocations &getAllocations(int device);
@@ -44,7 +44,7 @@ public:
 private:
   struct Task;
 
-  explicit Runner(const pdx::File &file);
+  Runner(const pdx::File &file, std::span<const DeviceRef> devices);
 
   Monitor monitor;
   Collectives collectives;

@@ -27,8 +27,8 @@ struct Tensor::Storage {
   TensorSpec type;
   void *data;
   size_t capacity;
-  /// Set if the memory is another device's.
-  std::shared_ptr<Storage> owner;
+  /// Set if the memory is borrowed.
+  std::shared_ptr<const void> owner;
 };
 
 Tensor::Tensor(std::shared_ptr<Storage> storage)
@@ -37,6 +37,18 @@ Tensor::Tensor(std::shared_ptr<Storage> storage)
 const DeviceRef &Tensor::getDevice() const { return storage->device; }
 const TensorSpec &Tensor::getType() const { return storage->type; }
 void *Tensor::getData() const { return storage->data; }
+
+const void *Tensor::getStorageIdentity() const {
+  return storage->owner ? storage->owner.get() : storage.get();
+}
+
+Tensor Tensor::borrow(DeviceRef device, TensorSpec type, void *data,
+                      std::shared_ptr<const void> owner) {
+  auto storage =
+      std::make_shared<Storage>(std::move(device), std::move(type), data, 0);
+  storage->owner = std::move(owner);
+  return Tensor(std::move(storage));
+}
 
 Tensor Tensor::adopt(DeviceRef device, TensorSpec type, void *data,
                      size_t capacity) {
@@ -54,7 +66,7 @@ Result<Tensor> Tensor::allocate(DeviceRef device, TensorSpec type) {
   return adopt(std::move(device), std::move(type), *data, *size);
 }
 
-Result<Tensor> Tensor::fromHost(DeviceRef device, const HostTensor &value) {
+Result<Tensor> Tensor::fromHost(DeviceRef device, const HostView &value) {
   Result<size_t> size = value.type.getByteSize();
   if (size && *size != value.bytes.size())
     return invalidArgument(strCat("tensor<", value.type.str(), "> needs ",
@@ -85,19 +97,41 @@ Result<Tensor> Tensor::copyTo(DeviceRef device) const {
   Result<Tensor> copy = allocate(std::move(device), getType());
   if (!copy)
     return copy;
-  if (Status status = copy->getDevice()->pack(
-          copy->getData(), *getDevice(), getData(), *getType().getByteSize());
-      !status)
+  if (Status status = copy->overwrite(*this); !status)
     return status.error();
   return copy;
+}
+
+Status Tensor::overwrite(const Tensor &source) const {
+  return getDevice()->pack(getData(), *source.getDevice(), source.getData(),
+                           getByteSize());
 }
 
 std::optional<Tensor> Tensor::shareWith(DeviceRef device) const {
   if (!device->usesHostMemory() || !getDevice()->usesHostMemory())
     return std::nullopt;
-  Tensor shared = adopt(std::move(device), getType(), getData(), 0);
-  shared.storage->owner = storage;
-  return shared;
+  return borrow(std::move(device), getType(), getData(),
+                storage->owner ? storage->owner : storage);
+}
+
+Result<Tensor> Tensor::shareOrCopy(const DeviceRef &device) const {
+  if (device == getDevice())
+    return *this;
+  if (std::optional<Tensor> shared = shareWith(device))
+    return std::move(*shared);
+  return copyTo(device);
+}
+
+Result<HostView> Tensor::view() const {
+  if (getDevice()->usesHostMemory())
+    return HostView(getType(),
+                    {static_cast<const char *>(getData()), getByteSize()},
+                    storage->owner ? storage->owner : storage);
+  Result<HostTensor> copy = toHost();
+  if (!copy)
+    return copy.error();
+  auto owner = std::make_shared<HostTensor>(std::move(*copy));
+  return HostView(getType(), owner->bytes, owner);
 }
 
 static Error noDevices() {

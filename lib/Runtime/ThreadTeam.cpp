@@ -20,17 +20,42 @@
 using namespace pd;
 using namespace pd::runtime;
 
-Cpus runtime::getAllowedCpus() {
-  static const std::vector<int> allowed = [] {
-    std::vector<int> cpus;
-    cpu_set_t set;
-    bool isKnown = sched_getaffinity(getpid(), sizeof(set), &set) == 0;
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
-      if (isKnown ? CPU_ISSET(cpu, &set) : cpu < sysconf(_SC_NPROCESSORS_ONLN))
-        cpus.push_back(cpu);
-    return cpus;
-  }();
-  return allowed;
+static cpu_set_t getProcessAffinity() {
+  cpu_set_t set;
+  if (sched_getaffinity(getpid(), sizeof(set), &set) == 0)
+    return set;
+  CPU_ZERO(&set);
+  for (long cpu = sysconf(_SC_NPROCESSORS_ONLN); cpu-- > 0;)
+    CPU_SET(cpu, &set);
+  return set;
+}
+
+std::vector<int> runtime::getAllowedCpus() {
+  cpu_set_t set = getProcessAffinity();
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
+    if (CPU_ISSET(cpu, &set))
+      cpus.push_back(cpu);
+  return cpus;
+}
+
+Result<pthread_t> runtime::startThread(const std::string &name,
+                                       void *(*main)(void *), void *argument) {
+  // Generated code keeps small buffers on the stack.
+  pthread_attr_t attributes;
+  size_t stackSize = 0;
+  pthread_attr_init(&attributes);
+  pthread_attr_getstacksize(&attributes, &stackSize);
+  pthread_attr_setstacksize(&attributes, std::max<size_t>(stackSize, 8 << 20));
+  pthread_t thread = {};
+  int error = pthread_create(&thread, &attributes, main, argument);
+  pthread_attr_destroy(&attributes);
+  if (error)
+    return Error{ErrorCode::System,
+                 strCat("cannot start the thread ", name, ": ",
+                        std::generic_category().message(error))};
+  pthread_setname_np(thread, name.c_str());
+  return thread;
 }
 
 namespace {
@@ -103,9 +128,8 @@ struct ThreadTeam::Worker {
     if (newCpus.data() == cpus.data() && newCpus.size() == cpus.size())
       return;
     cpus = newCpus;
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    for (int cpu : cpus.empty() ? getAllowedCpus() : cpus)
+    cpu_set_t set = cpus.empty() ? getProcessAffinity() : cpu_set_t{};
+    for (int cpu : cpus)
       CPU_SET(cpu, &set);
     pthread_setaffinity_np(thread, sizeof(set), &set);
   }
@@ -140,27 +164,16 @@ ThreadTeam::~ThreadTeam() {
 
 Status ThreadTeam::reserve(size_t partCount) {
   while (workers.size() + 1 < partCount) {
-    Worker &worker = *workers.emplace_back(std::make_unique<Worker>());
-    worker.part = workers.size();
-
-    // Generated code keeps small buffers on the stack.
-    pthread_attr_t attributes;
-    size_t stackSize = 0;
-    pthread_attr_init(&attributes);
-    pthread_attr_getstacksize(&attributes, &stackSize);
-    pthread_attr_setstacksize(&attributes,
-                              std::max<size_t>(stackSize, 8 << 20));
-    int error =
-        pthread_create(&worker.thread, &attributes, Worker::main, &worker);
-    pthread_attr_destroy(&attributes);
-    if (error) {
-      workers.pop_back();
-      return Error{
-          ErrorCode::System,
-          strCat("cannot start a thread for each of ", partCount,
-                 " devices: ", std::generic_category().message(error))};
-    }
-    pthread_setname_np(worker.thread, strCat("pdev-", worker.part).c_str());
+    // Nothing may fail once the thread runs.
+    workers.reserve(partCount);
+    auto worker = std::make_unique<Worker>();
+    worker->part = workers.size() + 1;
+    Result<pthread_t> thread =
+        startThread(strCat("pdev-", worker->part), Worker::main, worker.get());
+    if (!thread)
+      return thread.error();
+    worker->thread = *thread;
+    workers.push_back(std::move(worker));
   }
   return {};
 }

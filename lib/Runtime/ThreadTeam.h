@@ -10,6 +10,7 @@
 #include "ParallelDevice/Support/Result.h"
 
 #include <memory>
+#include <pthread.h>
 #include <span>
 #include <vector>
 
@@ -49,8 +50,12 @@ private:
   std::vector<std::unique_ptr<Worker>> workers;
 };
 
-/// Those that this process may use.
-Cpus getAllowedCpus();
+/// Those that this process may use now.
+std::vector<int> getAllowedCpus();
+
+/// Starts a thread with enough stack for generated code.
+Result<pthread_t> startThread(const std::string &name, void *(*main)(void *),
+                              void *argument);
 
 } // namespace pd::runtime
 

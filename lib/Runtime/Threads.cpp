@@ -15,8 +15,13 @@
 using namespace pd;
 using namespace pd::runtime;
 
-Threads::Threads(size_t limit)
-    : coreCount(getUsableCoreCount()), limit(limit) {}
+/// All the contexts of a process compete for the same cores.
+alignas(sharingDistance) static std::atomic<size_t> busyDevices;
+
+Threads::Threads(size_t limit) : coreCount(getUsableCoreCount()), limit(limit) {
+  [[maybe_unused]] static int forgetsTheParentsCalls =
+      pthread_atfork(nullptr, nullptr, [] { busyDevices = 0; });
+}
 
 Status Threads::reserve(size_t deviceCount) {
   while (launchers.size() < deviceCount)
@@ -27,8 +32,6 @@ Status Threads::reserve(size_t deviceCount) {
 void Threads::run(size_t deviceCount, Job job, void *argument) {
   if (deviceCount == 0)
     return;
-  // All the contexts of a process compete for the same cores.
-  alignas(sharingDistance) static std::atomic<size_t> busyDevices;
   size_t busy = busyDevices += deviceCount;
   Call call{
       job, argument,
@@ -37,7 +40,7 @@ void Threads::run(size_t deviceCount, Job job, void *argument) {
   if (current != call)
     current = call;
   team.run(
-      deviceCount, busy <= coreCount ? getAllowedCpus() : Cpus(),
+      deviceCount, busy <= coreCount ? Cpus(allowedCpus) : Cpus(),
       [](void *self, size_t device, Cpus cpus) {
         auto &threads = *static_cast<Threads *>(self);
         Launcher &launcher = *threads.launchers[device];

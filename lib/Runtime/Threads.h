@@ -36,6 +36,7 @@ private:
   };
 
   size_t coreCount, limit;
+  std::vector<int> allowedCpus = getAllowedCpus();
   ThreadTeam team;
   std::vector<std::unique_ptr<Launcher>> launchers;
   Call current = {};

@@ -9,9 +9,6 @@
 #include "OutOfMemory.h"
 #include "ParallelDevice/Support/Strings.h"
 
-#include <algorithm>
-#include <array>
-#include <cstdio>
 #include <system_error>
 
 using namespace pd;
@@ -28,7 +25,7 @@ Watchdog::~Watchdog() {
   thread.join();
 }
 
-Status Watchdog::arm(Monitor &monitor, std::chrono::nanoseconds timeout) {
+Status Watchdog::arm(Monitor &monitor, const Deadline &next) {
   if (!thread.joinable()) {
     try {
       thread = std::thread(&Watchdog::watch, this);
@@ -40,11 +37,8 @@ Status Watchdog::arm(Monitor &monitor, std::chrono::nanoseconds timeout) {
   }
   std::lock_guard lock(mutex);
   target = &monitor;
-  // The bound keeps the sum from overflowing.
-  limit = std::clamp<std::chrono::nanoseconds>(timeout, {},
-                                               std::chrono::years(100));
-  deadline = Clock::now() + limit;
-  if (deadline < wakeTime)
+  deadline = next;
+  if (deadline.time < wakeTime)
     changed.notify_one();
   return {};
 }
@@ -54,26 +48,19 @@ void Watchdog::disarm() {
   target = nullptr;
 }
 
-static Status describeTimeout(std::chrono::duration<double> limit) {
-  std::array<char, 32> seconds;
-  std::snprintf(seconds.data(), seconds.size(), "%g", limit.count());
-  return Error{
-      ErrorCode::DeadlineExceeded,
-      strCat("the call exceeded its deadline of ", seconds.data(), " s")};
-}
-
 void Watchdog::watch() {
   std::unique_lock lock(mutex);
   while (!stopping) {
     // Sleeping until even a disarmed deadline spares the calls that follow it a
     // system call each.
-    if (Clock::now() < deadline) {
-      wakeTime = deadline;
+    if (Clock::now() < deadline.time) {
+      wakeTime = deadline.time;
       changed.wait_until(lock, wakeTime);
       continue;
     }
     if (Monitor *monitor = std::exchange(target, nullptr))
-      monitor->fail(catchOutOfMemory([&] { return describeTimeout(limit); }));
+      monitor->fail(
+          catchOutOfMemory([&]() -> Status { return deadline.getError(); }));
     wakeTime = Clock::time_point::max();
     changed.wait(lock);
   }

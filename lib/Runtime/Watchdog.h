@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_LIB_RUNTIME_WATCHDOG_H
 
 #include "Monitor.h"
+#include "ParallelDevice/Runtime/Cancellation.h"
 
 #include <chrono>
 #include <condition_variable>
@@ -22,7 +23,7 @@ class Watchdog {
 public:
   ~Watchdog();
 
-  Status arm(Monitor &monitor, std::chrono::nanoseconds timeout);
+  Status arm(Monitor &monitor, const Deadline &deadline);
 
   /// On return, the monitor will not be touched again.
   void disarm();
@@ -35,8 +36,7 @@ private:
   std::mutex mutex;
   std::condition_variable changed;
   Monitor *target = nullptr;
-  std::chrono::nanoseconds limit = {};
-  Clock::time_point deadline;
+  Deadline deadline{std::chrono::nanoseconds()};
   /// When the thread will look again without being told to.
   Clock::time_point wakeTime = Clock::time_point::max();
   bool stopping = false;

@@ -12,6 +12,7 @@ add_library(PDSupport STATIC
   Pdx.cpp
   PdxVerifier.cpp
   Plan.cpp
+  Printer.cpp
   Strings.cpp
   TensorSpec.cpp)
 target_include_directories(PDSupport SYSTEM PRIVATE ${PDEV_XXHASH_INCLUDE_DIR})

@@ -52,6 +52,41 @@ std::string CommandLine::getHelp() const {
   return strCat(text, "\nexample:\n  ", trim(example), '\n');
 }
 
+Status CommandLine::takeFlag(std::span<const char *const> &words) {
+  std::string_view word = words.front();
+  words = words.subspan(1);
+  std::string name(word.substr(0, word.find('=')));
+  auto option = std::ranges::find(options, name, &Option::name);
+  if (option == options.end())
+    return invalidArgument("unknown option " + quote(name));
+  if (!option->repeatable && has(name))
+    return invalidArgument(name + " is given more than once");
+
+  bool takesValue = !option->valueName.empty();
+  std::string value;
+  if (name.size() < word.size()) {
+    if (!takesValue)
+      return invalidArgument(name + " takes no value");
+    value = word.substr(name.size() + 1);
+  } else if (takesValue && !words.empty() &&
+             !std::string_view(words.front()).starts_with("--")) {
+    value = words.front();
+    words = words.subspan(1);
+  }
+  if (takesValue && value.empty())
+    return invalidArgument(
+        strCat(name, " needs a value: ", name, ' ', option->valueName));
+  occurrences.push_back({std::move(name), std::move(value)});
+  return {};
+}
+
+Status CommandLine::parseFlags(std::span<const char *const> words) {
+  while (!words.empty())
+    if (Status status = takeFlag(words); !status)
+      return status;
+  return {};
+}
+
 std::optional<int> CommandLine::parse(int argc, const char *const *argv) {
   auto print = [&](const std::string &text) {
     Status status = writeFile("-", text);
@@ -60,14 +95,15 @@ std::optional<int> CommandLine::parse(int argc, const char *const *argv) {
 
   std::vector<std::string_view> files;
   bool flagsEnded = false;
-  for (int i = 1; i < argc; ++i) {
-    std::string_view word = argv[i];
-    if (flagsEnded || word == "-" || !word.starts_with('-')) {
-      files.push_back(word);
-      continue;
-    }
-    if (word == "--") {
-      flagsEnded = true;
+  for (std::span words(argv + std::min(argc, 1), argv + argc);
+       !words.empty();) {
+    std::string_view word = words.front();
+    if (flagsEnded || word == "-" || word == "--" || !word.starts_with('-')) {
+      if (word == "--" && !flagsEnded)
+        flagsEnded = true;
+      else
+        files.push_back(word);
+      words = words.subspan(1);
       continue;
     }
     if (word == "--help" || word == "-h")
@@ -75,27 +111,8 @@ std::optional<int> CommandLine::parse(int argc, const char *const *argv) {
     if (word == "--version")
       return print(strCat(tool, " (ParallelDevice) " PDEV_VERSION "\n"));
 
-    std::string name(word.substr(0, word.find('=')));
-    auto option = std::ranges::find(options, name, &Option::name);
-    if (option == options.end())
-      return reportUsage("unknown option " + quote(name));
-    if (!option->repeatable && has(name))
-      return reportUsage(name + " is given more than once");
-
-    bool takesValue = !option->valueName.empty();
-    std::string value;
-    if (name.size() < word.size()) {
-      if (!takesValue)
-        return reportUsage(name + " takes no value");
-      value = word.substr(name.size() + 1);
-    } else if (takesValue && i + 1 < argc &&
-               !std::string_view(argv[i + 1]).starts_with("--")) {
-      value = argv[++i];
-    }
-    if (takesValue && value.empty())
-      return reportUsage(
-          strCat(name, " needs a value: ", name, ' ', option->valueName));
-    occurrences.push_back({std::move(name), std::move(value)});
+    if (Status status = takeFlag(words); !status)
+      return reportUsage(status.error().message);
   }
 
   if (files.empty())

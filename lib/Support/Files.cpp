@@ -179,3 +179,14 @@ TemporaryDirectory::~TemporaryDirectory() {
   if (!path.empty())
     std::filesystem::remove_all(path, ignored);
 }
+
+std::vector<std::string> pd::splitSearchPath(std::string_view list) {
+  std::vector<std::string> entries;
+  for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = list.find(':', start);
+    if (std::string_view entry = list.substr(start, end - start);
+        !entry.empty())
+      entries.emplace_back(entry);
+  }
+  return entries;
+}

@@ -38,7 +38,8 @@ void Plan::addOptions(CommandLine &commandLine) {
        "Ignore all layouts and placements, and use the first device."});
   commandLine.add({"--report", "FILE",
                    "Write the collectives, and each device's work and memory, "
-                   "to a .json or .html file; - prints them."});
+                   "to a .json, .html or .txt file; - prints them.",
+                   /*repeatable=*/true});
   commandLine.add({"--ignore-devices", "",
                    "Ignore the devices that TensorFlow's ops ask for."});
   commandLine.add({"--soft-placement", "",
@@ -47,6 +48,13 @@ void Plan::addOptions(CommandLine &commandLine) {
   commandLine.add({"--target-cpu", "CPU",
                    "Compile for this CPU, such as x86-64-v3, and not for the "
                    "host's."});
+  commandLine.add({"--device-type", "TYPE",
+                   "Accept devices of this type, which a plugin or the host "
+                   "program will provide.",
+                   /*repeatable=*/true});
+  commandLine.add({"--compiler-plugin", "FILE",
+                   "A shared library that adds passes for a device type.",
+                   /*repeatable=*/true});
 }
 
 static Result<std::vector<DeviceName>> parseDevices(std::string_view list) {
@@ -90,9 +98,10 @@ Status Plan::checkUsage(const CommandLine &commandLine) {
         return invalidArgument(
             strCat("--shard names argument ", layout->argument, " twice"));
     } else if (name == "--report" && value != "-" &&
-               !value.ends_with(".json") && !value.ends_with(".html")) {
+               !value.ends_with(".json") && !value.ends_with(".html") &&
+               !value.ends_with(".txt")) {
       return invalidArgument(
-          "--report needs a name that ends in .json or .html, but got " +
+          "--report needs a name that ends in .json, .html or .txt, but got " +
           quote(value));
     }
   }
@@ -108,9 +117,19 @@ Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
   plan.strict = commandLine.has("--strict");
   plan.oneDevice = commandLine.has("--one-device");
   plan.mesh = commandLine.get("--mesh").value_or("");
-  for (const auto &[name, value] : commandLine.getOccurrences())
-    if (name == "--shard")
+  for (const auto &[name, value] : commandLine.getOccurrences()) {
+    if (name == "--shard") {
       plan.shards.push_back(value);
+    } else if (name == "--compiler-plugin") {
+      plan.compilerPlugins.push_back(value);
+    } else if (name == "--device-type") {
+      Result<DeviceName> device = DeviceName::parse("/device:" + value);
+      if (!device || !device->type ||
+          *device != DeviceName{.type = device->type})
+        return invalidArgument("malformed device type " + quote(value));
+      plan.deviceTypes.push_back(*device->type);
+    }
+  }
   if (std::optional<std::string> text = commandLine.get("--memory-limit")) {
     Result<int64_t> bytes = parseBytes(*text);
     if (!bytes)
@@ -155,5 +174,9 @@ std::vector<std::string> Plan::toArguments() const {
     arguments.emplace_back("--strict");
   if (!targetCpu.empty())
     arguments.push_back("--target-cpu=" + targetCpu);
+  for (const std::string &type : deviceTypes)
+    arguments.push_back("--device-type=" + type);
+  for (const std::string &path : compilerPlugins)
+    arguments.push_back("--compiler-plugin=" + path);
   return arguments;
 }

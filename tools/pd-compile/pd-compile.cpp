@@ -87,6 +87,22 @@ static FailureOr<Compilation> compileSource(StringRef source, StringRef name,
   return output;
 }
 
+static pd::Status writeOutputs(const pd::CommandLine &commandLine,
+                               const Compilation &result) {
+  for (const auto &[flag, path] : commandLine.getOccurrences()) {
+    if (flag != "--report" && flag != "--probe")
+      continue;
+    const std::string &bytes = flag == "--probe"         ? result.probes
+                               : path.ends_with(".json") ? result.jsonReport
+                               : path.ends_with(".html") ? result.htmlReport
+                                                         : result.textReport;
+    if (pd::Status status = pd::writeFile(path, bytes); !status)
+      return status;
+  }
+  std::optional<std::string> path = commandLine.get("-o");
+  return path ? pd::writeFile(*path, result.output) : pd::Status();
+}
+
 /// A fault in the compiler is still reported by a message and an exit status.
 static void exitOnCrash() {
   llvm::sys::AddSignalHandler(
@@ -114,10 +130,7 @@ int main(int argc, char **argv) {
     return commandLine.reportUsage(usage.error().message);
   CompileOptions options;
   options.probe = commandLine.has("--probe");
-  if (std::optional<std::string> report = commandLine.get("--report"))
-    options.report = *report == "-"               ? ReportFormat::Text
-                     : report->ends_with(".json") ? ReportFormat::Json
-                                                  : ReportFormat::Html;
+  options.report = commandLine.has("--report");
   std::string format = commandLine.get("--emit").value_or("pdx");
   if (format == "mlir")
     options.format = OutputFormat::Mlir;
@@ -143,11 +156,7 @@ int main(int argc, char **argv) {
       compileSource(*source, path == "-" ? "<stdin>" : path, options);
   if (failed(output))
     return pd::exitFailure;
-  for (auto [flag, bytes] : {std::pair("--report", &output->report),
-                             {"--probe", &output->probes},
-                             {"-o", &output->output}})
-    if (std::optional<std::string> name = commandLine.get(flag))
-      if (pd::Status status = pd::writeFile(*name, *bytes); !status)
-        return commandLine.report(status.error());
+  if (pd::Status status = writeOutputs(commandLine, *output); !status)
+    return commandLine.report(status.error());
   return pd::exitSuccess;
 }

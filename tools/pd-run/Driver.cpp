@@ -6,14 +6,13 @@
 
 #include "Driver.h"
 
-#include "Compiler.h"
 #include "Inputs.h"
 #include "Options.h"
 #include "Outputs.h"
+#include "ParallelDevice/Runtime/Compile/Verify.h"
 #include "ParallelDevice/Runtime/Trace.h"
 #include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Strings.h"
-#include "Verify.h"
 
 #include <algorithm>
 #include <array>
@@ -50,7 +49,7 @@ static Result<Compilation> readCompiled(const CompileRequest &request,
                                         const CommandLine &commandLine) {
   for (const char *flag :
        {"--target-cpu", "--mesh", "--shard", "--memory-limit", "--one-device",
-        "--report", "--verify"})
+        "--report", "--verify", "--compiler-plugin"})
     if (commandLine.has(flag))
       return invalidArgument(strCat(flag, " needs source, and ",
                                     quote(request.path),
@@ -64,12 +63,20 @@ static Result<Compilation> readCompiled(const CompileRequest &request,
   return Compilation{std::move(*file)};
 }
 
-static Result<Compilation> compileSource(const CompileRequest &request) {
-  Result<std::filesystem::path> compiler = findCompiler();
-  if (!compiler)
-    return compiler.error();
-  return compile(*compiler, request,
-                 CompileCache(CompileCache::getDefaultDirectory()));
+static Result<Compilation> compileSource(const Context &context,
+                                         const CompileRequest &request) {
+  Result<Compilation> result = compile(context, request);
+  if (result)
+    std::fwrite(result->messages.data(), 1, result->messages.size(), stderr);
+  return result;
+}
+
+static Result<Context> createContext(const RunOptions &options) {
+  Result<Context> context = Context::create(options.context);
+  for (const std::string &path : options.plugins)
+    if (Status status = context ? context->loadPlugin(path) : Status(); !status)
+      return status.error();
+  return context;
 }
 
 /// The trace of a call that fails is written too, since it shows where.
@@ -112,11 +119,12 @@ static Result<std::string> benchmark(Call &call, const RunOptions &options,
 
 /// `then` gets the call once its first results have been taken.
 static Result<std::vector<Output>>
-execute(pdx::File file, const std::vector<DeviceName> &devices,
-        std::vector<Input> inputs, const RunOptions &options,
+execute(const Context &context, pdx::File file,
+        const std::vector<DeviceName> &devices, std::vector<Input> inputs,
+        const RunOptions &options,
         const std::function<Status(Call &)> &then = nullptr) {
   Result<Executable> executable =
-      Executable::load(Context(options.context), std::move(file), devices);
+      Executable::load(context, std::move(file), devices);
   if (!executable)
     return executable.error();
   Result<std::vector<ParallelTensor>> arguments =
@@ -140,7 +148,8 @@ execute(pdx::File file, const std::vector<DeviceName> &devices,
 
 /// Nothing is written until the timed calls and the comparison, which can fail
 /// too, are over.
-static Status runProgram(pdx::File file, const CompileRequest &request,
+static Status runProgram(const Context &context, pdx::File file,
+                         const CompileRequest &request,
                          std::vector<Input> inputs, const RunOptions &options,
                          Milliseconds compileTime) {
   std::vector<Input> kept = options.verify ? inputs : std::vector<Input>();
@@ -157,7 +166,7 @@ static Status runProgram(pdx::File file, const CompileRequest &request,
   // For source, the compiler has already seen the devices, and the program may
   // use others too.
   Result<std::vector<Output>> outputs =
-      execute(std::move(file),
+      execute(context, std::move(file),
               pdx::hasMagic(request.source) ? request.plan.devices
                                             : std::vector<DeviceName>(),
               std::move(inputs), options, time);
@@ -166,14 +175,14 @@ static Status runProgram(pdx::File file, const CompileRequest &request,
   if (options.verify) {
     auto rerun =
         [&](const CompileRequest &other) -> Result<std::vector<Output>> {
-      Result<Compilation> program = compileSource(other);
+      Result<Compilation> program = compileSource(context, other);
       if (!program)
         return program.error();
       if (!program->file)
         return invalidArgument("--verify has no program to compare with");
       RunOptions untraced = options;
       untraced.trace.reset();
-      return execute(std::move(*program->file), {}, kept, untraced);
+      return execute(context, std::move(*program->file), {}, kept, untraced);
     };
     if (Status status = verify(request, *outputs, rerun); !status)
       return status;
@@ -199,6 +208,9 @@ int run::runTool(int argc, const char *const *argv) {
   Result<std::vector<Input>> inputs = readInputs(options->inputs);
   if (!inputs)
     return commandLine.report(inputs.error());
+  Result<Context> context = createContext(*options);
+  if (!context)
+    return commandLine.report(context.error());
 
   Clock::time_point start = Clock::now();
   Result<std::string> bytes = readFile(commandLine.getFile());
@@ -210,17 +222,17 @@ int run::runTool(int argc, const char *const *argv) {
     for (const HostTensor &value : input.values)
       types.push_back(value.type);
   }
-  if (options->report)
-    request.extraArguments = {"--report=" + *options->report};
+  for (const std::string &path : options->reports)
+    request.extraArguments.push_back("--report=" + path);
   bool isPdx = pdx::hasMagic(*bytes);
-  Result<Compilation> program =
-      isPdx ? readCompiled(request, commandLine) : compileSource(request);
+  Result<Compilation> program = isPdx ? readCompiled(request, commandLine)
+                                      : compileSource(*context, request);
   Milliseconds compileTime = isPdx ? Milliseconds() : Clock::now() - start;
   if (!program)
     return commandLine.report(program.error());
   if (!program->file)
     return program->exitStatus;
-  Status status = runProgram(std::move(*program->file), request,
+  Status status = runProgram(*context, std::move(*program->file), request,
                              std::move(*inputs), *options, compileTime);
   return status ? exitSuccess : commandLine.report(status.error());
 }

@@ -70,9 +70,7 @@ static Status checkInput(const pdx::Parameter &parameter, size_t index,
 Result<std::vector<ParallelTensor>>
 run::placeInputs(const Executable &executable, std::vector<Input> inputs) {
   const pdx::File &file = executable.getFile();
-  size_t needed = file.arguments.size();
-  while (needed > 0 && file.arguments[needed - 1].initialValue)
-    --needed;
+  size_t needed = executable.getInputCount();
   if (inputs.size() == needed)
     for (const pdx::Parameter &held : std::span(file.arguments).subspan(needed))
       inputs.push_back({{"the executable"}, {*held.initialValue}});

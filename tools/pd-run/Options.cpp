@@ -49,6 +49,10 @@ CommandLine run::createCommandLine() {
                    "The threads that the devices divide among them. The "
                    "default is one for each core."});
   commandLine.add({"--timeout", "SECONDS", "The deadline for each call."});
+  commandLine.add({"--plugin", "FILE",
+                   "Load the devices of a shared library, after those of "
+                   "PDEV_PLUGIN_PATH.",
+                   /*repeatable=*/true});
   return commandLine;
 }
 
@@ -65,11 +69,15 @@ static std::optional<T> parsePositive(const std::string &text, int64_t most) {
 
 Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
   RunOptions options;
-  for (const auto &[name, value] : commandLine.getOccurrences())
+  for (const auto &[name, value] : commandLine.getOccurrences()) {
     if (name == "--input")
       options.inputs.push_back(value);
+    else if (name == "--plugin")
+      options.plugins.push_back(value);
+    else if (name == "--report")
+      options.reports.push_back(value);
+  }
   options.outputDirectory = commandLine.get("--output-dir");
-  options.report = commandLine.get("--report");
   options.trace = commandLine.get("--trace");
   options.verify = commandLine.has("--verify");
   if (Status usage = Plan::checkUsage(commandLine); !usage)

@@ -16,7 +16,8 @@ namespace pd::run {
 struct RunOptions {
   /// One list of files for each argument.
   std::vector<std::string> inputs;
-  std::optional<std::string> outputDirectory, report, trace;
+  std::vector<std::string> plugins, reports;
+  std::optional<std::string> outputDirectory, trace;
   bool verify = false;
   /// 0 for no benchmark.
   int64_t timedCalls = 0;

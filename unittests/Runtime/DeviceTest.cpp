@@ -183,12 +183,8 @@ TEST_F(Devices, TheirErrorsReachTheCaller) {
 TEST_F(Devices, AnOlderTableGetsTheDefaults) {
   table.size = offsetof(pdev_device_table_t, record_event);
   Harness harness = link();
-  EXPECT_FAILS(harness.run([&](const Self &self) {
-    HostTensor value = host("i32", {4});
-    return self.exchange(harness.over(PDEV_EXCHANGE_ALL_REDUCE), &value,
-                         &value);
-  }),
-               "FAKE:0 does not support collectives");
+  harness.expectHealthy();
+  EXPECT_GT(fake.copiesIn, 0);
   EXPECT_EQ(fake.recorded, 0U);
   EXPECT_FALSE(fake.interrupted);
 }

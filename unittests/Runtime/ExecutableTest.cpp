@@ -42,7 +42,8 @@ TEST(Executable, VariablesStayOnTheirDevicesAndResultsAreReused) {
     Harness harness = makeAccumulator(count);
     std::array arguments{place(harness, 0, host("i32", {100})),
                          place(harness, 1, host("i32", {1}))};
-    Call call = take(harness.executable.prepare(arguments));
+    Call call =
+        take(harness.executable.prepare({arguments.begin(), arguments.end()}));
     ASSERT_OK(call.run());
     ParallelTensor first = call.getResults()[0];
     ASSERT_OK(call.run());
@@ -59,7 +60,7 @@ TEST(Executable, ChecksArguments) {
   const Executable &executable = harness.executable;
   ParallelTensor good = place(harness, 0, host("i32", {0}));
   auto prepare = [&](const ParallelTensor &second) {
-    return executable.prepare(std::array{good, second});
+    return executable.prepare({good, second});
   };
   auto broadcast = [](std::span<const DeviceRef> devices, const char *type) {
     return take(ParallelTensor::broadcast(
@@ -103,7 +104,7 @@ TEST(Executable, ARepeatedDeviceGetsItsOwnThreadArenaAndVariable) {
   Executable executable = Harness(file).executable;
   std::vector devices = executable.getDevices(file.arguments[0]);
   Tensor tensor = take(Tensor::allocate(devices[0], spec("i32")));
-  EXPECT_FAILS(executable.prepare(std::array{take(ParallelTensor::pack(
+  EXPECT_FAILS(executable.prepare({take(ParallelTensor::pack(
                    devices, std::array{tensor, tensor, tensor}))}),
                "between two components");
 }

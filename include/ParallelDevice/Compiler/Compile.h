@@ -21,21 +21,20 @@ enum class OutputFormat {
   Llvm,
 };
 
-enum class ReportFormat { None, Text, Json, Html };
-
 struct CompileOptions {
   pd::Plan plan;
   /// For each argument, one type or one per device. Empty for the declared
   /// types.
   std::vector<std::vector<pd::TensorSpec>> inputs;
   OutputFormat format = OutputFormat::Pdx;
-  ReportFormat report = ReportFormat::None;
+  bool report = false;
   /// Also return the result of every op, for `pd-run --verify` to compare.
   bool probe = false;
 };
 
 struct Compilation {
-  std::string output, report;
+  std::string output;
+  std::string textReport, jsonReport, htmlReport;
   /// A line for each added result: the name of its op, a space and its
   /// location.
   std::string probes;

@@ -35,6 +35,8 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
 struct DistributeOptions : PassPipelineOptions<DistributeOptions> {
   ListOption<std::string> devices{*this, "devices",
                                   llvm::cl::desc("The available devices")};
+  ListOption<std::string> deviceTypes{
+      *this, "device-types", llvm::cl::desc("As for pdev-resolve-devices")};
   Option<bool> replicate{
       *this, "replicate",
       llvm::cl::desc("Run the whole function on each device")};

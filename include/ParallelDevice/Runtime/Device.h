@@ -23,9 +23,16 @@ using DeviceRef = std::shared_ptr<Device>;
 /// DeviceABI.h says what each does.
 class Device {
 public:
-  /// Owns `state`, and destroys it on failure too.
-  static Result<DeviceRef>
-  create(DeviceName name, const pdev_device_table_t &table, void *state);
+  /// Owns `state`, and destroys it on failure too. `wrapped` is the device, if
+  /// any, that the table forwards to.
+  static Result<DeviceRef> create(DeviceName name,
+                                  const pdev_device_table_t &table, void *state,
+                                  DeviceRef wrapped = nullptr);
+
+  /// Destroys the state of a device that will not be created.
+  static void discard(const pdev_device_table_t &table, void *state) {
+    Device unused({}, table, state);
+  }
 
   Device(const Device &) = delete;
   Device &operator=(const Device &) = delete;
@@ -34,6 +41,21 @@ public:
   const DeviceName &getName() const { return name; }
   pdx::CodeKind getCodeKind() const {
     return static_cast<pdx::CodeKind>(table.code_kind);
+  }
+
+  /// The device that does the work: this one, unless it wraps another.
+  const Device &getBacking() const {
+    return wrapped ? wrapped->getBacking() : *this;
+  }
+
+  /// For a device that wraps this one.
+  const pdev_device_table_t &getTable() const { return table; }
+  void *getState() const { return state; }
+
+  /// Whether both can be in a group whose data `runCollective` moves.
+  bool sharesCollectivesWith(const Device &other) const {
+    auto *own = getBacking().table.collective;
+    return own && own == other.getBacking().table.collective;
   }
 
   bool usesHostMemory() const { return table.uses_host_memory != 0; }
@@ -66,6 +88,7 @@ private:
   /// At this release's size, whatever the size of the device's own.
   pdev_device_table_t table = {};
   void *state;
+  DeviceRef wrapped;
 };
 
 } // namespace pd::runtime

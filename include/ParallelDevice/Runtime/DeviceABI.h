@@ -22,6 +22,11 @@
 /// calls the device again.
 typedef const char *pdev_device_error_t;
 
+typedef enum pdev_code_kind_t {
+  /// Native code for the host, which reads and writes the device's memory.
+  PDEV_CODE_HOST = 0
+} pdev_code_kind_t;
+
 /// One rank's share of a collective. The runtime has gathered the group and
 /// checked every shape, and keeps all buffers alive until every rank is done.
 typedef struct pdev_collective_t {
@@ -45,7 +50,7 @@ struct pdev_device_table_t {
   /// `sizeof(pdev_device_table_t)` as the device was compiled. Entries beyond
   /// it count as NULL.
   size_t size;
-  /// The pd::pdx::CodeKind that `execute` runs.
+  /// A pdev_code_kind_t: what `execute` runs.
   int32_t code_kind;
 
   /// Called once, after the device's last tensor is gone.
@@ -79,7 +84,8 @@ struct pdev_device_table_t {
   /// `execute`. By default, polling is all.
   void (*cancel)(void *device, const pdev_call_t *call);
 
-  /// By default, a program that uses a collective fails.
+  /// It is used when all devices of the group have this same function. In other
+  /// groups, and by default, the data goes through the host.
   pdev_device_error_t (*collective)(void *device,
                                     const pdev_collective_t *collective);
 

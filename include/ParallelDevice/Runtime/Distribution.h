@@ -21,8 +21,22 @@ const TensorSpec &getHostType(const pdx::Parameter &parameter,
 Result<ParallelTensor> distribute(const Executable &executable, size_t argument,
                                   std::span<const HostTensor> values);
 
-/// The reverse, for an argument or a result: a value for each component if it
-/// is `PerDevice`, and else the one whole value.
+/// The same for `parameter`, which messages call argument `argument`.
+Result<ParallelTensor> distribute(const pdx::Parameter &parameter,
+                                  size_t argument,
+                                  std::span<const DeviceRef> devices,
+                                  std::span<const HostView> values);
+
+/// The static type of the `Global` value that has these pieces.
+Result<TensorSpec> getWholeType(const pdx::Parameter &parameter,
+                                std::span<const Tensor> pieces);
+
+/// Joins the pieces of a `Global` value. It copies nothing if one is the whole.
+Result<HostView> assemble(const pdx::Parameter &parameter,
+                          std::span<const Tensor> pieces);
+
+/// The reverse of `distribute`, for an argument or a result: a value for each
+/// component if it is `PerDevice`, and else the one whole value.
 Result<std::vector<HostTensor>> collect(const pdx::Parameter &parameter,
                                         const ParallelTensor &value);
 

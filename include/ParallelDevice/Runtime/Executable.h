@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_RUNTIME_EXECUTABLE_H
 #define PARALLELDEVICE_RUNTIME_EXECUTABLE_H
 
+#include "ParallelDevice/Runtime/Cancellation.h"
 #include "ParallelDevice/Runtime/Context.h"
 #include "ParallelDevice/Runtime/Tensor.h"
 #include "ParallelDevice/Support/Pdx.h"
@@ -24,7 +25,7 @@ struct Frame;
 struct Trace;
 
 struct CallOptions {
-  /// Counts from the moment when the call gets its turn in the context.
+  /// Includes the wait for the context's earlier calls.
   std::optional<std::chrono::nanoseconds> timeout;
   /// Gets the timeline of the call, in place of what it held.
   Trace *trace = nullptr;
@@ -42,14 +43,18 @@ public:
   /// variables may be partly written, and everything can be used again.
   Status run(const CallOptions &options = {});
 
+  /// The same, for a caller that already has the context's turn.
+  Status runInTurn(const Limits &limits, Trace *trace = nullptr);
+
   /// Valid after a successful run. The next run overwrites those with static
   /// shapes in place, and replaces the others.
   const std::vector<ParallelTensor> &getResults() const { return results; }
+  std::vector<ParallelTensor> takeResults() && { return std::move(results); }
 
 private:
   friend class Executable;
   Call(std::shared_ptr<ExecutableState> executable,
-       std::span<const ParallelTensor> arguments);
+       std::vector<ParallelTensor> arguments);
 
   Status allocateResults();
   Status adoptDynamicResults();
@@ -81,12 +86,17 @@ public:
   /// With the bound device names, and without the bytes of the code.
   const pdx::File &getFile() const;
 
+  /// How many arguments come before those that have an initial value.
+  size_t getInputCount() const;
+
   /// The device of each of `parameter`'s components.
   std::vector<DeviceRef> getDevices(const pdx::Parameter &parameter) const;
 
+  Status checkArgument(size_t index, std::span<const Tensor> tensors) const;
+
   /// Checks `arguments` against the signature. A variable is updated in place,
   /// and must share its storage with no other argument.
-  Result<Call> prepare(std::span<const ParallelTensor> arguments) const;
+  Result<Call> prepare(std::vector<ParallelTensor> arguments) const;
 
   /// Prepares a call and runs it once.
   Result<std::vector<ParallelTensor>>

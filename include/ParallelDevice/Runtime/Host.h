@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_RUNTIME_HOST_H
 #define PARALLELDEVICE_RUNTIME_HOST_H
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,11 @@ std::string getHostCpuIdentity();
 
 /// How many threads can run at once, given the process's affinity and quota.
 int getUsableCoreCount();
+
+/// How many forks lie between this process and the one that first asked. What
+/// was made under another count has lost its threads, and its locks may be
+/// held.
+uint64_t getForkCount();
 
 } // namespace pd::runtime
 

@@ -17,6 +17,19 @@
 
 namespace pd::runtime {
 
+/// Dense elements in the host's memory.
+struct HostView {
+  HostView(const HostTensor &value) : type(value.type), bytes(value.bytes) {}
+  HostView(TensorSpec type, std::string_view bytes,
+           std::shared_ptr<const void> owner = nullptr)
+      : type(std::move(type)), bytes(bytes), owner(std::move(owner)) {}
+
+  TensorSpec type;
+  std::string_view bytes;
+  /// If set, it keeps the bytes alive and unchanged, and they need no copy.
+  std::shared_ptr<const void> owner;
+};
+
 /// A handle on dense storage on one device. Copies share the storage, so all of
 /// them see what a call writes to a variable.
 class Tensor {
@@ -28,20 +41,36 @@ public:
   static Tensor adopt(DeviceRef device, TensorSpec type, void *data,
                       size_t capacity);
 
-  static Result<Tensor> fromHost(DeviceRef device, const HostTensor &value);
+  /// Uses memory that `device` can address, and that `owner` keeps alive.
+  static Tensor borrow(DeviceRef device, TensorSpec type, void *data,
+                       std::shared_ptr<const void> owner);
+
+  static Result<Tensor> fromHost(DeviceRef device, const HostView &value);
   Result<HostTensor> toHost() const;
+
+  /// Copies only if the memory is not the host's.
+  Result<HostView> view() const;
 
   /// Gives new storage, also on the same device.
   Result<Tensor> copyTo(DeviceRef device) const;
+
+  /// `source` has this type.
+  Status overwrite(const Tensor &source) const;
 
   /// The same storage as a tensor of `device`, if both devices use the host's
   /// memory.
   std::optional<Tensor> shareWith(DeviceRef device) const;
 
+  /// The same storage if `device` can use it, and else a copy.
+  Result<Tensor> shareOrCopy(const DeviceRef &device) const;
+
   const DeviceRef &getDevice() const;
   const TensorSpec &getType() const;
   /// An address on the device.
   void *getData() const;
+  size_t getByteSize() const { return *getType().getByteSize(); }
+  /// The same for a tensor and those that `shareWith` gives.
+  const void *getStorageIdentity() const;
 
 private:
   struct Storage;
@@ -58,6 +87,10 @@ public:
   /// A single component.
   ParallelTensor(Tensor tensor) : components{std::move(tensor)} {}
 
+  /// The caller has checked that there are some, of one element type.
+  explicit ParallelTensor(std::vector<Tensor> components)
+      : components(std::move(components)) {}
+
   /// Shares the storage of a tensor that is already on its device, and copies
   /// the others there.
   static Result<ParallelTensor> pack(std::span<const DeviceRef> devices,
@@ -68,6 +101,7 @@ public:
                                           const Tensor &tensor);
 
   const std::vector<Tensor> &unpack() const { return components; }
+  std::vector<Tensor> take() && { return std::move(components); }
 
 private:
   friend class Call;

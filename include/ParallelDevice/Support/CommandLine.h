@@ -10,6 +10,7 @@
 #include "ParallelDevice/Support/Result.h"
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,9 @@ public:
   /// a message about bad usage.
   std::optional<int> parse(int argc, const char *const *argv);
 
+  /// Reads flags alone, and prints nothing.
+  Status parseFlags(std::span<const char *const> words);
+
   /// The one positional argument; `-` is standard input.
   const std::string &getFile() const { return file; }
   bool has(std::string_view name) const;
@@ -61,6 +65,8 @@ public:
 
 private:
   std::string getHelp() const;
+  /// Reads the flag that `words` start with, and drops it and its value.
+  Status takeFlag(std::span<const char *const> &words);
 
   std::string tool, usage, overview, example;
   std::vector<Option> options;

@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace pd {
 
@@ -85,6 +86,9 @@ private:
 Result<std::string> readAll(int descriptor, std::string_view name,
                             size_t limit = std::string::npos);
 Status writeAll(int descriptor, std::string_view name, std::string_view bytes);
+
+/// The entries of a list like `PATH`, without the empty ones.
+std::vector<std::string> splitSearchPath(std::string_view list);
 
 /// `cannot ACTION 'NAME': ` and the text of `errno`.
 Error systemError(std::string_view action, std::string_view name);

@@ -33,6 +33,10 @@ struct Plan {
   bool strict = false;
   /// Empty for the host.
   std::string targetCpu;
+  /// The types of the custom devices, in upper case.
+  std::vector<std::string> deviceTypes;
+  /// Paths of shared libraries.
+  std::vector<std::string> compilerPlugins;
 
   /// Declares a flag for each field, and --report.
   static void addOptions(CommandLine &commandLine);

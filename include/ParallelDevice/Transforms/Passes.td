@@ -263,6 +263,8 @@ def ResolveDevicesPass : Pdev_Pass<"resolve-devices"> {
   }];
   let options = [
     ListOption<"devices", "devices", "std::string", "The available devices">,
+    ListOption<"deviceTypes", "device-types", "std::string",
+               "The types of custom devices, which exist under any name">,
     Option<"softPlacement", "soft-placement", "bool", "false",
            "A name that matches nothing stands for the first device">,
   ];

@@ -6,11 +6,11 @@ pdev_compiler_library(PDImportTensorFlow
   FlattenGraphs.cpp
   FunctionImporter.cpp
   ImportPass.cpp
+  InferResults.cpp
   Lists.cpp
   OpImporter.cpp
   Ops/Activations.cpp
   Ops/Blocks.cpp
-  Ops/Communication.cpp
   Ops/Communication.cpp
   Ops/Contractions.cpp
   Ops/ControlFlow.cpp

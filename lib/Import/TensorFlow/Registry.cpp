@@ -81,8 +81,8 @@ static bool contains(TypeSet types, Type element) {
                                        : Integers);
 }
 
-/// A letter for each of `count` values, or nothing if the count cannot fit.
-static std::optional<std::string> expand(StringRef letters, size_t count) {
+std::optional<std::string> tf::expandSignature(StringRef letters,
+                                               size_t count) {
   size_t star = letters.find('*');
   if (star == StringRef::npos)
     return letters.size() == count ? std::optional(letters.str())
@@ -98,7 +98,7 @@ static std::optional<std::string> expand(StringRef letters, size_t count) {
 static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
                                  StringRef role, StringRef letters,
                                  TypeRange types, Type &common) {
-  std::optional<std::string> expanded = expand(letters, types.size());
+  std::optional<std::string> expanded = expandSignature(letters, types.size());
   if (!expanded)
     return op->emitOpError("cannot have ")
            << types.size() << " " << role << "s";

@@ -64,6 +64,10 @@ struct OpFamily {
 /// first that takes the op's variables, lists or strings applies.
 const OpRule *findRule(Operation *op);
 
+/// One side of a signature with a letter for each of `count` values, or nothing
+/// if the count cannot fit.
+std::optional<std::string> expandSignature(StringRef letters, size_t count);
+
 /// Checks the counts and element types of the operands and results.
 LogicalResult verifySignature(Operation *op, const OpRule &rule);
 

@@ -54,7 +54,7 @@ Result<DeviceRef> runtime::createCpuDevice(DeviceName name) {
   // for cancellation.
   static constexpr pdev_device_table_t table = {
       .size = sizeof(pdev_device_table_t),
-      .code_kind = static_cast<int32_t>(pdx::CodeKind::HostLibrary),
+      .code_kind = PDEV_CODE_HOST,
       .destroy = destroy,
       .allocate = allocate,
       .deallocate = deallocate,

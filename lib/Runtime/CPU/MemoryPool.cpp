@@ -14,6 +14,13 @@
 #include <cstdlib>
 #include <sys/mman.h>
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(data, bytes)
+#endif
+
 using namespace pd;
 using namespace pd::runtime;
 
@@ -64,6 +71,7 @@ void *MemoryPool::allocate(size_t bytes) {
     data = allocateBlock(size.bytes);
   }
   if (data) {
+    ASAN_UNPOISON_MEMORY_REGION(data, size.bytes);
     usedBytes += size.bytes;
     peakUsedBytes = std::max(peakUsedBytes, usedBytes);
   }
@@ -74,6 +82,8 @@ void MemoryPool::deallocate(void *data, size_t bytes) {
   SizeClass size = getSizeClass(bytes);
   std::lock_guard lock(mutex);
   freeLists[size.index] = new (data) FreeBlock{freeLists[size.index]};
+  ASAN_POISON_MEMORY_REGION(static_cast<FreeBlock *>(data) + 1,
+                            size.bytes - sizeof(FreeBlock));
   freeBytes += size.bytes;
   usedBytes -= size.bytes;
 }

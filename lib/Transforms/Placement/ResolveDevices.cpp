@@ -17,11 +17,21 @@ namespace mlir::pdev {
 using namespace mlir;
 using namespace mlir::pdev;
 
+static pd::Result<pd::DeviceName> complete(const pd::DeviceName &name,
+                                           ArrayRef<std::string> customTypes) {
+  pd::DeviceName device = name.completed();
+  if (pd::Status exists = pd::checkDeviceExists(device);
+      !exists && !llvm::is_contained(customTypes, *device.type))
+    return exists.error();
+  return device;
+}
+
 namespace {
 class Resolver {
 public:
-  Resolver(ArrayRef<pd::DeviceName> available, bool isSoft)
-      : available(available), isSoft(isSoft) {}
+  Resolver(ArrayRef<pd::DeviceName> available,
+           ArrayRef<std::string> customTypes, bool isSoft)
+      : available(available), customTypes(customTypes), isSoft(isSoft) {}
 
   void resolveNames(Operation *op);
   bool hasFailed() const { return failed; }
@@ -33,6 +43,7 @@ private:
   pd::Result<pd::DeviceName> find(const pd::DeviceName &wanted) const;
 
   ArrayRef<pd::DeviceName> available;
+  ArrayRef<std::string> customTypes;
   bool isSoft;
   DenseMap<Attribute, StringAttr> resolved;
   std::set<pd::DeviceName> used;
@@ -41,11 +52,8 @@ private:
 } // namespace
 
 pd::Result<pd::DeviceName> Resolver::find(const pd::DeviceName &wanted) const {
-  if (available.empty()) {
-    if (pd::Status exists = pd::checkDeviceExists(wanted.completed()); !exists)
-      return exists.error();
-    return wanted.completed();
-  }
+  if (available.empty())
+    return complete(wanted, customTypes);
   std::string names;
   for (const pd::DeviceName &device : available) {
     if (wanted.matches(device))
@@ -103,15 +111,6 @@ void Resolver::resolveNames(Operation *op) {
       });
 }
 
-static pd::Result<pd::DeviceName> parseAvailable(StringRef text) {
-  pd::Result<pd::DeviceName> name = pd::DeviceName::parse(text);
-  if (!name)
-    return name;
-  if (pd::Status exists = pd::checkDeviceExists(name->completed()); !exists)
-    return exists.error();
-  return name->completed();
-}
-
 namespace {
 struct ResolveDevices : pdev::impl::ResolveDevicesPassBase<ResolveDevices> {
   using Base::Base;
@@ -120,7 +119,9 @@ struct ResolveDevices : pdev::impl::ResolveDevicesPassBase<ResolveDevices> {
     ModuleOp module = getOperation();
     SmallVector<pd::DeviceName, 0> available;
     for (StringRef text : devices) {
-      pd::Result<pd::DeviceName> name = parseAvailable(text);
+      pd::Result<pd::DeviceName> name = pd::DeviceName::parse(text);
+      if (name)
+        name = complete(*name, deviceTypes);
       if (!name) {
         emitError(UnknownLoc::get(&getContext()), name.error().message);
         return signalPassFailure();
@@ -128,7 +129,7 @@ struct ResolveDevices : pdev::impl::ResolveDevicesPassBase<ResolveDevices> {
       available.push_back(*name);
     }
 
-    Resolver resolver(available, softPlacement);
+    Resolver resolver(available, deviceTypes, softPlacement);
     module.walk<WalkOrder::PreOrder>(
         [&](Operation *op) { resolver.resolveNames(op); });
     if (resolver.hasFailed())

@@ -31,6 +31,15 @@ def ReadSavedModelPass : Pass<"pdev-read-saved-model", "::mlir::ModuleOp"> {
   ];
 }
 
+def InferResultsPass : Pass<"pdev-infer-tensorflow-results", "::mlir::ModuleOp"> {
+  let summary = "Give an op that is executed alone its results";
+  let description = [{
+    A TensorFlow op that has `_infer_results` and no results gets the number and
+    the element types that its operands and attributes imply, and its function
+    returns them. The runtime's `pdev_op_execute` writes such programs.
+  }];
+}
+
 def ImportTensorFlowPass : Pass<"pdev-import-tensorflow", "::mlir::ModuleOp"> {
   let summary = "Lower TensorFlow's ops to linalg and pdev";
   let description = [{

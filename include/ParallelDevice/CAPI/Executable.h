@@ -1,0 +1,139 @@
+//===- Executable.h - Loading, compiling and calling ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_CAPI_EXECUTABLE_H
+#define PARALLELDEVICE_CAPI_EXECUTABLE_H
+
+#include "ParallelDevice/CAPI/Tensor.h"
+
+// NOLINTBEGIN(modernize-*, readability-identifier-naming)
+
+PDEV_BEGIN_C
+
+typedef struct pdev_executable_t pdev_executable_t;
+
+/// Loads a `.pdx` file. With a `device`, its components replace the file's
+/// devices by position, nested ones from left to right.
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_load_file(pdev_context_t *context, const char *path,
+                          const pdev_device_t *device,
+                          pdev_executable_t **out_executable);
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_load(pdev_context_t *context, const void *bytes, size_t size,
+                     const pdev_device_t *device,
+                     pdev_executable_t **out_executable);
+
+typedef struct pdev_source_t {
+  size_t size;
+  /// The program: a file, or else `text_size` bytes of `text`.
+  const char *path;
+  const char *text;
+  size_t text_size;
+  /// Stands for `--devices`. It may be NULL.
+  const pdev_device_t *device;
+  /// The words of pd-compile's command line that give the plan, the reports and
+  /// each `--input-type`.
+  const char *const *flags;
+  size_t flag_count;
+} pdev_source_t;
+
+/// Runs pd-compile, unless the compile cache has the answer.
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_compile(pdev_context_t *context, const pdev_source_t *source,
+                        const pdev_limits_t *limits,
+                        pdev_executable_t **out_executable);
+
+/// Runs `source` on copies of `arguments`, also on one device, and fails at the
+/// first op whose results differ, as `pd-run --verify` does.
+PDEV_CHECKED_API pdev_status_t *pdev_verify(pdev_context_t *context,
+                                            const pdev_source_t *source,
+                                            pdev_tensor_t *const *arguments,
+                                            size_t count,
+                                            const pdev_limits_t *limits);
+
+PDEV_API void pdev_executable_release(pdev_executable_t *executable);
+
+/// The compiler's warnings, or empty.
+PDEV_API const char *
+pdev_executable_get_warnings(const pdev_executable_t *executable);
+
+/// The arguments that follow the inputs have values in the file, as the weights
+/// of a SavedModel do. A call takes the inputs alone, or all arguments.
+PDEV_API size_t
+pdev_executable_get_input_count(const pdev_executable_t *executable);
+PDEV_API size_t
+pdev_executable_get_argument_count(const pdev_executable_t *executable);
+PDEV_API size_t
+pdev_executable_get_result_count(const pdev_executable_t *executable);
+
+typedef struct pdev_parameter_t {
+  pdev_element_type_t element_type;
+  /// The call updates it in place.
+  bool is_variable;
+  bool is_global;
+  /// The number of devices that hold it.
+  size_t piece_count;
+  pdev_shape_t shape;
+} pdev_parameter_t;
+
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_get_argument(const pdev_executable_t *executable, size_t index,
+                             pdev_parameter_t *argument);
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_get_result(const pdev_executable_t *executable, size_t index,
+                           pdev_parameter_t *result);
+
+/// The executable's own tensor or variable for an argument that follows the
+/// inputs.
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_share_argument(const pdev_executable_t *executable,
+                               size_t index, pdev_tensor_t **out_tensor);
+
+/// Moves, broadcasts or cuts `value` as a call would, so that calls need not.
+/// For a variable argument it gives a new variable, unless `value` is one that
+/// fits.
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_place_argument(const pdev_executable_t *executable,
+                               size_t index, const pdev_tensor_t *value,
+                               pdev_tensor_t **out_tensor);
+
+/// Returns when all devices have. A variable argument needs a variable that is
+/// already in place; other arguments move as needed.
+///
+/// After a failure everything keeps working, but nothing is rolled back: a
+/// variable holds its old value, its new one, or part of each. A call that ends
+/// before its turn has changed nothing.
+PDEV_CHECKED_API pdev_status_t *
+pdev_execute(const pdev_executable_t *executable,
+             pdev_tensor_t *const *arguments, size_t argument_count,
+             const pdev_limits_t *limits, pdev_tensor_t **out_results,
+             size_t result_count);
+
+typedef struct pdev_future_t pdev_future_t;
+
+/// Returns once the call is in the context's queue, which may have to wait for
+/// the in-flight limit. The results can go to further calls at once; if this
+/// call fails, so do those. `out_future` may be NULL.
+PDEV_CHECKED_API pdev_status_t *
+pdev_execute_async(const pdev_executable_t *executable,
+                   pdev_tensor_t *const *arguments, size_t argument_count,
+                   const pdev_limits_t *limits, pdev_tensor_t **out_results,
+                   size_t result_count, pdev_future_t **out_future);
+
+/// Gives the call's status. `limits` end the wait, and not the call.
+PDEV_CHECKED_API pdev_status_t *pdev_future_wait(pdev_future_t *future,
+                                                 const pdev_limits_t *limits);
+/// Whether `pdev_future_wait` would return at once.
+PDEV_API bool pdev_future_is_done(pdev_future_t *future);
+PDEV_API void pdev_future_cancel(pdev_future_t *future);
+/// The call goes on.
+PDEV_API void pdev_future_release(pdev_future_t *future);
+
+PDEV_END_C
+
+// NOLINTEND(modernize-*, readability-identifier-naming)
+
+#endif // PARALLELDEVICE_CAPI_EXECUTABLE_H

@@ -1,0 +1,87 @@
+//===- Op.h - One TensorFlow op at a time ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_RUNTIME_EAGER_OP_H
+#define PARALLELDEVICE_RUNTIME_EAGER_OP_H
+
+#include "ParallelDevice/Runtime/Eager/Function.h"
+
+#include <map>
+#include <mutex>
+#include <set>
+
+namespace pd::runtime {
+
+class Op {
+public:
+  /// `name` is as in `tf.raw_ops`.
+  static Result<Op> create(std::string_view name);
+
+  /// `text` comes from one of the functions below.
+  Status setAttribute(std::string_view name, std::string text);
+
+  static std::string printBool(bool value) { return value ? "true" : "false"; }
+  static std::string printInt(int64_t value);
+  static std::string printFloat(float value);
+  static std::string printString(std::string_view value);
+  /// A negative size is unknown.
+  static std::string printShape(std::span<const int64_t> sizes);
+  /// Of integers or floats.
+  static std::string printTensor(const HostView &value);
+
+private:
+  friend class OpRunner;
+  Op() = default;
+
+  /// `constants` holds the text of the inputs that the program includes.
+  std::string getProgram(std::span<const Handle> inputs,
+                         const std::map<size_t, std::string> &constants) const;
+
+  std::string name;
+  std::map<std::string, std::string> attributes;
+};
+
+/// Compiles each op for its inputs' types, and keeps the functions that were
+/// used last. Any thread may use it.
+class OpRunner {
+public:
+  explicit OpRunner(Context context) : context(std::move(context)) {}
+
+  const Context &getContext() const { return context; }
+
+  /// Without a `device`, the op follows its inputs.
+  Result<std::vector<Handle>> execute(const Op &op, const LogicalDevice *device,
+                                      std::span<const Handle> inputs,
+                                      const Limits &limits);
+
+private:
+  using FunctionRef = std::shared_ptr<const Function>;
+
+  Result<FunctionRef> getFunction(const std::string &program,
+                                  const LogicalDevice &device,
+                                  std::span<const Handle> inputs,
+                                  const Limits &limits);
+  Result<std::vector<Handle>> executeOnEach(const Op &op,
+                                            const LogicalDevice &device,
+                                            std::span<const Handle> inputs,
+                                            const Limits &limits);
+
+  struct Entry {
+    FunctionRef function;
+    uint64_t lastUse;
+  };
+
+  Context context;
+  std::mutex mutex;
+  std::map<std::string, Entry> functions;
+  uint64_t useCount = 0;
+  /// By op and number of inputs: those whose values the compiler asked for.
+  std::map<std::pair<std::string, size_t>, std::set<size_t>> constantInputs;
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_RUNTIME_EAGER_OP_H

@@ -1,0 +1,188 @@
+//===- DLPack.cpp - Tensors to and from other libraries -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Boundary.h"
+#include "DLPackVersioned.h"
+
+#include <array>
+
+using namespace pd;
+using namespace pd::capi;
+using namespace pd::runtime;
+
+/// By element type.
+static constexpr std::array<uint8_t, elementTypeCount> typeCodes = {
+    dlpack::boolCode, kDLInt,  kDLInt,   kDLInt,    kDLInt,   kDLUInt, kDLUInt,
+    kDLUInt,          kDLUInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+
+static DLDataType toDLPack(ElementType type) {
+  return {typeCodes[static_cast<size_t>(type)],
+          static_cast<uint8_t>(8 * getByteWidth(type)), 1};
+}
+
+static ElementType fromDLPack(DLDataType given) {
+  for (int number = 0; number < elementTypeCount; ++number)
+    if (DLDataType type = toDLPack(static_cast<ElementType>(number));
+        type.code == given.code && type.bits == given.bits && given.lanes == 1)
+      return static_cast<ElementType>(number);
+  throw Error{ErrorCode::Unsupported,
+              strCat("DLPack's type with code ", given.code, ", ", given.bits,
+                     " bits and ", countOf(given.lanes, "lane"),
+                     " is no boolean, integer or float that tensors can hold")};
+}
+
+/// The stride of a dimension of size 1 means nothing.
+static bool isRowMajor(std::span<const int64_t> shape, const int64_t *strides) {
+  int64_t expected = 1;
+  for (size_t dim = shape.size(); strides && dim-- > 0; expected *= shape[dim])
+    if (shape[dim] != 1 && strides[dim] != expected)
+      return false;
+  return true;
+}
+
+/// Copies the elements in row-major order, and returns the end of the copy.
+static char *gather(char *to, const char *from, std::span<const int64_t> shape,
+                    const int64_t *strides, int64_t width) {
+  if (isRowMajor(shape, strides)) {
+    int64_t bytes = width;
+    for (int64_t size : shape)
+      bytes *= size;
+    return std::copy_n(from, bytes, to);
+  }
+  for (int64_t i = 0; i < shape[0]; ++i)
+    to = gather(to, from + i * strides[0] * width, shape.subspan(1),
+                strides + 1, width);
+  return to;
+}
+
+static Result<Handle> importTensor(const pdev_device_t *target,
+                                   const DLTensor &tensor,
+                                   std::shared_ptr<const void> owner) {
+  const LogicalDevice &device = useDevice(target);
+  // Later versions have more kinds of memory than the enumeration here.
+  int32_t memory = 0;
+  std::memcpy(&memory, &tensor.device.device_type, sizeof(memory));
+  if (memory != kDLCPU && memory != kDLCUDAHost)
+    return Error{ErrorCode::Unsupported,
+                 strCat("cannot import a tensor from DLPack's device type ",
+                        memory, "; move it to the host first")};
+  if (tensor.ndim < 0 || tensor.ndim > static_cast<int>(maxRank))
+    reject("a tensor's rank is 0 to ", maxRank, ", but got ", tensor.ndim);
+  std::span shape = use(tensor.shape, tensor.ndim, "the shape");
+  TensorSpec type{fromDLPack(tensor.dtype), {shape.begin(), shape.end()}};
+  size_t bytes = take(type.getByteSize()),
+         width = getByteWidth(type.elementType);
+  if (bytes == 0)
+    return Handle::fromHost(device, {type, {}});
+
+  const char *data = &use(static_cast<const char *>(tensor.data), "the data") +
+                     tensor.byte_offset;
+  if (isRowMajor(shape, tensor.strides)) {
+    bool isAligned = reinterpret_cast<uintptr_t>(data) % width == 0;
+    return Handle::fromHost(
+        device, {type, {data, bytes}, isAligned ? std::move(owner) : nullptr});
+  }
+  std::shared_ptr<char[]> dense(new char[bytes]);
+  gather(dense.get(), data, shape, tensor.strides, width);
+  return Handle::fromHost(device, {type, {dense.get(), bytes}, dense});
+}
+
+template <typename Managed>
+static pdev_status_t *importManaged(const pdev_device_t *device,
+                                    Managed *managed, pdev_tensor_t **out) {
+  auto destroy = [](Managed *self) {
+    if (self->deleter)
+      self->deleter(self);
+  };
+  std::unique_ptr<Managed, decltype(destroy)> owned(managed, destroy);
+  return giveTensor(out, [&] {
+    use(managed, "the managed tensor");
+    if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>)
+      if (managed->version.major != dlpack::majorVersion)
+        throw Error{ErrorCode::Unsupported,
+                    strCat("the tensor is of DLPack ", managed->version.major,
+                           ", and this runtime reads DLPack ",
+                           dlpack::majorVersion)};
+    return importTensor(device, managed->dl_tensor, std::move(owned));
+  });
+}
+
+pdev_status_t *pdev_tensor_from_dlpack(const pdev_device_t *device,
+                                       DLManagedTensor *managed,
+                                       pdev_tensor_t **out) {
+  return importManaged(device, managed, out);
+}
+
+pdev_status_t *
+pdev_tensor_from_dlpack_versioned(const pdev_device_t *device,
+                                  DLManagedTensorVersioned *managed,
+                                  pdev_tensor_t **out) {
+  return importManaged(device, managed, out);
+}
+
+namespace {
+template <typename Managed>
+struct Export : Object {
+  explicit Export(HostView given)
+      : value(std::move(given)), strides(value.type.shape.size()) {
+    std::vector<int64_t> &shape = value.type.shape;
+    int64_t stride = 1;
+    for (size_t dim = shape.size(); dim-- > 0;
+         stride *= std::max<int64_t>(shape[dim], 1))
+      strides[dim] = stride;
+    managed.dl_tensor = {const_cast<char *>(value.bytes.data()),
+                         {kDLCPU, 0},
+                         static_cast<int>(shape.size()),
+                         toDLPack(value.type.elementType),
+                         shape.data(),
+                         strides.data(),
+                         0};
+    managed.manager_ctx = this;
+    managed.deleter = [](Managed *self) {
+      release(static_cast<Export *>(self->manager_ctx));
+    };
+  }
+
+  HostView value;
+  std::vector<int64_t> strides;
+  Managed managed = {};
+};
+} // namespace
+
+/// Consumers such as TensorFlow need the alignment of a device's memory.
+static HostView exportValue(const pdev_tensor_t *tensor, bool copy) {
+  const Handle &handle = use(tensor, "tensor").value;
+  HostView value = take(handle.view());
+  bool isOwnMemory = handle.getDevice().leaves.size() == 1 &&
+                     handle.getDevice().leaves[0]->usesHostMemory();
+  if (!copy && (isOwnMemory || reinterpret_cast<uintptr_t>(value.bytes.data()) %
+                                       PDEV_BUFFER_ALIGNMENT ==
+                                   0))
+    return value;
+  return take(
+      take(Tensor::fromHost(take(handle.getContext().getDevice({})), value))
+          .view());
+}
+
+pdev_status_t *pdev_tensor_to_dlpack(const pdev_tensor_t *tensor,
+                                     DLManagedTensor **out) {
+  return give(out, [&] {
+    return &(new Export<DLManagedTensor>(exportValue(tensor, false)))->managed;
+  });
+}
+
+pdev_status_t *pdev_tensor_to_dlpack_versioned(const pdev_tensor_t *tensor,
+                                               bool copy,
+                                               DLManagedTensorVersioned **out) {
+  return give(out, [&] {
+    DLManagedTensorVersioned &managed =
+        (new Export<DLManagedTensorVersioned>(exportValue(tensor, copy)))
+            ->managed;
+    managed.version = {dlpack::majorVersion, 0};
+    managed.flags = copy ? dlpack::copiedFlag : dlpack::readOnlyFlag;
+    return &managed;
+  });
+}

@@ -1,0 +1,195 @@
+//===- Compiler.cpp - Compiling through pd-compile ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Runtime/Compile/Compiler.h"
+
+#include "ContextState.h"
+#include "ParallelDevice/Runtime/Host.h"
+#include "ParallelDevice/Support/Files.h"
+#include "ParallelDevice/Support/Hash.h"
+#include "ParallelDevice/Support/Strings.h"
+#include "Process.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <dlfcn.h>
+#include <unistd.h>
+
+using namespace pd;
+using namespace pd::runtime;
+namespace fs = std::filesystem;
+
+static Result<fs::path> findCompiler(const ContextOptions &options) {
+  if (!options.compilerPath.empty())
+    return fs::path(options.compilerPath);
+  std::error_code error;
+  std::vector<fs::path> folders = {
+      fs::read_symlink("/proc/self/exe", error).parent_path()};
+  // An installed library is in `lib` or in `lib/ARCH`.
+  if (Dl_info library;
+      dladdr(reinterpret_cast<void *>(findCompiler), &library) &&
+      std::strstr(library.dli_fname, ".so"))
+    for (const char *bin : {"../bin", "../../bin"})
+      folders.push_back(fs::weakly_canonical(
+          fs::path(library.dli_fname).parent_path() / bin, error));
+  const char *path = std::getenv("PATH");
+  for (const std::string &folder : splitSearchPath(path ? path : ""))
+    folders.emplace_back(folder);
+  for (const fs::path &folder : folders)
+    if (fs::path file = folder / "pd-compile";
+        !folder.empty() && fs::is_regular_file(file, error) &&
+        access(file.c_str(), X_OK) == 0)
+      return file;
+  return Error{ErrorCode::NotFound,
+               "cannot find pd-compile beside this program or on PATH; without "
+               "it, only a .pdx file can run"};
+}
+
+/// The command, up to the output file.
+static std::vector<std::string> getCommand(const fs::path &compiler,
+                                           const std::string &file,
+                                           const CompileRequest &request) {
+  std::vector<std::string> command = {compiler, file};
+  for (std::string &argument : request.plan.toArguments())
+    command.push_back(std::move(argument));
+  for (const std::vector<TensorSpec> &types : request.inputTypes) {
+    command.emplace_back("--input-type");
+    command.push_back(
+        strJoin(types, ",", [](const TensorSpec &type) { return type.str(); }));
+  }
+  return command;
+}
+
+static std::string getCacheKey(const std::vector<std::string> &command,
+                               const CompileRequest &request) {
+  // No part holds a NUL, so different parts give different text.
+  std::string key =
+      strCat(fingerprint(request.source), '\0', getHostCpuIdentity(), '\0',
+             strJoin(command, std::string_view("\0", 1)));
+  std::vector<std::string> code = request.plan.compilerPlugins;
+  code.push_back(command[0]);
+  std::error_code error;
+  for (const std::string &file : code)
+    key += strCat('\0', fs::file_size(file, error), '\0',
+                  fs::last_write_time(file, error).time_since_epoch().count());
+  return fingerprint(key);
+}
+
+/// Whether the compiler, opening `path`, would find what we read there. It
+/// would not in a pipe, nor in a name for one of our own descriptors.
+static bool canReadAgain(const std::string &path) {
+  std::error_code error;
+  return path != "-" && fs::is_regular_file(path, error) &&
+         !path.starts_with("/dev/std") && !path.starts_with("/dev/fd/");
+}
+
+static bool isUnchanged(const CompileRequest &request) {
+  Result<std::string> now = readFile(request.path);
+  return now && *now == request.source;
+}
+
+Result<Compilation> runtime::compile(const fs::path &compiler,
+                                     const CompileRequest &request,
+                                     const CompileCache &cache) {
+  bool byPath = canReadAgain(request.path);
+  std::string file =
+      request.path.starts_with('-') ? "./" + request.path : request.path;
+  std::vector<std::string> command =
+      getCommand(compiler, byPath ? file : "-", request);
+  std::string key = getCacheKey(command, request);
+  bool isCached = request.extraArguments.empty();
+  command.insert(command.end(), request.extraArguments.begin(),
+                 request.extraArguments.end());
+  if (std::optional<pdx::File> cached =
+          isCached ? cache.find(key) : std::nullopt)
+    return Compilation{std::move(cached)};
+
+  Result<TemporaryDirectory> directory = TemporaryDirectory::create();
+  if (!directory)
+    return directory.error();
+  std::string output = directory->getPath() + "/program.pdx";
+  command.insert(command.end(), {"-o", output});
+  Result<ProcessEnd> end =
+      runProcess(command, byPath ? "" : request.source, request.limits);
+  if (!end)
+    return end.error();
+  if (end->signal)
+    return Error{ErrorCode::System,
+                 strCat("pd-compile was killed by signal ", end->signal, " (",
+                        strsignal(end->signal), ')')};
+  std::error_code error;
+  int status = end->exitStatus.value_or(
+      fs::exists(output, error) ? exitSuccess : exitFailure);
+  if (!end->printed.empty() && (status == exitFailure || status == exitUsage))
+    return Compilation{std::nullopt, status, end->printed};
+  if (status != exitSuccess)
+    return Error{ErrorCode::System,
+                 strCat("pd-compile failed with status ", status,
+                        end->printed.empty() ? "" : ": ", trim(end->printed))};
+
+  Result<std::string> bytes = readFile(output);
+  Result<pdx::File> compiled = bytes ? pdx::read(*bytes) : bytes.error();
+  if (!compiled)
+    return Error{compiled.error().code, "pd-compile's output is unusable: " +
+                                            compiled.error().message};
+  // A hit would hide the warnings, and an edit since we read the source would
+  // put the new program under the old one's key.
+  if (isCached && end->printed.empty() && (!byPath || isUnchanged(request)))
+    cache.store(key, *bytes);
+  return Compilation{std::move(*compiled), exitSuccess, end->printed};
+}
+
+Error Compilation::getError() const {
+  constexpr std::string_view marker = ": error: ";
+  std::string_view text = messages;
+  size_t found = text.find(marker);
+  if (found == std::string_view::npos)
+    return invalidArgument(std::string(trim(text)));
+  size_t line = text.rfind('\n', found) + 1;
+  std::string_view origin = text.substr(line, found - line);
+  return {ErrorCode::InvalidArgument,
+          std::string(trim(text.substr(found + marker.size()))),
+          origin == "pd-compile" ? "" : std::string(origin)};
+}
+
+Result<Compilation> runtime::compile(const Context &context,
+                                     CompileRequest request) {
+  ContextState &state = context.getState();
+  Result<fs::path> compiler = findCompiler(state.options);
+  if (!compiler)
+    return compiler.error();
+  Plan &plan = request.plan;
+  for (const std::string &type : state.devices.getCustomTypes())
+    plan.deviceTypes.push_back(type);
+  for (std::string &path : state.plugins.getCompilerPlugins())
+    plan.compilerPlugins.push_back(std::move(path));
+
+  // By the name that the compiler sees: the devices that it stands for, in
+  // turn.
+  std::map<DeviceName, std::deque<DeviceName>> actualNames;
+  for (DeviceName &name : plan.devices) {
+    Result<DeviceRef> device = context.getDevice(name);
+    if (!device)
+      return device.error();
+    name = (*device)->getBacking().getName();
+    actualNames[name].push_back((*device)->getName());
+  }
+
+  Result<Compilation> result = compile(
+      *compiler, request, CompileCache(CompileCache::getDefaultDirectory()));
+  if (!result || !result->file)
+    return result;
+  for (pdx::Device &device : result->file->devices) {
+    auto names = actualNames.find(device.name);
+    if (names == actualNames.end())
+      continue;
+    device.name = names->second.front();
+    if (names->second.size() > 1)
+      names->second.pop_front();
+  }
+  return result;
+}

@@ -1,0 +1,99 @@
+//===- Process.cpp - Running another program ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Process.h"
+
+#include "OutOfMemory.h"
+#include "ParallelDevice/Support/Files.h"
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+using namespace pd;
+using namespace pd::runtime;
+
+static Result<pid_t> spawn(std::vector<std::string> &command, int input,
+                           int output) {
+  std::vector<char *> argv(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i)
+    argv[i] = command[i].data();
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  pid_t child = 0;
+  int error =
+      posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (!error)
+    return child;
+  errno = error;
+  return systemError("run", command[0]);
+}
+
+/// Reads until the end, or fails at `limits`.
+static Status capture(int descriptor, std::string &text, const Limits &limits) {
+  constexpr size_t most = 1 << 20;
+  constexpr int pollMilliseconds = 20;
+  std::array<char, 4096> buffer;
+  while (true) {
+    if (Status status = limits.check(); !status)
+      return status;
+    if (pollfd request = {descriptor, POLLIN};
+        poll(&request, 1, pollMilliseconds) <= 0)
+      continue;
+    ssize_t count = read(descriptor, buffer.data(), buffer.size());
+    if (count == 0 || (count < 0 && errno != EINTR))
+      return {};
+    if (count > 0 && text.size() < most)
+      text.append(buffer.data(), count);
+  }
+}
+
+Result<ProcessEnd> runtime::runProcess(std::vector<std::string> command,
+                                       std::string_view input,
+                                       const Limits &limits) {
+  // Unlike a pipe, a file in memory takes any amount without blocking.
+  FileDescriptor inputFile(memfd_create("pdev-input", MFD_CLOEXEC));
+  std::array<int, 2> ends;
+  if (!inputFile || pipe2(ends.data(), O_CLOEXEC) != 0)
+    return systemError("run", command[0]);
+  FileDescriptor readEnd(ends[0]), writeEnd(ends[1]);
+  if (Status status = writeAll(inputFile.get(), "<stdin>", input); !status)
+    return status.error();
+  lseek(inputFile.get(), 0, SEEK_SET);
+
+  Result<pid_t> child = spawn(command, inputFile.get(), writeEnd.get());
+  if (!child)
+    return child.error();
+  close(writeEnd.release());
+  ProcessEnd end;
+  Status captured = catchOutOfMemory(
+      [&] { return capture(readEnd.get(), end.printed, limits); });
+  if (!captured)
+    kill(*child, SIGKILL);
+
+  int status = 0;
+  pid_t waited = 0;
+  do
+    waited = waitpid(*child, &status, 0);
+  while (waited < 0 && errno == EINTR);
+  if (!captured)
+    return captured.error();
+  if (waited > 0 && WIFSIGNALED(status))
+    end.signal = WTERMSIG(status);
+  else if (waited > 0)
+    end.exitStatus = WEXITSTATUS(status);
+  return end;
+}

@@ -1,0 +1,252 @@
+//===- Function.cpp - An executable that takes handles --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Runtime/Eager/Function.h"
+
+#include "ContextState.h"
+#include "ParallelDevice/Runtime/Distribution.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+
+using namespace pd;
+using namespace pd::runtime;
+
+Result<Function::Home> Function::findHome(const pdx::Parameter &parameter,
+                                          const LogicalDevice *device) const {
+  Home home{device, nullptr};
+  if (parameter.globalType)
+    home.layout = std::make_shared<pdx::Parameter>(
+        pdx::Parameter{parameter.distribution, false, parameter.globalType,
+                       parameter.components, parameter.location});
+  std::vector<DeviceRef> leaves = executable.getDevices(parameter);
+  if (device && device->leaves == leaves)
+    return home;
+
+  std::vector<const LogicalDevice *> components;
+  for (const DeviceRef &leaf : leaves) {
+    Result<const LogicalDevice *> found = context.findDevice(leaf->getName());
+    if (!found)
+      return found.error();
+    components.push_back(*found);
+  }
+  Result<const LogicalDevice *> found =
+      parameter.distribution == pdx::Distribution::Single
+          ? components.front()
+          : context.getCompositeDevice(components);
+  if (!found)
+    return found.error();
+  home.device = *found;
+  return home;
+}
+
+Result<std::shared_ptr<const Function>>
+Function::create(const Context &context, Executable executable,
+                 const LogicalDevice *device) {
+  std::shared_ptr<Function> function(
+      new Function(context, std::move(executable)));
+  const pdx::File &file = function->executable.getFile();
+  for (auto [parameters, homes] :
+       {std::pair(&file.arguments, &function->argumentHomes),
+        std::pair(&file.results, &function->resultHomes)}) {
+    for (const pdx::Parameter &parameter : *parameters) {
+      Result<Home> home = function->findHome(parameter, device);
+      if (!home)
+        return home.error();
+      homes->push_back(std::move(*home));
+    }
+  }
+  for (size_t i = function->executable.getInputCount();
+       i < file.arguments.size(); ++i) {
+    Result<ParallelTensor> value = distribute(
+        function->executable, i, {&*file.arguments[i].initialValue, 1});
+    if (!value)
+      return value.error();
+    const Home &home = function->argumentHomes[i];
+    function->held.emplace_back(*home.device, value->unpack(), home.layout,
+                                file.arguments[i].isVariable);
+  }
+  return std::shared_ptr<const Function>(std::move(function));
+}
+
+bool Function::isInPlace(size_t argument, const Handle &value) const {
+  const Home &home = argumentHomes[argument];
+  if (value.device->leaves != home.device->leaves)
+    return false;
+  if (value.layout == home.layout || home.device->leaves.size() == 1)
+    return true;
+  return value.layout && home.layout &&
+         value.layout->globalType == home.layout->globalType &&
+         std::ranges::equal(value.layout->components, home.layout->components,
+                            [](const auto &a, const auto &b) {
+                              return a.offsets == b.offsets && a.type == b.type;
+                            });
+}
+
+/// If `value` is a variable, the caller has the turn.
+Result<std::vector<Tensor>> Function::moveArgument(size_t argument,
+                                                   const Handle &value) const {
+  Result<std::span<const Tensor>> pieces = value.getPieces();
+  if (!pieces)
+    return pieces.error();
+  if (isInPlace(argument, value))
+    return std::vector(pieces->begin(), pieces->end());
+
+  const pdx::Parameter &parameter = executable.getFile().arguments[argument];
+  const std::vector<DeviceRef> &devices =
+      argumentHomes[argument].device->leaves;
+  auto getName = [](const DeviceRef &leaf) {
+    return leaf->getName().shortStr();
+  };
+  if (!value.layout && pieces->size() > 1)
+    return Error{ErrorCode::InvalidArgument,
+                 strCat("argument ", argument, " has a value on each of ",
+                        strJoin(value.device->leaves, ",", getName),
+                        ", but must be ",
+                        parameter.distribution == pdx::Distribution::PerDevice
+                            ? strCat("on ", strJoin(devices, ",", getName),
+                                     "; copy it there")
+                            : "one tensor; unpack it first"),
+                 parameter.location};
+
+  if (value.layout || parameter.globalType) {
+    Result<HostView> whole = value.layout ? assemble(*value.layout, *pieces)
+                                          : pieces->front().view();
+    Result<ParallelTensor> cut =
+        whole ? distribute(parameter, argument, devices, {&*whole, 1})
+              : whole.error();
+    if (!cut)
+      return cut.error();
+    return std::move(*cut).take();
+  }
+  std::vector<Tensor> moved;
+  for (const DeviceRef &device : devices) {
+    Result<Tensor> piece = pieces->front().shareOrCopy(device);
+    if (!piece)
+      return piece.error();
+    moved.push_back(std::move(*piece));
+  }
+  return moved;
+}
+
+Result<Handle> Function::place(size_t argument, const Handle &value) const {
+  const pdx::File &file = executable.getFile();
+  if (argument >= file.arguments.size())
+    return invalidArgument(
+        strCat(quote(file.functionName), " has no argument ", argument));
+  if (Status status = value.checkContext(context); !status)
+    return status.error();
+  bool isVariable = file.arguments[argument].isVariable;
+  bool isKept = isVariable && value.variable && isInPlace(argument, value);
+  Result<Handle> source = isKept ? value : value.read();
+  Result<std::vector<Tensor>> pieces =
+      source ? moveArgument(argument, *source) : source.error();
+  if (!pieces)
+    return pieces.error();
+  if (Status status = executable.checkArgument(argument, *pieces); !status)
+    return status.error();
+  if (isKept)
+    return value;
+  const Home &home = argumentHomes[argument];
+  Handle placed(*home.device, std::move(*pieces), home.layout);
+  return isVariable ? placed.createVariable() : placed;
+}
+
+Result<std::vector<Handle>>
+Function::announceResults(std::span<const Handle> arguments) const {
+  const pdx::File &file = executable.getFile();
+  size_t inputCount = file.arguments.size() - held.size();
+  if (arguments.size() != inputCount &&
+      arguments.size() != file.arguments.size())
+    return invalidArgument(strCat(quote(file.functionName), " takes ",
+                                  countOf(inputCount, "argument"), ", but got ",
+                                  arguments.size()));
+  const LogicalDevice *parallel = nullptr;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Handle &value = arguments[i];
+    if (Status status = value.checkContext(context); !status)
+      return status.error();
+    if (file.arguments[i].isVariable &&
+        !(value.variable && isInPlace(i, value)))
+      return Error{
+          ErrorCode::InvalidArgument,
+          strCat("argument ", i,
+                 " is updated in place, so it must be a "
+                 "variable that is laid out on the function's devices; "
+                 "place it first"),
+          file.arguments[i].location};
+    if (!parallel && value.device->isParallel())
+      parallel = value.device;
+  }
+
+  std::vector<Handle> results;
+  results.reserve(file.results.size());
+  for (const Home &home : resultHomes) {
+    // A function that knows no parallel device stays on that of its arguments.
+    bool follows = parallel && home.device->isParallel() &&
+                   !home.device->isCustom &&
+                   parallel->leaves == home.device->leaves;
+    results.push_back(
+        Handle(follows ? *parallel : *home.device,
+               file.results[results.size()].components[0].type.elementType,
+               home.layout));
+  }
+  return results;
+}
+
+Status Function::runInTurn(std::span<const Handle> arguments,
+                           std::span<const Handle> results,
+                           const Limits &limits) const {
+  size_t count = argumentHomes.size();
+  std::vector<ParallelTensor> moved;
+  moved.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
+    Result<std::vector<Tensor>> pieces = moveArgument(
+        i, i < arguments.size() ? arguments[i] : held[i - arguments.size()]);
+    if (!pieces)
+      return pieces.error();
+    moved.emplace_back(std::move(*pieces));
+  }
+  Result<Call> call = executable.prepare(std::move(moved));
+  if (!call)
+    return call.error();
+  if (Status status = call->runInTurn(limits); !status)
+    return status;
+  auto result = results.begin();
+  for (ParallelTensor &value : std::move(*call).takeResults())
+    *(result++)->pieces = std::move(value).take();
+  return {};
+}
+
+Result<std::vector<Handle>> Function::call(std::span<const Handle> arguments,
+                                           const Limits &limits) const {
+  Result<std::vector<Handle>> results = announceResults(arguments);
+  if (!results)
+    return results;
+  if (Status status = context.getState().queue.run(
+          limits, [&] { return runInTurn(arguments, *results, limits); });
+      !status)
+    return status.error();
+  return results;
+}
+
+Result<Function::Pending> Function::submit(std::span<const Handle> arguments,
+                                           const Limits &limits) const {
+  Result<std::vector<Handle>> results = announceResults(arguments);
+  if (!results)
+    return results.error();
+  Result<std::shared_ptr<AsyncCall>> call = context.getState().queue.submit(
+      limits, [self = shared_from_this(),
+               arguments = std::vector(arguments.begin(), arguments.end()),
+               results = *results](const Limits &limits) {
+        return self->runInTurn(arguments, results, limits);
+      });
+  if (!call)
+    return call.error();
+  for (Handle &result : *results)
+    result.producer = *call;
+  return Pending{std::move(*call), std::move(*results)};
+}

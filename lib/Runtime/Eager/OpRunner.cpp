@@ -1,0 +1,220 @@
+//===- OpRunner.cpp - Compiles and runs single ops ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Runtime/Compile/Compiler.h"
+#include "ParallelDevice/Runtime/Eager/Op.h"
+#include "ParallelDevice/Support/SingleOp.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+#include <charconv>
+
+using namespace pd;
+using namespace pd::runtime;
+
+static constexpr size_t maxFunctions = 1024;
+/// Enough for the paddings of a tensor of the highest rank.
+static constexpr size_t maxConstantBytes = 2 * maxRank * sizeof(int64_t);
+
+Result<OpRunner::FunctionRef>
+OpRunner::getFunction(const std::string &program, const LogicalDevice &device,
+                      std::span<const Handle> inputs, const Limits &limits) {
+  CompileRequest request{.path = "-", .source = program, .limits = limits};
+  std::string key = device.fullName + program;
+  for (const Handle &input : inputs) {
+    Result<std::vector<TensorSpec>> types = input.getTypes(limits);
+    if (!types)
+      return types.error();
+    key += strCat(' ', strJoin(*types, ",", std::mem_fn(&TensorSpec::str)));
+    request.inputTypes.push_back(std::move(*types));
+  }
+  {
+    std::lock_guard lock(mutex);
+    if (auto known = functions.find(key); known != functions.end()) {
+      known->second.lastUse = ++useCount;
+      return known->second.function;
+    }
+  }
+
+  request.plan.replicate = device.isParallel();
+  for (const DeviceRef &leaf : device.leaves)
+    request.plan.devices.push_back(leaf->getName());
+  Result<Compilation> compiled = compile(context, request);
+  if (!compiled || !compiled->file)
+    return compiled ? compiled->getError() : compiled.error();
+  Result<Executable> executable =
+      Executable::load(context, std::move(*compiled->file));
+  Result<FunctionRef> function =
+      executable ? Function::create(context, *executable, &device)
+                 : executable.error();
+  if (!function)
+    return function;
+
+  FunctionRef evicted;
+  std::lock_guard lock(mutex);
+  if (functions.size() >= maxFunctions) {
+    // One that holds a random op's counter would start its numbers again.
+    auto oldest =
+        std::ranges::min_element(functions, {}, [](const auto &entry) {
+          return std::pair(!entry.second.function->getHeld().empty(),
+                           entry.second.lastUse);
+        });
+    evicted = std::move(oldest->second.function);
+    functions.erase(oldest);
+  }
+  return functions.try_emplace(key, Entry{*function, ++useCount})
+      .first->second.function;
+}
+
+static bool canBeConstant(const Handle &input) {
+  Result<std::vector<TensorSpec>> types = input.getTypes();
+  return !input.isVariable() && input.getElementType() != ElementType::Bool &&
+         types && std::ranges::all_of(*types, [](const TensorSpec &type) {
+           return *type.getByteSize() <= maxConstantBytes;
+         });
+}
+
+/// Empty if the components differ.
+static Result<std::string> printConstant(const Handle &input) {
+  std::span<const Tensor> pieces = *input.getPieces();
+  std::string text;
+  for (const Tensor &piece : input.getLayout() ? pieces.first(1) : pieces) {
+    Result<HostView> value = input.getLayout() ? input.view() : piece.view();
+    if (!value)
+      return value.error();
+    std::string own = Op::printTensor(*value);
+    if (!text.empty() && own != text)
+      return std::string();
+    text = std::move(own);
+  }
+  return text;
+}
+
+/// The inputs whose values the compiler asks for in `message`: the one that it
+/// names, or else all those of the types that hold sizes.
+static std::set<size_t> findWanted(std::string_view message,
+                                   std::span<const Handle> inputs) {
+  constexpr std::string_view marker = "operand ";
+  std::set<size_t> wanted;
+  if (!message.ends_with(needsConstantMessage))
+    return wanted;
+  size_t named = inputs.size();
+  if (size_t start = message.find(marker); start != std::string_view::npos)
+    std::from_chars(&message[start + marker.size()], &message.back(), named);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    ElementType type = inputs[i].getElementType();
+    if (named < inputs.size()
+            ? i == named
+            : type == ElementType::I32 || type == ElementType::I64)
+      wanted.insert(i);
+  }
+  return wanted;
+}
+
+/// No op that needs a constant talks to other devices, so the components can
+/// run one after another.
+Result<std::vector<Handle>>
+OpRunner::executeOnEach(const Op &op, const LogicalDevice &device,
+                        std::span<const Handle> inputs, const Limits &limits) {
+  std::vector<std::vector<Handle>> parts(device.components.size()), results;
+  for (const Handle &input : inputs) {
+    Result<Handle> moved = &input.getDevice() == &device && !input.getLayout()
+                               ? input
+                               : input.moveTo(device, Handle::Storage::Shared);
+    Result<std::vector<Handle>> unpacked =
+        moved ? moved->unpack() : moved.error();
+    if (!unpacked)
+      return unpacked;
+    for (size_t i = 0; i < parts.size(); ++i)
+      parts[i].push_back((*unpacked)[i]);
+  }
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Result<std::vector<Handle>> own =
+        execute(op, device.components[i], parts[i], limits);
+    if (!own)
+      return own;
+    results.resize(own->size());
+    for (size_t j = 0; j < own->size(); ++j)
+      results[j].push_back((*own)[j]);
+  }
+  std::vector<Handle> packed;
+  for (const std::vector<Handle> &values : results) {
+    Result<Handle> result = Handle::pack(device, values);
+    if (!result)
+      return result.error();
+    packed.push_back(std::move(*result));
+  }
+  return packed;
+}
+
+/// A variable's device, else the first parallel one, else the first input's.
+static Result<const LogicalDevice *>
+chooseDevice(const Context &context, std::span<const Handle> inputs) {
+  auto leader = std::ranges::max_element(inputs, {}, [](const Handle &input) {
+    return std::tuple(!input.getLayout(), input.isVariable(),
+                      input.getDevice().isParallel());
+  });
+  if (leader == inputs.end())
+    return context.findDevice({});
+  const LogicalDevice &device = leader->getDevice();
+  return leader->getLayout() ? context.findDevice(device.leaves[0]->getName())
+                             : &device;
+}
+
+Result<std::vector<Handle>> OpRunner::execute(const Op &op,
+                                              const LogicalDevice *device,
+                                              std::span<const Handle> inputs,
+                                              const Limits &limits) {
+  Result<const LogicalDevice *> chosen =
+      device ? device : chooseDevice(context, inputs);
+  if (!chosen)
+    return chosen.error();
+  device = *chosen;
+  if (device->context != &context.getState())
+    return invalidArgument(
+        strCat(device->name.shortStr(), " belongs to another context"));
+  for (const Handle &input : inputs) {
+    if (Status status = input.checkContext(context); !status)
+      return status.error();
+    if (Result<std::span<const Tensor>> ready = input.getPieces(limits); !ready)
+      return ready.error();
+    if (!input.getLayout() && input.getDevice().leaves.size() > 1 &&
+        input.getDevice().leaves != device->leaves)
+      return invalidArgument(strCat(
+          op.name, " on ", device->name.shortStr(), " cannot take a tensor of ",
+          input.getDevice().name.shortStr(), "; unpack it, or copy it there"));
+  }
+
+  std::pair key(op.name, inputs.size());
+  std::unique_lock lock(mutex);
+  std::set<size_t> wanted = constantInputs[key];
+  lock.unlock();
+  while (true) {
+    std::map<size_t, std::string> constants;
+    for (size_t index : wanted) {
+      if (!canBeConstant(inputs[index]))
+        continue;
+      Result<std::string> text = printConstant(inputs[index]);
+      if (!text)
+        return text.error();
+      if (text->empty())
+        return executeOnEach(op, *device, inputs, limits);
+      constants[index] = std::move(*text);
+    }
+    Result<FunctionRef> function =
+        getFunction(op.getProgram(inputs, constants), *device, inputs, limits);
+    if (function) {
+      lock.lock();
+      constantInputs[key].merge(wanted);
+      lock.unlock();
+      return (*function)->call(inputs, limits);
+    }
+    size_t before = wanted.size();
+    wanted.merge(findWanted(function.error().message, inputs));
+    if (wanted.size() == before)
+      return function.error();
+  }
+}

@@ -1,0 +1,18 @@
+# pip builds this folder, through scikit-build-core.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_DOMAIN pdev NB_SUPPRESS_WARNINGS NOMINSIZE
+  native/Blocking.cpp
+  native/Capsules.cpp
+  native/Module.cpp)
+target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(_native SYSTEM PRIVATE ${PDEV_DLPACK_INCLUDE_DIR})
+# Another copy of the runtime in the process must not take our calls.
+target_link_options(_native PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
+target_link_libraries(_native PRIVATE PDCAPI)
+
+install(TARGETS _native DESTINATION pdev COMPONENT Python)
+install(TARGETS ${PDEV_TOOLS} DESTINATION pdev/bin COMPONENT Python)
+add_custom_target(pdev-python DEPENDS _native ${PDEV_TOOLS})

@@ -1,0 +1,52 @@
+//===- Blocking.h - Waiting without the GIL, until Ctrl-C -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_PYTHON_NATIVE_BLOCKING_H
+#define PARALLELDEVICE_PYTHON_NATIVE_BLOCKING_H
+
+#include "ParallelDevice/pdev.hpp"
+
+#include <nanobind/nanobind.h>
+
+namespace pd::python {
+
+/// On the main thread, Ctrl-C cancels `getCancellation()` during the scope. It
+/// begins and ends with the GIL.
+class InterruptScope {
+public:
+  /// Called on import.
+  static void initialize();
+
+  InterruptScope();
+  InterruptScope(const InterruptScope &) = delete;
+  InterruptScope &operator=(const InterruptScope &) = delete;
+  ~InterruptScope();
+
+  /// Null on other threads.
+  const api::Cancellation *getCancellation() const { return cancellation; }
+
+private:
+  const api::Cancellation *cancellation = nullptr;
+};
+
+/// Returns `body(limits)`, which runs without the GIL. A timeout of 0 is none.
+template <typename Body>
+auto block(const Body &body, double timeoutSeconds = 0) {
+  try {
+    InterruptScope scope;
+    nanobind::gil_scoped_release released;
+    return body(api::Limits(std::chrono::duration<double>(timeoutSeconds),
+                            scope.getCancellation()));
+  } catch (const api::Error &) {
+    if (PyErr_CheckSignals() != 0)
+      throw nanobind::python_error();
+    throw;
+  }
+}
+
+} // namespace pd::python
+
+#endif // PARALLELDEVICE_PYTHON_NATIVE_BLOCKING_H

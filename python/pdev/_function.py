@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Functions that are traced, compiled and cached for each signature."""
+
+import os
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any, Union
+
+from pdev import _native, _nest
+from pdev._captured import CapturedVariables
+from pdev._plan import Plan
+from pdev._program import Arguments, Fixed, FrontEnd, Program
+from pdev._report import Report
+from pdev._runtime import DeviceLike, get_runtime
+from pdev._specialization import Specialization
+from pdev._tensor import Tensor, to_handle
+
+Source = Union[Callable[..., Any], str, bytes, os.PathLike[str], "Function"]  # noqa: UP007
+
+
+def _is_text(source: str) -> bool:
+    return "{" in source and not os.path.exists(source) or "\n" in source
+
+
+def _is_compiled(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x89PDX"
+
+
+def _get_static_key(leaf: Any) -> Hashable:
+    """1, 1.0 and True are different programs, as are 0.0 and -0.0."""
+    if isinstance(leaf, float):
+        return float, leaf.hex()
+    try:
+        hash(leaf)
+    except TypeError:
+        return id(leaf)
+    return id(leaf) if hasattr(leaf, "assign") else (type(leaf), leaf)
+
+
+class Function:
+    """What `ParallelDevice.replicate`, `Mesh.shard` and `load` give. Any thread may call it."""
+
+    def __init__(self, source: Source, plan: Plan, name: str | None = None) -> None:
+        """Not for users."""
+        self._plan = plan
+        self._loaded: _native.Executable | None = None
+        self._front_end: FrontEnd = self._open(source, name)
+        # With the leaves whose identities are in the key, which must stay alive.
+        self._specializations: dict[Hashable, tuple[Specialization, list[Any]]] = {}
+        # For calls with nothing but tensors, by their types.
+        self._shortcuts: dict[tuple[str, ...], Specialization] = {}
+        self._last: Specialization | None = None
+
+    def _open(self, source: Source, name: str | None) -> FrontEnd:
+        if isinstance(source, Function):
+            self._source, self._name = source._source, name or source._name
+        else:
+            self._source, self._name = source, name
+        source, name = self._source, self._name
+        if callable(source):
+            from pdev._tensorflow import Tracer
+
+            return Tracer(source)
+        if isinstance(source, os.PathLike) or isinstance(source, str) and not _is_text(source):
+            path = Path(source).absolute()
+            if path.is_dir():
+                from pdev._tensorflow import load_saved_model
+
+                return self._open(load_saved_model(path, name), None)
+            program = Program(path=str(path))
+            if _is_compiled(path):
+                context = self._plan.runtime.context
+                self._loaded = _native.Executable.load(context, program.path, self._plan.device)
+        elif isinstance(source, str | bytes):
+            program = Program(text=source.encode() if isinstance(source, str) else source)
+        else:
+            raise TypeError(f"expected a function, a model, MLIR or a path, but got {source!r}")
+        self._plan.flags += [f"--function={name}"] if name else []
+        return Fixed(program)
+
+    def _get_element_type(self, position: int) -> int | None:
+        if self._loaded is None or position >= self._loaded.argument_count:
+            return None
+        return self._loaded.get_argument(position).element_type
+
+    def _specialize(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Specialization, Arguments]:
+        leaves, structure = self._front_end.flatten(args, kwargs)
+        handles = {
+            position: to_handle(leaf, self._plan.runtime.host, self._get_element_type(position))
+            for position, leaf in enumerate(leaves)
+            if self._front_end.is_input(leaf)
+        }
+        arguments = Arguments(structure, leaves, handles)
+        parts = [
+            handles[position].type if position in handles else _get_static_key(leaf)
+            for position, leaf in enumerate(leaves)
+        ]
+        # A compiled file checks its own arguments.
+        key = None if self._loaded else (structure, *parts)
+        if key not in self._specializations:
+            program = self._front_end.get_program(arguments)
+            new = Specialization(self._plan, program, arguments, self._loaded)
+            static = [leaf for position, leaf in enumerate(leaves) if position not in handles]
+            self._specializations.setdefault(key, (new, static))
+        self._last = self._specializations[key][0]
+        return self._last, arguments
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        types = None
+        if not kwargs:
+            types = tuple([x._type or x._get_type() if type(x) is Tensor else "" for x in args])
+            if shortcut := self._shortcuts.get(types):
+                self._last = shortcut
+                return shortcut.call([x._handle for x in args])
+        specialization, arguments = self._specialize(args, kwargs)
+        result = specialization.call_with_leaves(arguments)
+        if types is not None and all(types) and len(self._shortcuts) < 4096:
+            self._shortcuts[types] = specialization
+        return result
+
+    def place(self, *args: Any) -> tuple[Any, ...]:
+        """Lays the arguments out as a call would, so that calls with them move nothing."""
+        specialization, arguments = self._specialize(args, {})
+        executable, leaves = specialization.executable, arguments.leaves
+        for index, (position, handle) in enumerate(arguments.handles.items()):
+            if not executable.get_argument(index).is_variable:
+                leaves[position] = Tensor(executable.place_argument(index, handle))
+        placed: tuple[Any, ...] = _nest.unflatten(arguments.structure, leaves)[0]
+        return placed
+
+    def report(self, *args: Any, **kwargs: Any) -> Report:
+        """What the compiler does for these arguments, or without any for the last call's."""
+        if self._last is None or args or kwargs:
+            return self._specialize(args, kwargs)[0].report()
+        return self._last.report()
+
+    def verify(self, *args: Any, **kwargs: Any) -> None:
+        """Runs on one device too, and raises at the first op whose results differ.
+
+        Variables stay as they are. A replicated function has no such comparison.
+        """
+        specialization, arguments = self._specialize(args, kwargs)
+        specialization.verify(list(arguments.handles.values()))
+
+    def write_back(self, component: int | None = None) -> None:
+        """As `write_back` of the function's parallel device or mesh."""
+        self._plan.variables.write_back(component)
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    function: str | None = None,
+    devices: Sequence[DeviceLike] | None = None,
+    timeout: float | None = None,
+) -> Function:
+    """Opens a `.pdx` file, a SavedModel's folder, or a file of MLIR.
+
+    `devices` replace those of a `.pdx` file by position. The others run where they place their
+    ops, and can go to `ParallelDevice.replicate` or `Mesh.shard`. `function` names a signature or
+    a symbol.
+    """
+    runtime = get_runtime()
+    device = None
+    if devices is not None:
+        names = [devices] if isinstance(devices, str) else devices
+        device = runtime.context.add_parallel_device("", [runtime.find(name) for name in names])
+    plan = Plan(runtime, device, CapturedVariables(runtime), timeout=timeout)
+    return Function(Path(path), plan, function)

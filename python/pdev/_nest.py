@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Takes nested lists, tuples and dictionaries apart, and puts them together again."""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+# None for a leaf. Otherwise the container's type, its keys if it is a mapping, and its items.
+Structure = tuple[type, tuple[Any, ...] | None, tuple["Structure", ...]] | None
+
+
+def _visit(item: Any, leaves: list[Any]) -> Structure:
+    # Subclasses, such as those with which Keras tracks its lists, come back plain.
+    kind: type
+    keys = None
+    if isinstance(item, tuple):
+        kind = type(item) if hasattr(item, "_fields") else tuple
+    elif isinstance(item, list):
+        kind = list
+    elif isinstance(item, Mapping):
+        kind = OrderedDict if isinstance(item, OrderedDict) else dict
+        keys, item = tuple(item), item.values()
+    else:
+        leaves.append(item)
+        return None
+    return kind, keys, tuple([_visit(part, leaves) for part in item])
+
+
+def flatten(value: Any) -> tuple[list[Any], Structure]:
+    leaves: list[Any] = []
+    return leaves, _visit(value, leaves)
+
+
+def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure is None:
+        return next(leaves)
+    kind, keys, parts = structure
+    items = [_build(part, leaves) for part in parts]
+    if keys is not None:
+        return kind(zip(keys, items, strict=True))
+    return kind(*items) if hasattr(kind, "_fields") else kind(items)
+
+
+def unflatten(structure: Structure, leaves: Sequence[Any]) -> Any:
+    return _build(structure, iter(leaves))
+
+
+def flatten_like(structure: Structure, value: Any) -> list[Any] | None:
+    """The leaves in the order of `structure`, or None if `value` is nested differently."""
+    if structure is None:
+        return None if isinstance(value, Mapping | tuple | list) else [value]
+    _, keys, parts = structure
+    if keys is not None and isinstance(value, Mapping) and set(keys) == set(value):
+        items = [value[key] for key in keys]
+    elif keys is None and isinstance(value, tuple | list) and len(value) == len(parts):
+        items = list(value)
+    else:
+        return None
+    leaves: list[Any] = []
+    for part, item in zip(parts, items, strict=True):
+        own = flatten_like(part, item)
+        if own is None:
+            return None
+        leaves += own
+    return leaves

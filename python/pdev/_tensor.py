@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Values on devices, and their exchange with other libraries."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pdev import _dtypes, _native
+from pdev._runtime import DeviceLike, get_runtime
+
+_DLPACK_HOST = (1, 0)
+
+
+class Tensor:
+    """A value that never changes.
+
+    On a `ParallelDevice`, each component has its own. From a `Mesh`, it is one value in pieces.
+    """
+
+    __slots__ = ("_handle", "_type")
+
+    def __init__(self, handle: _native.Tensor) -> None:
+        """Not for users: see `pdev.tensor` and `ParallelDevice.pack`."""
+        self._handle = handle
+        self._type: str | None = None
+
+    def _get_type(self) -> str:
+        if self._type is None:
+            self._type = self._handle.type
+        return self._type
+
+    def _read(self) -> _native.Tensor:
+        return self._handle
+
+    @property
+    def shape(self) -> tuple[int | None, ...] | None:
+        """A size, or the rank, is None where the components differ."""
+        return self._handle.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return _dtypes.to_numpy(self._handle.element_type)
+
+    @property
+    def device(self) -> str:
+        return self._handle.device.name
+
+    @property
+    def components(self) -> list["Tensor"]:
+        """What each device of a parallel device or a mesh holds."""
+        return [Tensor(handle) for handle in self._read().unpack()]
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy. `np.asarray` gives a read-only view instead."""
+        return np.array(self.__array__())
+
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
+        if self._handle.element_type == _dtypes.BFLOAT16 or _NUMPY_LACKS_DLPACK_1:
+            shape = [size or 0 for size in self.shape or ()]
+            data = self._read().to_bytes(math.prod(shape) * self.dtype.itemsize)
+            array = np.frombuffer(data, self.dtype).reshape(shape)
+        else:
+            array = np.from_dlpack(self)
+        if copy is False and dtype is not None and np.dtype(dtype) != array.dtype:
+            raise ValueError("another element type needs a copy")
+        return np.array(array, dtype) if copy else np.asarray(array, dtype)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if stream is not None or dl_device not in (None, _DLPACK_HOST):
+            raise BufferError("a tensor is exported in the host's memory, and without a stream")
+        handle = self._read()
+        if copy is False and (handle is not self._handle or handle.is_global):
+            raise BufferError("a variable, or a tensor in pieces, is exported as a copy")
+        is_versioned = max_version is not None and max_version[0] >= 1
+        if copy and not is_versioned:
+            handle = handle.create_variable()
+        return handle.to_capsule(is_versioned, bool(copy))
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_HOST
+
+    def __bool__(self) -> bool:
+        return bool(self.__array__())
+
+    def __int__(self) -> int:
+        return int(self.__array__().item())
+
+    def __float__(self) -> float:
+        return float(self.__array__().item())
+
+    def __format__(self, specification: str) -> str:
+        return format(self.__array__().item(), specification) if specification else repr(self)
+
+    def __repr__(self) -> str:
+        prefix = "variable " if isinstance(self, Variable) else ""
+        return f"<pdev {prefix}{self._read().describe()}>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a tensor is on its devices, and cannot be pickled; use np.asarray first")
+
+
+_NUMPY_LACKS_DLPACK_1 = np.lib.NumpyVersion(np.__version__) < "2.1.0"
+
+
+class Variable(Tensor):
+    """Storage that an MLIR program updates in place. It stays on its devices between calls."""
+
+    __slots__ = ("_runtime",)
+
+    def __init__(self, value: Any, device: DeviceLike | None = None) -> None:
+        self._runtime = get_runtime()
+        super().__init__(tensor(value, device)._handle.create_variable())
+
+    def _read(self) -> _native.Tensor:
+        with self._runtime.variable_lock:
+            return self._handle.read()
+
+    def assign(self, value: Any) -> None:
+        with self._runtime.variable_lock:
+            self._handle.assign(to_handle(value, self._runtime.host, self._handle.element_type))
+
+
+def is_array(value: Any) -> bool:
+    return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
+
+
+def _from_python(value: Any, element_type: int | None) -> NDArray[Any]:
+    """Python's numbers have 32 bits, as in TensorFlow."""
+    array = np.asarray(value)
+    if element_type is not None:
+        dtype = _dtypes.to_numpy(element_type)
+        if array.dtype.kind != "f" or dtype.kind not in "biu":
+            return np.asarray(value, dtype)
+    if array.dtype == np.float64:
+        return array.astype(np.float32)
+    if array.dtype == np.int64 and np.array_equal(array, array.astype(np.int32)):
+        return array.astype(np.int32)
+    return array
+
+
+def _export(value: Any) -> Any:
+    try:
+        return value.__dlpack__(max_version=(1, 0))
+    except TypeError:
+        return value.__dlpack__()
+
+
+def to_handle(
+    value: Any, device: _native.Device, element_type: int | None = None
+) -> _native.Tensor:
+    """Puts what is not on a device yet on `device`. `element_type` is for Python's numbers."""
+    if isinstance(value, Tensor):
+        return value._handle
+    if not is_array(value):
+        value = _from_python(value, element_type)
+    if hasattr(value, "__dlpack__"):
+        try:
+            return device.from_capsule(_export(value))
+        except BufferError:
+            # NumPy exports neither bfloat16 nor another byte order.
+            if not isinstance(value, np.ndarray):
+                raise
+    array = np.asarray(value)
+    number = _dtypes.to_number(array.dtype)
+    data = array.astype(array.dtype.newbyteorder("="), copy=False).tobytes()
+    return device.create_tensor(number, array.shape, data)
+
+
+def tensor(value: Any, device: DeviceLike | None = None) -> Tensor:
+    """Puts a value on `device`, by default `CPU:0`; on a parallel one, on each component.
+
+    An array is shared where its layout allows, and must not change while it is.
+    """
+    runtime = get_runtime()
+    handle = value._read() if isinstance(value, Tensor) else to_handle(value, runtime.host)
+    return Tensor(handle if device is None else handle.broadcast(runtime.find(device)))
