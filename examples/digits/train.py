@@ -61,9 +61,8 @@ def main() -> None:
     plain = tf.function(make_model()[1])
     expected = [float(plain(images[rows], labels[rows])) for rows in batches]
     np.testing.assert_allclose(losses, expected, rtol=1e-4)
-    print(
-        f"{len(losses)} losses are within {np.abs(np.divide(losses, expected) - 1).max():.0e} of TensorFlow's"
-    )
+    worst = np.abs(np.divide(losses, expected) - 1).max()
+    print(f"{len(losses)} losses are within {worst:.0e} of TensorFlow's")
 
 
 if __name__ == "__main__":

@@ -152,7 +152,7 @@ struct Export : Object {
 };
 } // namespace
 
-/// Consumers such as TensorFlow need the alignment of a device's memory.
+/// What has to be copied anyway gets the alignment that TensorFlow needs.
 static HostView exportValue(const pdev_tensor_t *tensor, bool copy) {
   const Handle &handle = use(tensor, "tensor").value;
   HostView value = take(handle.view());

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Functions that are traced, compiled and cached for each signature."""
 
+import inspect
 import os
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
+from types import MethodType
 from typing import Any, Union
 
 from pdev import _native, _nest
@@ -45,6 +47,10 @@ class Function:
         """Not for users."""
         self._plan = plan
         self._loaded: _native.Executable | None = None
+        if isinstance(source, Function):
+            source, name = source._source, name or source._name
+        self._source: Source = source
+        self._name: str | None = name
         self._front_end: FrontEnd = self._open(source, name)
         # With the leaves whose identities are in the key, which must stay alive.
         self._specializations: dict[Hashable, tuple[Specialization, list[Any]]] = {}
@@ -53,11 +59,6 @@ class Function:
         self._last: Specialization | None = None
 
     def _open(self, source: Source, name: str | None) -> FrontEnd:
-        if isinstance(source, Function):
-            self._source, self._name = source._source, name or source._name
-        else:
-            self._source, self._name = source, name
-        source, name = self._source, self._name
         if callable(source):
             from pdev._tensorflow import Tracer
 
@@ -65,9 +66,11 @@ class Function:
         if isinstance(source, os.PathLike) or isinstance(source, str) and not _is_text(source):
             path = Path(source).absolute()
             if path.is_dir():
-                from pdev._tensorflow import load_saved_model
+                from pdev._tensorflow import Tracer, load_saved_model
 
-                return self._open(load_saved_model(path, name), None)
+                return Tracer(load_saved_model(path, name, self._plan.variables.saved_models))
+            if path.suffix in (".keras", ".h5", ".pb"):
+                raise ValueError(f"'{path}' is no program; pass a loaded model, or a SavedModel")
             program = Program(path=str(path))
             if _is_compiled(path):
                 context = self._plan.runtime.context
@@ -120,6 +123,16 @@ class Function:
         if types is not None and all(types) and len(self._shortcuts) < 4096:
             self._shortcuts[types] = specialization
         return result
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Function":
+        """As a decorator in a class, it gives each instance a function of its own."""
+        if instance is None or not inspect.isfunction(self._source):
+            return self
+        key = f"_pdev_method_{id(self)}"
+        if key not in vars(instance):
+            vars(instance)[key] = Function(MethodType(self._source, instance), self._plan)
+        method: Function = vars(instance)[key]
+        return method
 
     def place(self, *args: Any) -> tuple[Any, ...]:
         """Lays the arguments out as a call would, so that calls with them move nothing."""

@@ -2,6 +2,7 @@
 """What a parallel device and a mesh have in common."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pdev._captured import CapturedVariables
 from pdev._plan import Plan
@@ -26,13 +27,17 @@ class DeviceGroup:
         return self._device.name
 
     def write_back(self, component: int | None = None) -> None:
-        """Assigns each captured `tf.Variable` the value that it has on the devices.
+        """Assigns each captured `tf.Variable` its value on the devices, if they changed it.
 
         Replicas may differ. `component` chooses one; by default it is the first, with a warning
         if they do.
         """
         self._variables.write_back(component)
 
-    def reload(self) -> None:
-        """Drops the values on the devices, so that the next call reads the `tf.Variable`s again."""
-        self._variables.forget()
+    def reload(self, *variables: Any) -> None:
+        """Makes the next call read these `tf.Variable`s again, or without any, all of them."""
+        if variables:
+            from pdev._tensorflow import use_variable
+
+            variables = tuple(map(use_variable, variables))
+        self._variables.forget(variables)

@@ -4,6 +4,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any, Literal
 
 from pdev import _nest
@@ -24,18 +25,16 @@ def _find_inputs(key: int | str, arguments: Arguments) -> Iterator[tuple[int, in
     named = {**dict(enumerate(args)), **kwargs}
     positions = _nest.flatten(named[key])[0] if key in named else []
     if not any(position in arguments.handles for position in positions):
-        raise ValueError(f"layouts names argument {key!r}, and the call has no such tensor")
+        raise ValueError(f"layouts names {key!r}, and the call passes no such tensor that way")
     for index, (position, handle) in enumerate(arguments.handles.items()):
         if position in positions:
             yield index, len(handle.shape or ())
 
 
 def _find_variable(key: Any, arguments: Arguments, program: Program) -> Iterator[tuple[int, int]]:
-    from pdev._tensorflow import as_variable
+    from pdev._tensorflow import use_variable
 
-    variable = as_variable(key.deref() if hasattr(key, "deref") else key)
-    if variable is None:
-        raise TypeError(f"a key of layouts is a position, a keyword or a variable, but got {key!r}")
+    variable = use_variable(key)
     # A signature need not use every variable.
     for index, captured in enumerate(program.captured, len(arguments.handles)):
         if captured is variable:
@@ -61,7 +60,7 @@ class Mesh(DeviceGroup):
     """Devices along named axes, as in `Mesh(data=2, model=2)`. By default they are CPUs."""
 
     def __init__(self, *, devices: Sequence[DeviceLike] | None = None, **axes: int) -> None:
-        if not axes or not all(isinstance(size, int) and size > 0 for size in axes.values()):
+        if not axes or not all(isinstance(size, Integral) and size > 0 for size in axes.values()):
             raise ValueError(f"a mesh needs axes of positive sizes, such as data=2, but got {axes}")
         count = math.prod(axes.values())
         if count > 4096:

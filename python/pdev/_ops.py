@@ -8,11 +8,15 @@ import numpy as np
 
 from pdev import _dtypes, _native
 from pdev._runtime import DeviceLike, Runtime, get_runtime
-from pdev._tensor import Tensor, to_handle
+from pdev._tensor import Tensor, holds_arrays, is_array, to_handle
 
 
 def _set_attribute(target: _native.Op, name: str, value: Any) -> None:
-    if name == "shape":
+    if is_array(value) and not isinstance(value, type | np.generic):
+        raise TypeError(f"{name} is a tensor, and an op takes its inputs by position")
+    if isinstance(value, str) and value in _dtypes.NAMES:
+        target.set_type(name, _dtypes.to_number(value))
+    elif name == "shape":
         target.set_shape(name, [-1 if size is None else size for size in value])
     elif isinstance(value, bool | np.bool_):
         target.set_bool(name, bool(value))
@@ -41,7 +45,9 @@ def execute(
     for key, value in attributes.items():
         if value is not None:
             _set_attribute(target, key, value)
-    handles = [to_handle(value, runtime.host) for value in inputs]
+    # As in tf.raw_ops, a list of tensors is that many inputs.
+    values = [item for value in inputs for item in (value if holds_arrays(value) else [value])]
+    handles = [to_handle(value, runtime.host) for value in values]
     results = [Tensor(handle) for handle in target.execute(device, handles)]
     return results[0] if len(results) == 1 else tuple(results) or None
 

@@ -4,14 +4,15 @@
 import json
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pdev import _native
-from pdev._errors import CompilerWarning
+from pdev._errors import CompilerWarning, DeadlineExceededError
 from pdev._plan import Plan
 from pdev._program import Arguments, Program
 from pdev._report import Report
@@ -30,6 +31,7 @@ class Specialization:
         self._plan = plan
         self._program = program
         self._timeout = plan.timeout or 0.0
+        self._token = object()
         self._input_count = len(arguments.handles)
         self._is_precompiled = executable is not None
         self._flags = list(plan.flags)
@@ -68,15 +70,25 @@ class Specialization:
         program = self._program
         return _native.Source(program.path, program.text, self._plan.device, [*self._flags, *flags])
 
+    @contextmanager
+    def _lock_variables(self) -> Iterator[None]:
+        lock = self._plan.runtime.variable_lock
+        if not lock.acquire(timeout=self._timeout or -1):
+            raise DeadlineExceededError(f"the call waited {self._timeout:g} s for another thread's")
+        try:
+            yield
+        finally:
+            lock.release()
+
     def _execute_with_variables(self, handles: list[_native.Tensor]) -> list[_native.Tensor]:
         store = self._plan.variables
-        with self._plan.runtime.variable_lock:
-            if store.user is not self:
+        with self._lock_variables():
+            if store.user is not self._token:
                 store.user = None
                 for position, variable in self._variables:
                     index = self._input_count + position
                     self._captured[position] = store.place(variable, self.executable, index)
-                store.user = self
+                store.user = self._token
             return self.executable.execute(handles + self._captured, self._timeout)
 
     def call(self, handles: list[_native.Tensor]) -> Any:
@@ -100,7 +112,7 @@ class Specialization:
         ]
         if not updated:
             return self.call(handles)
-        with self._plan.runtime.variable_lock:
+        with self._lock_variables():
             for index in updated:
                 variable = leaves[index]
                 if not isinstance(variable, Variable):

@@ -133,6 +133,10 @@ def is_array(value: Any) -> bool:
     return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
 
 
+def holds_arrays(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(is_array(x) or holds_arrays(x) for x in value)
+
+
 def _from_python(value: Any, element_type: int | None) -> NDArray[Any]:
     """Python's numbers have 32 bits, as in TensorFlow."""
     array = np.asarray(value)
@@ -140,6 +144,8 @@ def _from_python(value: Any, element_type: int | None) -> NDArray[Any]:
         dtype = _dtypes.to_numpy(element_type)
         if array.dtype.kind != "f" or dtype.kind not in "biu":
             return np.asarray(value, dtype)
+    if holds_arrays(value):
+        return array
     if array.dtype == np.float64:
         return array.astype(np.float32)
     if array.dtype == np.int64 and np.array_equal(array, array.astype(np.int32)):
@@ -162,6 +168,9 @@ def to_handle(
         return value._handle
     if not is_array(value):
         value = _from_python(value, element_type)
+    if hasattr(getattr(value, "dtype", None), "as_numpy_dtype"):
+        # TensorFlow aborts the process when it is asked to export strings.
+        _dtypes.to_number(value.dtype)
     if hasattr(value, "__dlpack__"):
         try:
             return device.from_capsule(_export(value))
@@ -175,11 +184,14 @@ def to_handle(
     return device.create_tensor(number, array.shape, data)
 
 
-def tensor(value: Any, device: DeviceLike | None = None) -> Tensor:
+def tensor(value: Any, device: DeviceLike | None = None, *, copy: bool = False) -> Tensor:
     """Puts a value on `device`, by default `CPU:0`; on a parallel one, on each component.
 
-    An array is shared where its layout allows, and must not change while it is.
+    Without `copy`, an array is shared where its layout allows, and must not change while it is.
     """
     runtime = get_runtime()
     handle = value._read() if isinstance(value, Tensor) else to_handle(value, runtime.host)
-    return Tensor(handle if device is None else handle.broadcast(runtime.find(device)))
+    if device is None and not copy:
+        return Tensor(handle)
+    target = handle.device if device is None else runtime.find(device)
+    return Tensor(handle.copy_to(target) if copy else handle.broadcast(target))

@@ -23,6 +23,13 @@ def as_variable(value: Any) -> Any:
     return value if isinstance(value, tf.Variable) else None
 
 
+def use_variable(value: Any) -> Any:
+    variable = as_variable(value.deref() if hasattr(value, "deref") else value)
+    if variable is None:
+        raise TypeError(f"expected a variable of TensorFlow or Keras, but got {value!r}")
+    return variable
+
+
 def _find_captured(concrete: Any) -> list[Any]:
     variables = {id(variable.handle): as_variable(variable) for variable in concrete.variables}
     captured = []
@@ -82,11 +89,17 @@ class Tracer:
         return Program("", text.encode(), _find_captured(concrete), build_result)
 
 
-def load_saved_model(folder: Path, name: str | None) -> Callable[..., Any]:
+def load_saved_model(
+    folder: Path, name: str | None, loaded: dict[tuple[Path, int], Any]
+) -> Callable[..., Any]:
     """A signature, which takes its inputs by name or in the order of their names."""
-    if not any((folder / file).exists() for file in ("saved_model.pb", "saved_model.pbtxt")):
+    graph = next(folder.glob("saved_model.pb*"), None)
+    if graph is None:
         raise FileNotFoundError(f"'{folder}' is no SavedModel: it has no saved_model.pb")
-    model = tf.saved_model.load(str(folder))
+    key = graph.resolve(), graph.stat().st_mtime_ns
+    if key not in loaded:
+        loaded[key] = tf.saved_model.load(str(folder))
+    model = loaded[key]
     signatures = model.signatures
     if name is None and len(signatures) == 1:
         (name,) = signatures
@@ -105,6 +118,4 @@ def load_saved_model(folder: Path, name: str | None) -> Callable[..., Any]:
         return function(**dict(zip(names, args, strict=False)), **kwargs)
 
     traced: Callable[..., Any] = tf.function(call, autograph=False)
-    # The model owns the variables, so it must live as long as the function.
-    vars(traced)["saved_model"] = model
     return traced

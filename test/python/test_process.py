@@ -88,6 +88,19 @@ def test_a_fork_during_a_call():
     """)
 
 
+def test_a_timeout_covers_the_wait_for_variables():
+    run("""
+        from programs import ACCUMULATE
+        arguments = [np.ones(3, "f"), pdev.Variable(np.ones(3, "f"))]
+        stuck, limited = (device.replicate(ACCUMULATE, timeout=t) for t in (None, 0.1))
+        stuck(*arguments), limited(*arguments)
+        for call in lambda: halve(np.inf), lambda: stuck(*arguments):
+            threading.Thread(target=call, daemon=True).start()
+            time.sleep(0.2)
+        assert raises(TimeoutError, lambda: limited(*arguments))
+    """)
+
+
 def test_configure():
     run("""
         pdev.configure(cpu_devices=3)

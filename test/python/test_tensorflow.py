@@ -1,7 +1,9 @@
+import gc
 import inspect
 import re
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import keras
@@ -71,6 +73,48 @@ def test_variables_stay_until_they_are_written_back(device):
     device.reload()
     step(x)
     assert_close(device.unpack(read()), [[1, 1], [2, 2]])
+
+
+def test_only_what_the_devices_changed_is_written_back(device):
+    rate, total = tf.Variable(1.0), tf.Variable(0.0)
+    step = device.replicate(lambda: total.assign_add(rate))
+    step()
+    rate.assign(10)
+    device.write_back()
+    assert (float(rate), float(total)) == (10, 1)
+    step()
+    device.reload(rate)
+    assert float(step().components[0]) == 12
+
+
+def test_variables_go_with_their_owners(device):
+    class Counter:
+        def __init__(self):
+            self.count = tf.Variable(0)
+
+        @device.replicate
+        def add(self, x):
+            return self.count.assign_add(x)
+
+    counter = Counter()
+    assert int(counter.add(2).components[1]) == 2
+    alive = weakref.ref(counter.count)
+    del counter
+    gc.collect()
+    assert alive() is None
+
+
+def test_what_tensorflow_cannot_give(device):
+    made = []
+
+    def double(x):
+        made[:] = made or [tf.Variable(x * 2)]
+        return made[0] + x
+
+    with pytest.raises(ValueError, match="has no value"):
+        device.replicate(double)(np.float32(1))
+    with pytest.raises(TypeError, match="cannot hold"):
+        pdev.tensor(tf.constant("text"))
 
 
 def test_a_variable_as_an_argument_that_is_only_assigned(device):
@@ -160,10 +204,12 @@ def test_saved_models(device, model, tmp_path):
     module = tf.Module()
     module.count = tf.Variable(10)
     module.add = tf.function(module.count.assign_add, input_signature=[tf.TensorSpec([], tf.int32)])
+    module.get = tf.function(lambda: module.count + 0, input_signature=[])
     tf.saved_model.save(module, tmp_path / "module", signatures={})
     add = device.replicate(tmp_path / "module", function="add")
     add(device.device_ids)
     assert [int(x) for x in device.unpack(add(device.device_ids))] == [10, 12]
+    assert [int(x) for x in device.unpack(device.replicate(add, function="get")())] == [10, 12]
     with pytest.raises(ValueError, match="choose a function"):
         pdev.load(tmp_path / "module")
     with pytest.raises(FileNotFoundError, match="no SavedModel"):
@@ -175,6 +221,8 @@ IMAGE = X.reshape(1, 3, 4, 2)
 WINDOW = {"strides": [1, 1, 1, 1], "padding": "SAME"}
 OPS = {
     "ArgMax": ({"input": X, "dimension": I32(1)}, {}),
+    "Cast": ({"x": X}, {"DstT": "int32"}),
+    "ConcatV2": ({"values": [X, X[:1]], "axis": I32(0)}, {}),
     "Bitcast": ({"input": X}, {"type": tf.int8}),
     "BroadcastArgs": ({"s0": np.int64([2, 1]), "s1": np.int64([3])}, {}),
     "Conv2DBackpropFilter": (
