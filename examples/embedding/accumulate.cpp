@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//   pd-compile accumulate.mlir --replicate --devices CPU:0,CPU:1 \
-//       -o accumulate.pdx
+// Its argument is accumulate.mlir, after pd-compile with
+// `--replicate --devices CPU:0,CPU:1`.
 //
 //===----------------------------------------------------------------------===//
 

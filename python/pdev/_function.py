@@ -48,7 +48,7 @@ class Function:
         self._plan = plan
         self._loaded: _native.Executable | None = None
         if isinstance(source, Function):
-            source, name = source._source, name or source._name
+            name, source = name or source._name, source._source
         self._source: Source = source
         self._name: str | None = name
         self._front_end: FrontEnd = self._open(source, name)
