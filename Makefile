@@ -9,7 +9,7 @@ PYTEST := $(WITH_TOOLS) PYTHONPATH=test $(BUILD)/tensorflow/bin/python -B -m pyt
   --disable-warnings -p no:cacheprovider
 
 .PHONY: all setup configure demo python test test-python test-sanitizers test-tensorflow \
-  lint format docs bench clean
+  test-gpu-bundle gpu-bundle lint format docs bench clean
 
 all: configure
 	$(CMAKE_BUILD) --target pd-opt pd-compile pd-run pdev_runtime
@@ -45,6 +45,19 @@ python: setup
 
 test-python: all python
 	$(PYTEST) test/python
+
+gpu-bundle: all
+	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
+	$(WITH_TOOLS) PYTHONPATH=bench/compare $(BUILD)/tensorflow/bin/python -B bench/gpu/bundle.py \
+	  $(BUILD)/bin $(BUILD)/gpu-bundle
+
+ifneq ($(wildcard $(or $(CUDA_HOME),$(CUDA_PATH),/usr/local/cuda)/bin/ptxas),)
+test-gpu-bundle: gpu-bundle
+	$(BUILD)/tensorflow/bin/python -B $(BUILD)/gpu-bundle/run.py --device SIMGPU
+else
+test-gpu-bundle:
+	@echo "SKIPPED: the GPU bundle needs the CUDA Toolkit's libdevice and ptxas"
+endif
 
 lint: configure python
 	@scripts/install-packages.sh lint bench

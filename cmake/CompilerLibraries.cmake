@@ -26,7 +26,8 @@ target_include_directories(PDUpstream SYSTEM INTERFACE
 if(TARGET MLIR AND TARGET LLVM)
   target_link_libraries(PDUpstream INTERFACE MLIR LLVM)
 else()
-  llvm_map_components_to_libnames(llvm_libraries native nativecodegen passes)
+  llvm_map_components_to_libnames(llvm_libraries native nativecodegen passes irreader linker
+    ${LLVM_TARGETS_TO_BUILD})
   target_link_libraries(PDUpstream INTERFACE MLIROptLib MLIRRegisterAllDialects
     MLIRRegisterAllExtensions MLIRRegisterAllPasses MLIRTargetLLVMIRExport
     MLIRToLLVMIRTranslationRegistration ${llvm_libraries})

@@ -1,3 +1,4 @@
+import ctypes
 import os
 import platform
 import shlex
@@ -18,9 +19,21 @@ config.environment["PATH"] = os.pathsep.join(folders)
 config.environment["PDEV_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
 config.environment["PYTHONPATH"] = config.test_source_root
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-config.environment.update(
-    {k: os.environ[k] for k in ("PDEV_SEED", "PDEV_CASES") if k in os.environ}
-)
+passed = ["CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES", "PDEV_CASES", "PDEV_SEED"]
+config.environment.update({k: os.environ[k] for k in passed if k in os.environ})
+
+
+def has_gpu():
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+toolkit = os.environ.get("CUDA_HOME", os.environ.get("CUDA_PATH", "/usr/local/cuda"))
+config.available_features.add("gpu" if has_gpu() else "no-gpu")
+if os.path.exists(os.path.join(toolkit, "bin/ptxas")):
+    config.available_features.add("cuda-toolkit")
 
 pytest = f"{shlex.quote(config.pdev_python)} -m pytest -q --tb=short -p no:cacheprovider"
 config.substitutions.append(("%pytest", pytest))

@@ -1,7 +1,11 @@
 """Runs programs through pd-run, for tests that compare with NumPy."""
 
+import json
+import math
+import os
 import platform
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,6 +15,10 @@ import numpy as np
 DEVICE_COUNTS = [1, 2, 3, 8]
 # The host, no FMA, and the widest tiles. LLVM splits vectors that the host lacks.
 TARGETS = ["", "x86-64", ":512"] if platform.machine() == "x86_64" else ["", ":512"]
+# With SIMGPU or GPU, programs run there, and the CPU's targets do not matter.
+DEVICE = os.environ.get("PDEV_TEST_DEVICE", "CPU")
+if DEVICE != "CPU":
+    TARGETS = [""]
 
 
 def element_type(dtype):
@@ -40,9 +48,24 @@ def random(*shape, dtype=np.float32, seed=0):
     return np.asarray(values if np.dtype(dtype).kind == "f" else values * 20).astype(dtype)
 
 
+def move_to(device, source, inputs, flags):
+    """The same program for another type of device. All real GPUs are the first one."""
+    flags = [str(flag) for flag in flags]
+    if "--devices" not in flags and "pdev.mesh" not in source:
+        axes = flags[flags.index("--mesh") + 1] if "--mesh" in flags else ""
+        count = math.prod(map(int, re.findall(r"=(\d+)", axes)))
+        count = max([count, *(len(value) for value in inputs if isinstance(value, list))])
+        flags += ["--devices", ",".join(f"CPU:{i}" for i in range(count))]
+    name = "GPU:0" if device == "GPU" else rf"{device}:\1"
+    source, *flags = (re.sub(r"(?i)\bCPU:(\d+)", name, text) for text in [source, *flags])
+    return source, flags
+
+
 def launch(folder, source, inputs, flags, declared_types):
     """An input is an array, or a list with one per device."""
     program = folder / "program.mlir"
+    if DEVICE != "CPU":
+        source, flags = move_to(DEVICE, source, inputs, flags)
     program.write_text(source)
     flags = list(flags)
     if declared_types:
@@ -72,6 +95,16 @@ def load(folder, stem):
     return [np.load(folder / f"{stem}.d{d}.npy") for d in range(count)]
 
 
+def record(case, folder, source, inputs, flags, declared_types):
+    """Keeps a run's files for `make gpu-bundle`."""
+    test = re.sub(r"\W+", "-", os.environ["PYTEST_CURRENT_TEST"].split("/")[-1][:-7]).strip("-")
+    kept = folder / f"{test}-{len(list(folder.glob(f'{test}-*')))}"
+    shutil.copytree(case, kept)
+    source, flags = move_to("SIMGPU", source, inputs, flags)
+    (kept / "program.mlir").write_text(source)
+    (kept / "case.json").write_text(json.dumps({"flags": flags, "dynamic": declared_types}))
+
+
 def run(source, *inputs, flags=(), target="", declared_types=False):
     """With `declared_types`, dynamic sizes stay dynamic until the call."""
     flags = [*flags, "--target-cpu", target] if target else flags
@@ -79,6 +112,8 @@ def run(source, *inputs, flags=(), target="", declared_types=False):
         done = launch(Path(name), source, inputs, flags, declared_types)
         assert done.returncode == 0 and not done.stderr, done.stderr
         out = Path(name, "out")
+        if folder := os.environ.get("PDEV_TEST_RECORD"):
+            record(Path(name), Path(folder), source, inputs, flags, declared_types)
         stems = {path.name.split(".")[0] for path in out.iterdir()}
         count = sum(stem.startswith("result") for stem in stems)
         outputs = Outputs(load(out, f"result_{k}") for k in range(count))
@@ -94,7 +129,7 @@ def error(source, *inputs, flags=(), declared_types=False):
         messages = [line for line in done.stderr.splitlines() if "error:" in line]
         assert done.returncode == 1 and len(messages) == 1, done.stderr
         assert not list(Path(name).glob("out/*"))
-        return messages[0].replace(name + "/", "")
+        return messages[0].replace(name + "/", "").replace(f"{DEVICE}:", "CPU:")
 
 
 def check(actual, expected, tolerance=1e-5):

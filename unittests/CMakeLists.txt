@@ -18,15 +18,23 @@ add_executable(pd-unittests
   Runtime/AllocationTest.cpp
   Runtime/CollectivesTest.cpp
   Runtime/CompilerTest.cpp
+  Runtime/CudaHeadersTest.cpp
   Runtime/DeviceTest.cpp
   Runtime/ExecutableTest.cpp
   Runtime/FailureTest.cpp
   Runtime/Harness.cpp
   Runtime/LoaderTest.cpp
+  Runtime/SimulatorTest.cpp
   Runtime/TensorTest.cpp
   Runtime/ThreadsTest.cpp
   pd-run/DriverTest.cpp)
-target_include_directories(pd-unittests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(pd-unittests PRIVATE
+  ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib/Runtime)
+find_path(PDEV_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+          PATH_SUFFIXES include)
+if(PDEV_CUDA_INCLUDE_DIR)
+  target_include_directories(pd-unittests SYSTEM PRIVATE ${PDEV_CUDA_INCLUDE_DIR})
+endif()
 target_compile_definitions(pd-unittests PRIVATE
   PDEV_TEST_MODULE="$<TARGET_FILE:PDTestModule>")
 target_link_libraries(pd-unittests PRIVATE PDRun GTest::gtest_main)

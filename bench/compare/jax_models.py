@@ -35,6 +35,18 @@ def elementwise(x: Array, bias: Array, gain: Array, shift: Array) -> list[Array]
     return [_layer_norm(_gelu(x + bias), gain, shift)]
 
 
+def softmax(x: Array) -> list[Array]:
+    return [jax.nn.softmax(x)]
+
+
+def transpose(x: Array) -> list[Array]:
+    return [x.T]
+
+
+def sums(x: Array) -> list[Array]:
+    return [x.sum(1)]
+
+
 def mlp_train(*args: Array) -> list[Array]:
     *weights, x, labels = args
 

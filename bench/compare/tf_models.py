@@ -63,6 +63,18 @@ def elementwise(x: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> list[Te
     return [_layer_norm(_gelu(tf.nn.bias_add(x, bias)), gain, shift)]
 
 
+def softmax(x: Tensor) -> list[Tensor]:
+    return [tf.nn.softmax(x)]
+
+
+def transpose(x: Tensor) -> list[Tensor]:
+    return [tf.transpose(x)]
+
+
+def sums(x: Tensor) -> list[Tensor]:
+    return [tf.reduce_sum(x, 1)]
+
+
 def mlp_gradients(weights: Sequence[Tensor], x: Tensor, labels: Tensor, batch: int) -> list[Tensor]:
     """These rows' share of the gradients and, last, of the mean loss over `batch` rows."""
     with tf.GradientTape() as tape:

@@ -56,7 +56,7 @@ class Workload:
 
 def make_inputs(workload: Workload) -> list[Array]:
     if workload.is_scaled:  # Repeated rows keep what SEED ensures.
-        inputs = make_inputs(WORKLOADS[workload.name.removesuffix(f"_x{SCALE}")])
+        inputs = make_inputs(WORKLOADS[workload.name.rpartition("_x")[0]])
         return [np.resize(x, arg.shape) for x, arg in zip(inputs, workload.args, strict=True)]
     rng = np.random.RandomState(SEED)  # Its stream is frozen across NumPy versions.
 
@@ -208,9 +208,9 @@ WORKLOADS: dict[str, Workload] = {
 }
 
 
-def _scale(workload: Workload) -> Workload:
+def scale(workload: Workload, factor: int = SCALE) -> Workload:
     def grow(shape: Shape) -> Shape:
-        return (SCALE * shape[0], *shape[1:]) if shape else shape
+        return (factor * shape[0], *shape[1:]) if shape else shape
 
     args = (
         replace(a, shape=grow(a.shape)) if a.name in ("x", "labels") else a for a in workload.args
@@ -218,14 +218,14 @@ def _scale(workload: Workload) -> Workload:
     kept, grown = workload.results[: workload.updated], workload.results[workload.updated :]
     return replace(
         workload,
-        name=f"{workload.name}_x{SCALE}",
+        name=f"{workload.name}_x{factor}",
         args=tuple(args),
         results=(*kept, *map(grow, grown)),
-        flops=SCALE * workload.flops,
+        flops=factor * workload.flops,
         is_scaled=True,
     )
 
 
 # The peers' Python call dominates mlp_train_small, which would flatter a mean.
 HEAVY = ["elementwise", "mlp_train", "ffn_tensor_parallel", "transformer_block", "cnn_infer"]
-WORKLOADS |= {scaled.name: scaled for scaled in (_scale(WORKLOADS[name]) for name in HEAVY)}
+WORKLOADS |= {scaled.name: scaled for scaled in (scale(WORKLOADS[name]) for name in HEAVY)}

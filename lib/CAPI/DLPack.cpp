@@ -6,6 +6,8 @@
 
 #include "Boundary.h"
 #include "DLPackVersioned.h"
+#include "ParallelDevice/Support/GpuABI.h"
+#include "Runtime/GPU/GpuDevice.h"
 
 #include <array>
 
@@ -58,17 +60,43 @@ static char *gather(char *to, const char *from, std::span<const int64_t> shape,
   return to;
 }
 
+/// Null for the host.
+static const LogicalDevice *findHolder(const Context &context,
+                                       const DLDevice &given) {
+  // Later versions have more kinds of memory than the enumeration here.
+  int32_t memory = 0;
+  std::memcpy(&memory, &given.device_type, sizeof(memory));
+  if (memory == kDLCPU || memory == kDLCUDAHost)
+    return nullptr;
+  if (memory != dlpackCuda && memory != dlpackSimulator)
+    throw Error{ErrorCode::Unsupported,
+                strCat("cannot import a tensor from DLPack's device type ",
+                       memory, "; move it to the host first")};
+  return take(
+      context.findDevice({.type = memory == dlpackCuda ? "GPU" : "SIMGPU",
+                          .index = given.device_id}));
+}
+
+/// Copies all that the strides reach to the host, and moves `data` there.
+static std::shared_ptr<const void> fetch(Device &holder, const DLTensor &tensor,
+                                         const TensorSpec &type,
+                                         const char *&data) {
+  int64_t width = getByteWidth(type.elementType), low = 0,
+          high = tensor.strides ? width : *type.getByteSize();
+  for (int dim = 0; tensor.strides && dim < tensor.ndim; ++dim)
+    (tensor.strides[dim] < 0 ? low : high) +=
+        (type.shape[dim] - 1) * tensor.strides[dim] * width;
+  std::shared_ptr<char[]> copy(new char[high - low]);
+  check(holder.copyOut(copy.get(), data + low, high - low));
+  data = copy.get() - low;
+  return copy;
+}
+
 static Result<Handle> importTensor(const pdev_device_t *target,
                                    const DLTensor &tensor,
                                    std::shared_ptr<const void> owner) {
   const LogicalDevice &device = useDevice(target);
-  // Later versions have more kinds of memory than the enumeration here.
-  int32_t memory = 0;
-  std::memcpy(&memory, &tensor.device.device_type, sizeof(memory));
-  if (memory != kDLCPU && memory != kDLCUDAHost)
-    return Error{ErrorCode::Unsupported,
-                 strCat("cannot import a tensor from DLPack's device type ",
-                        memory, "; move it to the host first")};
+  const LogicalDevice *holder = findHolder(Context(device), tensor.device);
   if (tensor.ndim < 0 || tensor.ndim > static_cast<int>(maxRank))
     reject("a tensor's rank is 0 to ", maxRank, ", but got ", tensor.ndim);
   std::span shape = use(tensor.shape, tensor.ndim, "the shape");
@@ -78,13 +106,25 @@ static Result<Handle> importTensor(const pdev_device_t *target,
   if (bytes == 0)
     return Handle::fromHost(device, {type, {}});
 
-  const char *data = &use(static_cast<const char *>(tensor.data), "the data") +
-                     tensor.byte_offset;
-  if (isRowMajor(shape, tensor.strides)) {
-    bool isAligned = reinterpret_cast<uintptr_t>(data) % width == 0;
+  const char *data = static_cast<const char *>(tensor.data);
+  if (!data)
+    reject("the data is NULL");
+  data += tensor.byte_offset;
+  auto isAlignedTo = [&](size_t size) {
+    return reinterpret_cast<uintptr_t>(data) % size == 0;
+  };
+  bool isDense = isRowMajor(shape, tensor.strides);
+  if (holder && isDense)
+    return Handle(*holder, {Tensor::borrow(holder->leaves[0], type,
+                                           const_cast<char *>(data), owner)})
+        .moveTo(device, isAlignedTo(PDEV_GPU_ALIGNMENT)
+                            ? Handle::Storage::Shared
+                            : Handle::Storage::New);
+  if (holder)
+    owner = fetch(*holder->leaves[0], tensor, type, data);
+  if (isDense)
     return Handle::fromHost(
-        device, {type, {data, bytes}, isAligned ? std::move(owner) : nullptr});
-  }
+        device, {type, {data, bytes}, isAlignedTo(width) ? owner : nullptr});
   std::shared_ptr<char[]> dense(new char[bytes]);
   gather(dense.get(), data, shape, tensor.strides, width);
   return Handle::fromHost(device, {type, {dense.get(), bytes}, dense});
@@ -126,17 +166,22 @@ pdev_tensor_from_dlpack_versioned(const pdev_device_t *device,
 namespace {
 template <typename Managed>
 struct Export : Object {
-  explicit Export(HostView given)
-      : value(std::move(given)), strides(value.type.shape.size()) {
-    std::vector<int64_t> &shape = value.type.shape;
+  explicit Export(Tensor given)
+      : value(std::move(given)), shape(value.getType().shape),
+        strides(shape.size()) {
+    const pdev_device_table_t &table = value.getDevice()->getTable();
+    DLDevice device = {kDLCPU, table.dlpack_device_id};
+    if (table.dlpack_device_type)
+      std::memcpy(&device.device_type, &table.dlpack_device_type,
+                  sizeof(int32_t));
     int64_t stride = 1;
     for (size_t dim = shape.size(); dim-- > 0;
          stride *= std::max<int64_t>(shape[dim], 1))
       strides[dim] = stride;
-    managed.dl_tensor = {const_cast<char *>(value.bytes.data()),
-                         {kDLCPU, 0},
+    managed.dl_tensor = {value.getData(),
+                         device,
                          static_cast<int>(shape.size()),
-                         toDLPack(value.type.elementType),
+                         toDLPack(value.getType().elementType),
                          shape.data(),
                          strides.data(),
                          0};
@@ -146,25 +191,22 @@ struct Export : Object {
     };
   }
 
-  HostView value;
-  std::vector<int64_t> strides;
+  Tensor value;
+  std::vector<int64_t> shape, strides;
   Managed managed = {};
 };
 } // namespace
 
-/// What has to be copied anyway gets the alignment that TensorFlow needs.
-static HostView exportValue(const pdev_tensor_t *tensor, bool copy) {
-  const Handle &handle = use(tensor, "tensor").value;
-  HostView value = take(handle.view());
-  bool isOwnMemory = handle.getDevice().leaves.size() == 1 &&
-                     handle.getDevice().leaves[0]->usesHostMemory();
-  if (!copy && (isOwnMemory || reinterpret_cast<uintptr_t>(value.bytes.data()) %
-                                       PDEV_BUFFER_ALIGNMENT ==
-                                   0))
-    return value;
-  return take(
-      take(Tensor::fromHost(take(handle.getContext().getDevice({})), value))
-          .view());
+/// A tensor in memory that DLPack can name.
+static Tensor exportValue(const pdev_tensor_t *tensor, bool copy) {
+  Handle value = take(use(tensor, "tensor").value.read());
+  if (std::span pieces = take(value.getPieces()); pieces.size() == 1) {
+    const DeviceRef &device = pieces[0].getDevice();
+    if (device->usesHostMemory() || device->getTable().dlpack_device_type)
+      return copy ? take(pieces[0].copyTo(device)) : pieces[0];
+  }
+  return take(Tensor::fromHost(take(value.getContext().getDevice({})),
+                               take(value.view())));
 }
 
 pdev_status_t *pdev_tensor_to_dlpack(const pdev_tensor_t *tensor,

@@ -7,23 +7,42 @@ pdev_compiler_library(PDCodegen
   Buffers/PlanBuffers.cpp
   Buffers/ReuseBuffers.cpp
   Buffers/RowGroup.cpp
+  Buffers/StackOwnershipLists.cpp
   Buffers/TileRows.cpp
-  CPU/BodyEmitter.cpp
   CPU/EmitKernels.cpp
   CPU/ExpandMath.cpp
   CPU/Globals.cpp
-  CPU/KernelBuilder.cpp
   CPU/Link.cpp
-  CPU/LoopNest.cpp
   CPU/LowerRuntimeCalls.cpp
   CPU/Matmul.cpp
   CPU/MatmulBlocks.cpp
   CPU/MatmulTile.cpp
   CPU/NativeCode.cpp
   CPU/Target.cpp
+  CPU/TileForCaches.cpp
   CPU/VectorLoops.cpp
   CPU/WorkShare.cpp
+  Constants.cpp
   ExecOps.cpp
+  GPU/Dispatcher.cpp
+  GPU/Elementwise.cpp
+  GPU/EmitKernels.cpp
+  GPU/ExchangeKernels.cpp
+  GPU/Gemm.cpp
+  GPU/Kernels.cpp
+  GPU/Libdevice.cpp
+  GPU/LowerKernelOps.cpp
+  GPU/MoveScalars.cpp
+  GPU/OutlineKernels.cpp
+  GPU/Ptx.cpp
+  GPU/Reduction.cpp
+  GPU/Simulator.cpp
+  GPU/TileForBlocks.cpp
+  GPU/TiledProduct.cpp
+  Kernels/BodyEmitter.cpp
+  Kernels/KernelBuilder.cpp
+  Kernels/LoopNest.cpp
+  Optimize.cpp
   Tensors/Fuse.cpp
   Tensors/InsertChecks.cpp
   Tensors/LowerStructuredOps.cpp

@@ -1,4 +1,5 @@
 pdev_compiler_library(PDCompiler
+  BackEnds.cpp
   Compile.cpp
   DevicePasses.cpp
   Pipelines.cpp

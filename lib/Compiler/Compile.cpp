@@ -6,15 +6,12 @@
 
 #include "ParallelDevice/Compiler/Compile.h"
 
+#include "BackEnds.h"
 #include "DevicePasses.h"
-#include "ParallelDevice/Codegen/Arena.h"
-#include "ParallelDevice/Codegen/CPU/NativeCode.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
-#include "ParallelDevice/Support/ProgramABI.h"
 #include "ParallelDevice/Transforms/Passes.h"
 #include "Probes.h"
 #include "Report.h"
-#include "Signature.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -48,13 +45,13 @@ private:
   FailureOr<int64_t> measurePeakBytes(int64_t memoryBudget) const;
   int64_t findMemoryBudget() const;
   FailureOr<pd::pdx::File> lowerToLlvm();
-  FailureOr<std::string> emit(pd::pdx::File file);
 
   ModuleOp module;
   const CompileOptions &options;
   const pd::Plan &plan;
   CpuTarget target;
   const DevicePasses &devicePasses;
+  BackEnds backEnds{plan, target};
   SmallVector<std::string> devices;
 };
 } // namespace
@@ -103,16 +100,9 @@ LogicalResult Compiler::distribute(int64_t memoryBudget) {
 
 /// Returns the file, without its code.
 FailureOr<pd::pdx::File> Compiler::lowerToLlvm() {
-  CpuOptions cpu;
-  cpu.targetCpu = plan.targetCpu;
-  FailureOr<pd::pdx::File> file = describeExecutable(module);
-  if (failed(file) || failed(runPasses([&](PassManager &passes) {
-        buildBufferizePipeline(passes, cpu);
-        buildCpuPipeline(passes, cpu);
-      })))
+  FailureOr<pd::pdx::File> file = backEnds.lower(module);
+  if (failed(file))
     return failure();
-  for (pd::pdx::Program &program : file->programs)
-    program.arenaBytes = getArenaBytes(module.lookupSymbol(program.symbol));
   if (int64_t peak = *llvm::max_element(getPeakBytes(*file));
       plan.memoryLimit > 0 && peak > plan.memoryLimit)
     emitWarning(module.getLoc(), "a device needs ")
@@ -151,26 +141,6 @@ int64_t Compiler::findMemoryBudget() const {
   return leanest.second;
 }
 
-FailureOr<std::string> Compiler::emit(pd::pdx::File file) {
-  auto entryPoints =
-      llvm::map_to_vector(file.programs, [](const pd::pdx::Program &program) {
-        return program.symbol;
-      });
-  if (options.format == OutputFormat::Llvm)
-    return emitNativeCode(module, entryPoints, target,
-                          NativeFormat::LLVMAssembly);
-  FailureOr<std::string> library =
-      emitNativeCode(module, entryPoints, target, NativeFormat::SharedLibrary);
-  if (failed(library))
-    return failure();
-  file.code.push_back({pd::pdx::CodeKind::HostLibrary,
-                       target.triple.getArchName().str(), target.level,
-                       PDEV_PROGRAM_ABI_VERSION, std::move(*library)});
-  if (pd::Status valid = pd::pdx::verify(file); !valid)
-    return module.emitError(valid.error().message);
-  return pd::pdx::write(file);
-}
-
 FailureOr<Compilation> Compiler::run() {
   Compilation result;
   if (failed(import()))
@@ -205,7 +175,8 @@ FailureOr<Compilation> Compiler::run() {
   }
   if (options.format == OutputFormat::Mlir)
     return result;
-  FailureOr<std::string> output = emit(std::move(*file));
+  FailureOr<std::string> output =
+      backEnds.emit(std::move(*file), options.format);
   if (failed(output))
     return failure();
   result.output = std::move(*output);

@@ -14,12 +14,14 @@
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
@@ -108,14 +110,13 @@ void pdev::buildOutlinePipeline(OpPassManager &passes) {
   passes.addPass(createRefineResultsPass());
 }
 
-void pdev::buildBufferizePipeline(OpPassManager &passes,
-                                  const CpuOptions &options) {
+static void addBufferization(OpPassManager &passes, bool forGpu) {
   passes.addPass(createStripExecutablePass());
   OpPassManager &tensors = passes.nest<func::FuncOp>();
   tensors.addPass(createPromoteVariablesPass());
-  tensors.addPass(createLowerStructuredOpsPass());
+  tensors.addPass(createLowerStructuredOpsPass({forGpu}));
   addCleanUp(tensors);
-  tensors.addPass(createFusePass());
+  tensors.addPass(createFusePass({forGpu}));
   addCleanUp(tensors);
 
   passes.addPass(createBufferizePass());
@@ -123,31 +124,83 @@ void pdev::buildBufferizePipeline(OpPassManager &passes,
   addCleanUp(buffers);
   buffers.addPass(createReuseBuffersPass());
   buffers.addPass(createBindBuffersPass());
-  passes.addPass(createTileRowsPass({options.targetCpu}));
+}
+
+static void addPlanning(OpPassManager &passes) {
   passes.addNestedPass<func::FuncOp>(createPlanBuffersPass());
 
   // Only what the plan has left is freed at run time.
-  passes.addPass(bufferization::createOwnershipBasedBufferDeallocationPass());
+  passes.addNestedPass<func::FuncOp>(
+      bufferization::createOwnershipBasedBufferDeallocationPass());
   passes.addPass(createCanonicalizerPass());
   passes.addPass(bufferization::createBufferDeallocationSimplificationPass());
   passes.addPass(bufferization::createLowerDeallocationsPass());
+  passes.addNestedPass<func::FuncOp>(createStackOwnershipListsPass());
   passes.addPass(createConvertBufferizationToMemRefPass());
   addCleanUp(passes);
 }
 
-void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {
-  passes.addNestedPass<func::FuncOp>(createLowerExpandShapePass());
+/// Leaves the bodies of linalg ops with what the kernel emitters know.
+static void addBodyExpansions(OpPassManager &passes) {
   passes.addPass(createLowerAffinePass());
   passes.addPass(math::createMathExpandOpsPass({{"clampf"}}));
   passes.addPass(createConvertMathToFuncs());
-  passes.addPass(createEmitKernelsPass({options.targetCpu}));
-  passes.addPass(createExpandMathPass({options.targetCpu}));
+}
+
+static void addFlattening(OpPassManager &passes, bool expandsBf16) {
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
-  passes.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
+  passes.addPass(arith::createArithExpandOpsPass({expandsBf16}));
   passes.addPass(createCSEPass());
   passes.addPass(createSCFToControlFlowPass());
+}
+
+static void addHostLowering(OpPassManager &passes, const CpuOptions &options) {
+  passes.addPass(createExpandMathPass({options.targetCpu}));
+  addFlattening(passes, /*expandsBf16=*/true);
   passes.addPass(createLowerRuntimeCallsPass());
   passes.addPass(createConvertToLLVMPass());
   passes.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void pdev::buildBufferizePipeline(OpPassManager &passes,
+                                  const CpuOptions &options) {
+  addBufferization(passes, /*forGpu=*/false);
+  passes.addPass(createTileRowsPass({options.targetCpu}));
+  addPlanning(passes);
+}
+
+void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createLowerExpandShapePass());
+  addBodyExpansions(passes);
+  passes.addPass(createEmitKernelsPass({options.targetCpu}));
+  addHostLowering(passes, options);
+}
+
+void pdev::buildGpuPipeline(OpPassManager &passes, const GpuOptions &options) {
+  addBufferization(passes, /*forGpu=*/true);
+  passes.addNestedPass<func::FuncOp>(createTileGpuRowsPass());
+  addBodyExpansions(passes);
+  passes.addNestedPass<func::FuncOp>(
+      createEmitGpuKernelsPass({options.allowTf32}));
+  passes.addNestedPass<func::FuncOp>(createMoveScalarsPass());
+  passes.addPass(createOutlineGpuKernelsPass());
+  addPlanning(passes);
+  passes.addPass(createSymbolDCEPass());
+
+  OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
+  kernels.addNestedPass<func::FuncOp>(createLowerExpandShapePass());
+  addFlattening(kernels, /*expandsBf16=*/false);
+  kernels.addPass(createLowerKernelOpsPass());
+  // The next pass would give each func.func a wrapper for C.
+  kernels.addPass(createConvertToLLVMPass({.filterDialects = {"func"}}));
+  kernels.addPass(createConvertGpuOpsToNVVMOps());
+  // What libdevice does not have, such as counting bits.
+  kernels.addPass(createConvertToLLVMPass({.filterDialects = {"math"}}));
+  kernels.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void pdev::buildHostPipeline(OpPassManager &passes, const CpuOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createLowerExpandShapePass());
+  addHostLowering(passes, options);
 }

@@ -16,7 +16,9 @@
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 
 using namespace mlir;
 
@@ -24,7 +26,9 @@ void pdev::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
   registry.insert<PdevDialect, exec::ExecDialect>();
   registerBufferizationModels(registry);
   registerPartitioningRules(registry);
@@ -54,4 +58,7 @@ void pdev::registerPasses() {
   PassPipelineRegistration<CpuOptions>("pdev-cpu-pipeline",
                                        "Emit CPU kernels, and lower to LLVM",
                                        buildCpuPipeline);
+  PassPipelineRegistration<GpuOptions>(
+      "pdev-gpu-pipeline", "Fuse, emit GPU kernels, and lower those to NVVM",
+      buildGpuPipeline);
 }

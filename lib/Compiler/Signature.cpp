@@ -6,6 +6,7 @@
 
 #include "Signature.h"
 
+#include "ParallelDevice/Codegen/Constants.h"
 #include "ParallelDevice/Dialect/Mesh.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -83,14 +84,8 @@ static LogicalResult setInitialValue(Parameter &parameter,
   if (!type || !type->getByteSize())
     return failure();
   std::string bytes;
-  if (value.getElementType().isInteger(1)) {
-    llvm::append_range(bytes, value.getValues<bool>());
-  } else {
-    ArrayRef<char> raw = value.getRawData();
-    for ([[maybe_unused]] int64_t copy :
-         llvm::seq(value.isSplat() ? value.size() : 1))
-      bytes.append(raw.data(), raw.size());
-  }
+  if (failed(appendElements(value, bytes)))
+    return failure();
   parameter.initialValue = {*type, std::move(bytes)};
   return success();
 }

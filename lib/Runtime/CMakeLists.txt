@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 
 add_library(PDRuntime STATIC
   Allocations.cpp
+  Boxes.cpp
   Call.cpp
   CallQueue.cpp
   Cancellation.cpp
@@ -17,6 +18,7 @@ add_library(PDRuntime STATIC
   Host.cpp
   HostLibrary.cpp
   Launcher.cpp
+  MemoryPool.cpp
   Monitor.cpp
   Outputs.cpp
   Plugins.cpp
@@ -28,7 +30,6 @@ add_library(PDRuntime STATIC
   Watchdog.cpp
   CPU/Combine.cpp
   CPU/CpuDevice.cpp
-  CPU/MemoryPool.cpp
   CPU/SharedMemory.cpp
   Compile/CompileCache.cpp
   Compile/Compiler.cpp
@@ -38,7 +39,21 @@ add_library(PDRuntime STATIC
   Eager/Handle.cpp
   Eager/Op.cpp
   Eager/OpRunner.cpp
-  Logging/LoggingDevice.cpp)
+  GPU/Blas.cpp
+  GPU/Copies.cpp
+  GPU/CudaApi.cpp
+  GPU/Gpu.cpp
+  GPU/GpuDevice.cpp
+  GPU/Nccl.cpp
+  GPU/Program.cpp
+  Logging/LoggingDevice.cpp
+  SimGPU/Blas.cpp
+  SimGPU/Driver.cpp
+  SimGPU/Fiber.cpp
+  SimGPU/Grid.cpp
+  SimGPU/Memory.cpp
+  SimGPU/Nccl.cpp
+  SimGPU/Stream.cpp)
 target_include_directories(PDRuntime PRIVATE .)
 target_link_libraries(PDRuntime
   PUBLIC PDSupport

@@ -232,8 +232,9 @@ Status Collectives::transfer(const Endpoint &self, Membership membership,
                                   source,
                                   group->inputs.data(),
                                   &target,
-                                  isAllReduce ? group->outputs.data()
-                                              : nullptr};
+                                  isAllReduce ? group->outputs.data() : nullptr,
+                                  group->states.data(),
+                                  groups.repeatsDevices()};
   if (group->isNative) {
     Status status = self.device.runCollective(collective);
     return status ? self.device.synchronize() : status;

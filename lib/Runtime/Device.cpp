@@ -15,7 +15,8 @@
 using namespace pd;
 using namespace pd::runtime;
 
-static_assert(PDEV_CODE_HOST == static_cast<int>(pdx::CodeKind::HostLibrary));
+static_assert(PDEV_CODE_HOST == static_cast<int>(pdx::CodeKind::HostLibrary) &&
+              PDEV_CODE_CUDA == static_cast<int>(pdx::CodeKind::Cuda));
 
 Device::Device(DeviceName name, const pdev_device_table_t &table, void *state)
     : name(std::move(name)), state(state) {
@@ -35,7 +36,7 @@ Result<DeviceRef> Device::create(DeviceName name,
   const pdev_device_table_t &known = device->table;
   if (!known.destroy || !known.allocate || !known.deallocate ||
       !known.copy_in || !known.copy_out || !known.execute ||
-      !known.record_event != !known.wait_event)
+      !known.record_event != !known.wait_event || !known.load != !known.unload)
     return invalidArgument(strCat("the table of device ",
                                   quote(device->name.shortStr()),
                                   " lacks a required entry"));
@@ -52,7 +53,8 @@ Result<void *> Device::allocate(size_t bytes) {
   if (void *data = table.allocate(state, bytes))
     return data;
   return Error{ErrorCode::OutOfMemory,
-               strCat("out of memory: cannot allocate ", bytes, " bytes")};
+               strCat("out of memory: cannot allocate ", bytes, " bytes",
+                      usesHostMemory() ? "" : " of " + name.shortStr())};
 }
 
 Status Device::copyIn(void *to, const void *from, size_t bytes) {
@@ -75,6 +77,18 @@ Status Device::pack(void *to, Device &source, const void *from, size_t bytes) {
       return status;
     return copyIn(to, staging.get(), bytes);
   });
+}
+
+Result<void *> Device::load(const pdx::Code &code) {
+  pdev_module_t module = {code.ptx.c_str(), code.simulatorLibrary.data(),
+                          code.simulatorLibrary.size(), code.constants.data(),
+                          code.constants.size()};
+  void *program = nullptr;
+  if (Status status =
+          toStatus(table.load ? table.load(state, &module, &program) : nullptr);
+      !status)
+    return status.error();
+  return program;
 }
 
 Status Device::runCollective(const pdev_collective_t &collective) {

@@ -39,10 +39,11 @@ Found DeviceRegistry::findLocked(const DeviceName &name) {
     return &known->second;
   int count = context.options.cpuDeviceCount ? context.options.cpuDeviceCount
                                              : maxDeviceCount;
-  if (!checkDeviceExists(name) || *name.index >= count) {
+  bool isCpu = name.type == "CPU";
+  if (!checkDeviceExists(name) || (isCpu && *name.index >= count)) {
     std::string known =
         strCat("CPU:0", count > 1 ? strCat(" to CPU:", count - 1) : "",
-               " of /job:localhost/replica:0/task:0");
+               ", and GPU:n and SIMGPU:n, of /job:localhost/replica:0/task:0");
     int room = 8;
     for (const auto &[other, device] : devices)
       if (device.isCustom && room-- >= 0)
@@ -51,7 +52,9 @@ Found DeviceRegistry::findLocked(const DeviceName &name) {
                  strCat("unknown device ", quote(name.shortStr()),
                         "; the devices are ", known)};
   }
-  Result<DeviceRef> device = createCpuDevice(name);
+  Result<DeviceRef> device =
+      isCpu ? createCpuDevice(name)
+            : gpus.create(name, context.options.gpuMemoryLimit);
   if (!device)
     return device.error();
   return insert({.context = &context, .name = name, .leaves = {*device}});
@@ -66,9 +69,11 @@ Result<std::vector<const LogicalDevice *>> DeviceRegistry::list() {
   std::lock_guard lock(mutex);
   int count = context.options.cpuDeviceCount ? context.options.cpuDeviceCount
                                              : getUsableCoreCount();
-  for (int index = 0; index < count; ++index)
-    if (Found device = findLocked(getLocalName("CPU", index)); !device)
-      return device.error();
+  for (auto [type, end] :
+       {std::pair("CPU", count), {"GPU", GpuFactory::count()}})
+    for (int index = 0; index < end; ++index)
+      if (Found device = findLocked(getLocalName(type, index)); !device)
+        return device.error();
   std::vector<const LogicalDevice *> all;
   for (bool isCustom : {false, true})
     for (const auto &[name, device] : devices)
@@ -91,7 +96,8 @@ Result<DeviceName> DeviceRegistry::claim(const std::optional<DeviceName> &name,
           !devices.contains(free) && free != reserved)
         return free;
   }
-  if (devices.contains(*name) || checkDeviceExists(*name))
+  if (devices.contains(*name) ||
+      (name->type == "CPU" && checkDeviceExists(*name)))
     return invalidArgument(
         strCat("device ", quote(name->shortStr()), " already exists"));
   if (std::ranges::count(builtInTypes, *name->type))

@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_DEVICEREGISTRY_H
 #define PARALLELDEVICE_LIB_RUNTIME_DEVICEREGISTRY_H
 
+#include "GPU/GpuDevice.h"
 #include "ParallelDevice/Runtime/Context.h"
 
 #include <map>
@@ -51,6 +52,7 @@ private:
 
   ContextState &context;
   std::mutex mutex;
+  GpuFactory gpus;
   std::map<DeviceName, LogicalDevice> devices;
   std::map<std::vector<const LogicalDevice *>, const LogicalDevice *>
       composites;

@@ -64,7 +64,9 @@ Executable::link(const Context &context, pdx::File file,
     return runner.error();
 
   for (pdx::Code &code : file.code)
-    std::string().swap(code.bytes);
+    for (std::string *bytes :
+         {&code.bytes, &code.ptx, &code.simulatorLibrary, &code.constants})
+      std::string().swap(*bytes);
   auto state = std::make_shared<ExecutableState>();
   state->context = context.getState().shared_from_this();
   state->file = std::move(file);

@@ -25,6 +25,9 @@ Groups::Groups(Monitor &monitor, std::span<const DeviceRef> devices)
   });
   for (size_t place = 0; place < sorted.size(); ++place)
     nameOrder[sorted[place]] = place;
+  repeats = std::ranges::adjacent_find(sorted, {}, [&](int32_t device) {
+              return &devices[device]->getBacking();
+            }) != sorted.end();
 }
 
 std::string Groups::describe(std::span<const int32_t> devices) const {
@@ -80,6 +83,7 @@ Result<const Group *> Groups::getOrCreate(std::span<const int32_t> members) {
     return allDevices[member]->sharesCollectivesWith(*allDevices[members[0]]);
   });
   for (int32_t member : members) {
+    group.states.push_back(allDevices[member]->getBacking().getState());
     group.offers.push_back(&offers[member]);
     group.inputs.push_back(&offers[member].input);
     group.outputs.push_back(&offers[member].output);

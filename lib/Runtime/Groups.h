@@ -42,6 +42,7 @@ struct Group {
   // By rank.
   std::vector<Offer *> offers;
   std::vector<const pdev_buffer_t *> inputs, outputs;
+  std::vector<void *> states;
 };
 
 struct Membership {
@@ -61,6 +62,8 @@ public:
 
   /// After all devices have left.
   void finishCall(bool failed);
+
+  bool repeatsDevices() const { return repeats; }
 
   /// `[CPU:0, CPU:1]`.
   std::string describe(std::span<const int32_t> devices) const;
@@ -109,6 +112,7 @@ private:
   std::vector<DeviceRef> allDevices;
   /// By device: its place when sorted by name and then by index.
   std::vector<int32_t> nameOrder;
+  bool repeats = false;
   std::vector<DeviceState> states;
   std::vector<Offer> offers;
 

@@ -60,6 +60,10 @@ HostLibrary::HostLibrary(void *handle) : handle(handle, dlclose) {}
 Result<HostLibrary> HostLibrary::load(const pdx::Code &code) {
   if (Status status = checkCompatible(code); !status)
     return status.error();
+  return open(code.bytes);
+}
+
+Result<HostLibrary> HostLibrary::open(std::string_view bytes) {
   static std::once_flag once;
   std::call_once(once, loadSystemLibraries);
 
@@ -67,7 +71,7 @@ Result<HostLibrary> HostLibrary::load(const pdx::Code &code) {
   FileDescriptor file(memfd_create(name, MFD_CLOEXEC));
   if (!file)
     return systemError("create the memory file", name);
-  if (Status status = writeAll(file.get(), name, code.bytes); !status)
+  if (Status status = writeAll(file.get(), name, bytes); !status)
     return status.error();
 
   std::string path = getUniquePath(file.get());
@@ -79,9 +83,13 @@ Result<HostLibrary> HostLibrary::load(const pdx::Code &code) {
                strCat("cannot load the program's code: ", cause)};
 }
 
+void *HostLibrary::find(const char *symbol) const {
+  return dlsym(handle.get(), symbol);
+}
+
 Result<pdev_entry_point_t>
 HostLibrary::lookUp(const std::string &symbol) const {
-  if (void *address = dlsym(handle.get(), symbol.c_str()))
+  if (void *address = find(symbol.c_str()))
     return reinterpret_cast<pdev_entry_point_t>(address);
   return Error{ErrorCode::NotFound,
                "the program's code has no entry point " + quote(symbol)};

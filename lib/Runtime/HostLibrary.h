@@ -19,6 +19,10 @@ public:
   /// Refuses code that this host or this runtime could not run.
   static Result<HostLibrary> load(const pdx::Code &code);
 
+  static Result<HostLibrary> open(std::string_view bytes);
+
+  /// Null if there is no such symbol.
+  void *find(const char *symbol) const;
   Result<pdev_entry_point_t> lookUp(const std::string &symbol) const;
 
 private:

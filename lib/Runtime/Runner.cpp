@@ -23,6 +23,9 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
         runner(runner), entry(entry), device(*arena.getDevice()),
         arenaStorage(std::move(arena)), allocations(device) {}
 
+  Task(const Task &) = delete;
+  ~Task() { device.unload(device_program); }
+
   void run(Frame &frame, bool maySpin);
 
   /// Runs `body`, and fails the call if it fails.
@@ -174,6 +177,11 @@ Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
       return arena.error();
     runner->tasks.push_back(std::make_unique<Task>(
         *runner, i, entryPoints[*program], std::move(*arena)));
+    Result<void *> loaded =
+        devices[i]->load(file.code[file.programs[*program].code]);
+    if (!loaded)
+      return loaded.error();
+    runner->tasks.back()->device_program = *loaded;
   }
   return runner;
 }

@@ -165,12 +165,14 @@ Result<DeviceName> DeviceName::merge(const DeviceName &other) const {
 }
 
 Status pd::checkDeviceExists(const DeviceName &name) {
-  if (name.isComplete() && isLocal(name) && name.type == "CPU" &&
+  if (name.isComplete() && isLocal(name) &&
+      (name.type == "CPU" || name.type == "GPU" || name.type == "SIMGPU") &&
       *name.index >= 0 && *name.index < maxDeviceCount)
     return {};
-  return Error{ErrorCode::NotFound,
-               strCat("unknown device ",
-                      quote(name.isComplete() ? name.shortStr() : name.str()),
-                      "; the devices are CPU:0 to CPU:", maxDeviceCount - 1,
-                      " of /job:localhost/replica:0/task:0")};
+  return Error{
+      ErrorCode::NotFound,
+      strCat("unknown device ",
+             quote(name.isComplete() ? name.shortStr() : name.str()),
+             "; the devices are CPU:0 to CPU:", maxDeviceCount - 1,
+             ", and GPU:n and SIMGPU:n, of /job:localhost/replica:0/task:0")};
 }

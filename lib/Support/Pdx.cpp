@@ -46,7 +46,7 @@ static void transfer(Stream &stream, T &record) {
     fields(record.elementType, record.shape);
   else if constexpr (std::is_same_v<Record, Code>)
     fields(record.kind, record.architecture, record.level, record.abiVersion,
-           record.bytes);
+           record.bytes, record.ptx, record.simulatorLibrary, record.constants);
   else if constexpr (std::is_same_v<Record, Program>)
     fields(record.code, record.symbol, record.arenaBytes);
   else if constexpr (std::is_same_v<Record, Device>)

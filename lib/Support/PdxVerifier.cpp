@@ -123,7 +123,7 @@ static Status verifyParameter(const File &file, const Parameter &parameter,
 
 static Status verifyFile(const File &file) {
   for (const Code &code : file.code)
-    if (code.kind != CodeKind::HostLibrary)
+    if (code.kind > CodeKind::Cuda)
       return invalid("unknown kind of code ", static_cast<int>(code.kind));
 
   for (const Program &program : file.programs) {

@@ -48,6 +48,11 @@ void Plan::addOptions(CommandLine &commandLine) {
   commandLine.add({"--target-cpu", "CPU",
                    "Compile for this CPU, such as x86-64-v3, and not for the "
                    "host's."});
+  commandLine.add({"--gpu-arch", "ARCH",
+                   "The oldest GPU to compile for; the default is sm_80."});
+  commandLine.add(
+      {"--allow-tf32", "",
+       "Let a GPU multiply f32 matrices with 10 bits of mantissa."});
   commandLine.add({"--device-type", "TYPE",
                    "Accept devices of this type, which a plugin or the host "
                    "program will provide.",
@@ -137,6 +142,8 @@ Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
     plan.memoryLimit = *bytes;
   }
   plan.targetCpu = commandLine.get("--target-cpu").value_or("");
+  plan.gpuArch = commandLine.get("--gpu-arch").value_or("");
+  plan.allowTf32 = commandLine.has("--allow-tf32");
   if (std::optional<std::string> list = commandLine.get("--devices")) {
     Result<std::vector<DeviceName>> devices = parseDevices(*list);
     if (!devices)
@@ -174,6 +181,10 @@ std::vector<std::string> Plan::toArguments() const {
     arguments.emplace_back("--strict");
   if (!targetCpu.empty())
     arguments.push_back("--target-cpu=" + targetCpu);
+  if (!gpuArch.empty())
+    arguments.push_back("--gpu-arch=" + gpuArch);
+  if (allowTf32)
+    arguments.emplace_back("--allow-tf32");
   for (const std::string &type : deviceTypes)
     arguments.push_back("--device-type=" + type);
   for (const std::string &path : compilerPlugins)

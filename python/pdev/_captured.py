@@ -62,7 +62,7 @@ class CapturedVariables:
         if key not in entries:
             array = _read(variable)
             reference = weakref.ref(variable, lambda _: entries.pop(key, None))
-            entries[key] = _Entry(reference, to_handle(array, self._runtime.host), _digest(array))
+            entries[key] = _Entry(reference, to_handle(array, self._runtime), _digest(array))
         entry = entries[key]
         entry.handle = executable.place_argument(index, entry.handle)
         return entry.handle
@@ -71,7 +71,7 @@ class CapturedVariables:
         """The current value, wherever it is."""
         with self._runtime.variable_lock:
             entry = self._entries.get(id(variable))
-            return entry.handle.read() if entry else to_handle(_read(variable), self._runtime.host)
+            return entry.handle.read() if entry else to_handle(_read(variable), self._runtime)
 
     def write_back(self, component: int | None) -> None:
         differing = []

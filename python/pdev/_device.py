@@ -27,7 +27,7 @@ class ParallelDevice(DeviceGroup):
         return Tensor(self._device.get_ids())
 
     def _read(self, value: Any) -> _native.Tensor:
-        return value._read() if isinstance(value, Tensor) else to_handle(value, self._runtime.host)
+        return value._read() if isinstance(value, Tensor) else to_handle(value, self._runtime)
 
     def pack(self, tensors: Sequence[Any], *, copy: bool = False) -> Any:
         """Takes a value for each component, or the same nest of values for each.

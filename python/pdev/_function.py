@@ -92,7 +92,7 @@ class Function:
     ) -> tuple[Specialization, Arguments]:
         leaves, structure = self._front_end.flatten(args, kwargs)
         handles = {
-            position: to_handle(leaf, self._plan.runtime.host, self._get_element_type(position))
+            position: to_handle(leaf, self._plan.runtime, self._get_element_type(position))
             for position, leaf in enumerate(leaves)
             if self._front_end.is_input(leaf)
         }

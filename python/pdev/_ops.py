@@ -47,7 +47,7 @@ def execute(
             _set_attribute(target, key, value)
     # As in tf.raw_ops, a list of tensors is that many inputs.
     values = [item for value in inputs for item in (value if holds_arrays(value) else [value])]
-    handles = [to_handle(value, runtime.host) for value in values]
+    handles = [to_handle(value, runtime) for value in values]
     results = [Tensor(handle) for handle in target.execute(device, handles)]
     return results[0] if len(results) == 1 else tuple(results) or None
 

@@ -58,7 +58,7 @@ class Specialization:
 
     def _read_captured(self) -> list[_native.Tensor]:
         return [
-            to_handle(value, self._plan.runtime.host)
+            to_handle(value, self._plan.runtime)
             if isinstance(value, np.ndarray | np.generic)
             else self._plan.variables.peek(value)
             for value in self._program.captured

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pdev import _dtypes, _native
-from pdev._runtime import DeviceLike, get_runtime
+from pdev._runtime import DeviceLike, Runtime, get_runtime
 
 _DLPACK_HOST = (1, 0)
+_DLPACK_GPUS = {"GPU": 2, "SIMGPU": 12}
 
 
 class Tensor:
@@ -57,7 +58,10 @@ class Tensor:
         return np.array(self.__array__())
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
-        if self._handle.element_type == _dtypes.BFLOAT16 or _NUMPY_LACKS_DLPACK_1:
+        is_on_gpu = self.__dlpack_device__() != _DLPACK_HOST
+        if is_on_gpu and copy is False:
+            raise ValueError("a GPU's tensor needs a copy")
+        if is_on_gpu or self._handle.element_type == _dtypes.BFLOAT16 or _NUMPY_LACKS_DLPACK_1:
             shape = [size or 0 for size in self.shape or ()]
             data = self._read().to_bytes(math.prod(shape) * self.dtype.itemsize)
             array = np.frombuffer(data, self.dtype).reshape(shape)
@@ -75,8 +79,12 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        if stream is not None or dl_device not in (None, _DLPACK_HOST):
-            raise BufferError("a tensor is exported in the host's memory, and without a stream")
+        # A GPU has no work pending on a tensor, so its consumer's stream does not matter.
+        own = self.__dlpack_device__()
+        if dl_device == _DLPACK_HOST != own and copy is not False:
+            return tensor(self.__array__()).__dlpack__(max_version=max_version, copy=copy)
+        if dl_device not in (None, own) or (stream is not None and own == _DLPACK_HOST):
+            raise BufferError(f"a tensor on {self.device} cannot be exported that way")
         handle = self._read()
         if copy is False and (handle is not self._handle or handle.is_global):
             raise BufferError("a variable, or a tensor in pieces, is exported as a copy")
@@ -86,7 +94,11 @@ class Tensor:
         return handle.to_capsule(is_versioned, bool(copy))
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_HOST
+        device = self._handle.device
+        while len(device.components) == 1:
+            (device,) = device.components
+        kind, index = device.name.rsplit(":", 2)[1:]
+        return (_DLPACK_GPUS[kind], int(index)) if kind in _DLPACK_GPUS else _DLPACK_HOST
 
     def __bool__(self) -> bool:
         return bool(self.__array__())
@@ -126,7 +138,7 @@ class Variable(Tensor):
 
     def assign(self, value: Any) -> None:
         with self._runtime.variable_lock:
-            self._handle.assign(to_handle(value, self._runtime.host, self._handle.element_type))
+            self._handle.assign(to_handle(value, self._runtime, self._handle.element_type))
 
 
 def is_array(value: Any) -> bool:
@@ -153,17 +165,23 @@ def _from_python(value: Any, element_type: int | None) -> NDArray[Any]:
     return array
 
 
-def _export(value: Any) -> Any:
+def _import(value: Any, runtime: Runtime) -> _native.Tensor:
+    """It stays in the memory that it is in."""
+    device, options = runtime.host, {}
+    if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack_device__"):
+        memory, index = value.__dlpack_device__()
+        for kind in (kind for kind, number in _DLPACK_GPUS.items() if number == memory):
+            # Ours waits for this stream, CUDA's legacy default one.
+            device, options = runtime.find(f"{kind}:{index}"), {"stream": 1}
     try:
-        return value.__dlpack__(max_version=(1, 0))
+        capsule = value.__dlpack__(max_version=(1, 0), **options)
     except TypeError:
-        return value.__dlpack__()
+        capsule = value.__dlpack__(**options)
+    return device.from_capsule(capsule)
 
 
-def to_handle(
-    value: Any, device: _native.Device, element_type: int | None = None
-) -> _native.Tensor:
-    """Puts what is not on a device yet on `device`. `element_type` is for Python's numbers."""
+def to_handle(value: Any, runtime: Runtime, element_type: int | None = None) -> _native.Tensor:
+    """Takes in what is not on a device yet. `element_type` is for Python's numbers."""
     if isinstance(value, Tensor):
         return value._handle
     if not is_array(value):
@@ -173,7 +191,7 @@ def to_handle(
         _dtypes.to_number(value.dtype)
     if hasattr(value, "__dlpack__"):
         try:
-            return device.from_capsule(_export(value))
+            return _import(value, runtime)
         except BufferError:
             # NumPy exports neither bfloat16 nor another byte order.
             if not isinstance(value, np.ndarray):
@@ -181,16 +199,16 @@ def to_handle(
     array = np.asarray(value)
     number = _dtypes.to_number(array.dtype)
     data = array.astype(array.dtype.newbyteorder("="), copy=False).tobytes()
-    return device.create_tensor(number, array.shape, data)
+    return runtime.host.create_tensor(number, array.shape, data)
 
 
 def tensor(value: Any, device: DeviceLike | None = None, *, copy: bool = False) -> Tensor:
-    """Puts a value on `device`, by default `CPU:0`; on a parallel one, on each component.
+    """Puts a value on `device`, by default where it is; on a parallel one, on each component.
 
     Without `copy`, an array is shared where its layout allows, and must not change while it is.
     """
     runtime = get_runtime()
-    handle = value._read() if isinstance(value, Tensor) else to_handle(value, runtime.host)
+    handle = value._read() if isinstance(value, Tensor) else to_handle(value, runtime)
     if device is None and not copy:
         return Tensor(handle)
     target = handle.device if device is None else runtime.find(device)

@@ -1,4 +1,5 @@
 # RUN: %pytest %s
+# RUN: env PDEV_TEST_DEVICE=SIMGPU %pytest %s
 """pdev.convolution with what no front end asks of it, against NumPy."""
 
 import numpy as np

@@ -1,4 +1,5 @@
 # RUN: %pytest %s
+# RUN: env PDEV_TEST_DEVICE=SIMGPU %pytest %s
 import numpy as np
 import pytest
 from pdtest import TARGETS, check, element_type, error, generic, random, run, run_generic

@@ -1,4 +1,6 @@
 # RUN: %pytest %s
+# RUN: env PDEV_TEST_DEVICE=SIMGPU %pytest %s
+# RUN: env PDEV_TEST_DEVICE=SIMGPU PDEV_GPU_DISABLE=cublas %pytest %s
 import numpy as np
 import pytest
 from pdtest import TARGETS, check, random, run_generic

@@ -1,4 +1,5 @@
 # RUN: %pytest %s
+# RUN: env PDEV_TEST_DEVICE=SIMGPU %pytest %s
 """Tensor ops, control flow, variables and buffers on one device."""
 
 import numpy as np

@@ -1,4 +1,5 @@
 # RUN: %pytest %s
+# RUN: env PDEV_TEST_DEVICE=SIMGPU %pytest %s
 """Random programs give what NumPy gives, whatever the caches and the threads.
 
 They are large enough to be divided among threads, and tiny caches make many blocks and tiles.

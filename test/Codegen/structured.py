@@ -1,4 +1,5 @@
 # RUN: %pytest %s
+# RUN: env PDEV_TEST_DEVICE=SIMGPU %pytest %s
 """Scatter, scan and sort."""
 
 import numpy as np

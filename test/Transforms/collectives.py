@@ -1,4 +1,5 @@
 # RUN: %pytest %s
+# RUN: env PDEV_TEST_DEVICE=SIMGPU %pytest %s
 """Hand-written pdev and linalg programs on meshes of several sizes."""
 
 import numpy as np

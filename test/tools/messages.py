@@ -51,7 +51,7 @@ def test_a_wrong_array(x, named, compiled):
         ([X, X], [], "takes 1 inputs, but got 2"),
         ([[X, X]], [], "an input per device needs --replicate"),
         ([[X, X]], ["--replicate", "--devices", "CPU:0"], "inputs for 2 devices"),
-        ([X], ["--devices", "GPU:0"], "unknown device 'GPU:0'"),
+        ([X], ["--devices", "TPU:0"], "unknown device 'TPU:0'"),
         ([X], ["--devices", "CPU:zero"], "CPU:zero"),
         ([X], ["--function", "other"], "no function 'other'; it has main"),
         ([X], ["--target-cpu", "z80"], "unknown target CPU 'z80'"),

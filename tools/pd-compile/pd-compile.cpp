@@ -137,8 +137,7 @@ int main(int argc, char **argv) {
   else if (format == "llvm")
     options.format = OutputFormat::Llvm;
   else if (format == "ptx")
-    return commandLine.report(
-        pd::invalidArgument("there is no PTX: only CPUs are supported"));
+    options.format = OutputFormat::Ptx;
   else if (format != "pdx")
     return commandLine.reportUsage("--emit takes pdx, mlir, llvm or ptx");
   if (pd::Status status = readOptions(commandLine, options); !status)

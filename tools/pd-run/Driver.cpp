@@ -48,8 +48,9 @@ static Status checkPlan(const Plan &plan, const pdx::File &file,
 static Result<Compilation> readCompiled(const CompileRequest &request,
                                         const CommandLine &commandLine) {
   for (const char *flag :
-       {"--target-cpu", "--mesh", "--shard", "--memory-limit", "--one-device",
-        "--report", "--verify", "--compiler-plugin"})
+       {"--target-cpu", "--gpu-arch", "--allow-tf32", "--mesh", "--shard",
+        "--memory-limit", "--one-device", "--report", "--verify",
+        "--compiler-plugin"})
     if (commandLine.has(flag))
       return invalidArgument(strCat(flag, " needs source, and ",
                                     quote(request.path),

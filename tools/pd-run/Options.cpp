@@ -6,6 +6,7 @@
 
 #include "Options.h"
 
+#include "ParallelDevice/Support/MeshFlags.h"
 #include "ParallelDevice/Support/Plan.h"
 #include "ParallelDevice/Support/Strings.h"
 
@@ -48,6 +49,9 @@ CommandLine run::createCommandLine() {
   commandLine.add({"--threads", "N",
                    "The threads that the devices divide among them. The "
                    "default is one for each core."});
+  commandLine.add({"--gpu-memory-limit", "BYTES",
+                   "What each GPU may allocate, such as 4G. By default, it "
+                   "grows on demand."});
   commandLine.add({"--timeout", "SECONDS", "The deadline for each call."});
   commandLine.add({"--plugin", "FILE",
                    "Load the devices of a shared library, after those of "
@@ -100,6 +104,12 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
                                     maxDeviceCount, ", but got ",
                                     quote(*text)));
     options.context.threadCount = *count;
+  }
+  if (std::optional<std::string> text = commandLine.get("--gpu-memory-limit")) {
+    Result<int64_t> bytes = parseBytes(*text);
+    if (!bytes)
+      return bytes.error();
+    options.context.gpuMemoryLimit = *bytes;
   }
   if (std::optional<std::string> text = commandLine.get("--timeout")) {
     std::optional seconds = parsePositive<double>(*text, maxTimeoutSeconds);

@@ -236,6 +236,11 @@ static std::vector<std::string> getDevices() {
           "[ log CPU:1 CPU:0 ]",
           "log [ CPU:0 [ CPU:1 CPU:2 ] ]",
           "[ EXAMPLE:0 EXAMPLE:1 ]",
+          "SIMGPU:0",
+          "log SIMGPU:1",
+          "[ SIMGPU:0 SIMGPU:0 ]",
+          "[ SIMGPU:2 SIMGPU:0 log SIMGPU:1 ]",
+          "[ SIMGPU:0 CPU:0 ]",
           "[ TEST:0 CPU:0 log EXAMPLE:1 ]"};
 }
 

@@ -58,6 +58,6 @@ TEST(Loader, RefusesWhatCannotRun) {
   EXPECT_FAILS(load(), "no entry point 'absent'");
   file.devices[0].program = 9;
   EXPECT_FAILS(load(), "no program 9");
-  EXPECT_FAILS(load({name("GPU:0")}), "unknown device 'GPU:0'");
+  EXPECT_FAILS(load({name("TPU:0")}), "unknown device 'TPU:0'");
   EXPECT_FAILS(load({{}, {}}), "is compiled for 1 device, but got 2");
 }

@@ -22,7 +22,7 @@ struct Tensors : testing::Test {
 
 TEST_F(Tensors, ANameAlwaysGivesTheSameDevice) {
   EXPECT_EQ(take(context.getDevice(name("/job:localhost"))), cpu0);
-  EXPECT_FAILS(context.getDevice(name("GPU:0")), "unknown device 'GPU:0'");
+  EXPECT_FAILS(context.getDevice(name("TPU:0")), "unknown device 'TPU:0'");
 }
 
 TEST_F(Tensors, RoundTripAndOutliveTheirContext) {

@@ -117,7 +117,7 @@ TEST_F(Driver, ExplainsBadInputs) {
 
 TEST_F(Driver, RejectsBadOptions) {
   for (const char *flags : {"--function g", "--target-cpu x86-64",
-                            "--devices CPU:0", "--devices CPU:0,GPU:0"})
+                            "--devices CPU:0", "--devices CPU:0,TPU:0"})
     run(std::string(flags) + " --input a.npy --input a.npy", 1);
   for (const char *flags : {"--benchmark 0", "--benchmark 1.5", "--timeout nan",
                             "--timeout -1", "--timeout 1s"})

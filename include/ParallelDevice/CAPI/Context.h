@@ -29,7 +29,7 @@ typedef struct pdev_context_options_t {
   /// The threads that the devices of a call divide. 0 for one on each core.
   size_t thread_count;
   /// The memory policy of each GPU. With 0 its pool grows on demand, and else
-  /// up to this many bytes.
+  /// up to this many bytes. cuBLAS and NCCL take theirs outside it.
   size_t gpu_memory_limit;
   /// With this many asynchronous calls unfinished, the next one blocks. 0
   /// for 64.

@@ -20,9 +20,10 @@ struct DLManagedTensorVersioned;
 /// Owns `managed`, and calls its deleter exactly once: before it returns if it
 /// fails or copies, and else on the thread that drops the last use.
 ///
-/// It copies unless the elements are dense, row-major and aligned to their
-/// size, and `device` works in that memory. The producer must not change them
-/// while they are shared.
+/// It copies unless the elements are dense, row-major, aligned to their size
+/// (on a GPU to 16 bytes), and in memory that `device` works in. The producer
+/// must not change them while they are shared. Its work on them must be done,
+/// or be in CUDA's legacy default stream.
 PDEV_CHECKED_API pdev_status_t *
 pdev_tensor_from_dlpack(const pdev_device_t *device,
                         struct DLManagedTensor *managed,
@@ -32,9 +33,10 @@ pdev_tensor_from_dlpack_versioned(const pdev_device_t *device,
                                   struct DLManagedTensorVersioned *managed,
                                   pdev_tensor_t **out_tensor);
 
-/// The caller must call the deleter once. It shares the tensor's memory if that
-/// is the host's, and the consumer must not write there. A variable gives a
-/// copy. A parallel tensor must be unpacked first, unless it is global.
+/// The caller must call the deleter once. It shares the memory of a CPU or a
+/// GPU, where no work is pending, and the consumer must not write there. A
+/// variable gives a copy. A parallel tensor must be unpacked first; a global
+/// one is joined on the host.
 PDEV_CHECKED_API pdev_status_t *
 pdev_tensor_to_dlpack(const pdev_tensor_t *tensor,
                       struct DLManagedTensor **out_managed);

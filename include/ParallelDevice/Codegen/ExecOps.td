@@ -22,6 +22,10 @@ def Exec_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral updatesAttrName = "pdev_exec.updates";
     /// On a program: the size of its arena.
     static constexpr ::llvm::StringLiteral arenaAttrName = "pdev_exec.arena_bytes";
+    /// On a loop: no iteration touches what another writes.
+    static constexpr ::llvm::StringLiteral independentAttrName = "pdev_exec.independent";
+    /// On a gpu.module: the bytes that `gpu_constant` points into.
+    static constexpr ::llvm::StringLiteral constantsAttrName = "pdev_exec.constants";
   }];
 }
 
@@ -53,6 +57,7 @@ def Exec_ScratchOp : Exec_BufferOp<"scratch", "offset"> {
   let summary = "A static buffer at a byte offset in the running thread's scratch memory";
   let description = [{
     It is inside a kernel, or inside the outermost tile loop, which becomes one.
+    On a GPU it is the block's shared memory.
   }];
 }
 
@@ -71,6 +76,55 @@ def Exec_LaunchOp : Exec_Op<"launch"> {
     $label $kernel `(` $inputs `)` `count` $count `work` $work attr-dict
     (`:` type($inputs)^)?
   }];
+}
+
+class Exec_GpuKernelOp<string mnemonic, list<Trait> traits = []>
+    : Exec_Op<mnemonic, traits # [AttrSizedOperandSegments,
+                                  MemoryEffects<[MemRead, MemWrite]>]> {
+  let arguments = (ins Index:$blocks, Variadic<AnyType>:$inputs,
+                       Variadic<AnyMemRef>:$buffers, StrAttr:$label,
+                       I32Attr:$threads, I32Attr:$shared_bytes,
+                       OptionalAttr<DenseI32ArrayAttr>:$product);
+  string operandFormat = [{
+    $label `blocks` $blocks (`inputs` `(` $inputs^ `:` type($inputs) `)`)?
+    (`buffers` `(` $buffers^ `:` type($buffers) `)`)? attr-dict-with-keyword
+  }];
+}
+
+def Exec_GpuLaunchOp : Exec_GpuKernelOp<"gpu_launch", [NoTerminator, SingleBlock]> {
+  let summary = "Queues a kernel on the device's stream";
+  let description = [{
+    The kernel is the region, whose arguments are the inputs. `buffers` are those that
+    it reaches by pointers. For a product, `product` holds the last three fields of
+    `pdev_gpu_kernel_t`.
+  }];
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = operandFormat # "$region";
+}
+
+def Exec_GpuCallOp : Exec_GpuKernelOp<"gpu_call"> {
+  let summary = "A `gpu_launch` whose kernel is the function `label` of the gpu.module";
+  let assemblyFormat = operandFormat;
+}
+
+def Exec_GpuReadOp : Exec_Op<"gpu_read", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits for the device, and gives the host an element";
+  let arguments = (ins AnyMemRef:$memref, Variadic<Index>:$indices);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $memref `[` $indices `]` attr-dict `:` type($memref) `->` type($result)
+  }];
+}
+
+def Exec_GpuConstantOp : Exec_BufferOp<"gpu_constant", "offset"> {
+  let summary = "A buffer at a byte offset in the device's copy of the constants";
+}
+
+def Exec_GpuSiteOp : Exec_Op<"gpu_site", [Pure]> {
+  let summary = "The address by which a kernel names the check that has failed";
+  let arguments = (ins StrAttr:$text);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$text attr-dict";
 }
 
 def Exec_AllocateResultOp

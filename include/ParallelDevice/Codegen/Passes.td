@@ -9,14 +9,16 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar commonDialects = [
+  "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+  "::mlir::bufferization::BufferizationDialect", "::mlir::LLVM::LLVMDialect",
+  "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+  "::mlir::pdev::PdevDialect", "::mlir::pdev::exec::ExecDialect",
+  "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+
 class Pdev_CodegenPass<string name, string op = "::mlir::func::FuncOp">
     : Pass<"pdev-" # name, op> {
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
-    "::mlir::bufferization::BufferizationDialect", "::mlir::LLVM::LLVMDialect",
-    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
-    "::mlir::pdev::PdevDialect", "::mlir::pdev::exec::ExecDialect",
-    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+  let dependentDialects = commonDialects;
 }
 
 class Pdev_CpuPass<string name> : Pdev_CodegenPass<name, "::mlir::ModuleOp"> {
@@ -74,6 +76,10 @@ def PromoteVariablesPass : Pdev_CodegenPass<"promote-variables"> {
 
 def LowerStructuredOpsPass : Pdev_CodegenPass<"lower-structured-ops"> {
   let summary = "Expand the structured pdev ops, device_id and tensor.reshape";
+  let options = [
+    Option<"forGpu", "gpu", "bool", "false",
+           "Give sorts and scatters loops whose iterations are independent">,
+  ];
 }
 
 def FusePass : Pdev_CodegenPass<"fuse"> {
@@ -82,6 +88,10 @@ def FusePass : Pdev_CodegenPass<"fuse"> {
     An op fuses when that repeats no arithmetic. Contractions take only
     transposes and broadcasts, so that they stay recognisable.
   }];
+  let options = [
+    Option<"forGpu", "gpu", "bool", "false",
+           "Contractions also take the widening of 16-bit floats">,
+  ];
 }
 
 //===----------------------------------------------------------------------===//
@@ -130,6 +140,14 @@ def PlanBuffersPass : Pdev_CodegenPass<"plan-buffers"> {
   let statistics = [Statistic<"numPlanned", "planned", "Buffers in the arena">];
 }
 
+def StackOwnershipListsPass : Pdev_CodegenPass<"stack-ownership-lists"> {
+  let summary = "Put the lists that decide what to free on the host's stack";
+  let description = [{
+    `bufferization-lower-deallocations` allocates them, and an allocation is in the
+    device's memory, which the host may be unable to touch.
+  }];
+}
+
 def LowerExpandShapePass : Pdev_CodegenPass<"lower-expand-shape"> {
   let summary = "Turn a dynamic memref.expand_shape into explicit strides";
   let description = [{
@@ -172,6 +190,62 @@ def LowerRuntimeCallsPass
   let description = [{
     Lowers `pdev_exec` ops, checks and allocations to the runtime's services. A
     failure returns a status, so this runs after `convert-scf-to-cf`.
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// For GPUs
+//===----------------------------------------------------------------------===//
+
+class Pdev_GpuPass<string name, string op = "::mlir::func::FuncOp">
+    : Pdev_CodegenPass<"gpu-" # name, op> {
+  let dependentDialects = !listconcat(
+      commonDialects, ["::mlir::gpu::GPUDialect", "::mlir::math::MathDialect"]);
+}
+
+def TileGpuRowsPass : Pdev_GpuPass<"tile-rows"> {
+  let summary = "Give a block a few rows of a reduction and the ops around it";
+  let description = [{
+    As `pdev-cpu-tile-rows`. A softmax or a normalisation then becomes one
+    kernel, whose intermediate values are in shared memory.
+  }];
+}
+
+def EmitGpuKernelsPass : Pdev_GpuPass<"emit-kernels"> {
+  let summary = "Turn each linalg op into launches of kernels";
+  let description = [{
+    Elementwise ops use 16-byte accesses where the layout allows, and transpose
+    through shared memory. Reductions use warp shuffles and shared memory, and a
+    second kernel if they have few results. Products and convolutions become a
+    GEMM, with a copy of each operand that is no strided matrix.
+  }];
+  let options = [
+    Option<"allowTf32", "allow-tf32", "bool", "false", "As for pd-compile">,
+  ];
+}
+
+def MoveScalarsPass : Pdev_GpuPass<"move-scalars"> {
+  let summary = "Keep the host out of the device's memory";
+  let description = [{
+    Loads and stores, what is computed from them, and loops of nothing else become
+    kernels. Independent iterations each get a thread. Only a value that decides
+    a size, an offset or control flow is read back.
+  }];
+  let statistics = [Statistic<"numReads", "reads", "Values that the host waits for">];
+}
+
+def OutlineGpuKernelsPass : Pdev_GpuPass<"outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Move the kernels and the constants to a gpu.module";
+  let description = [{
+    Equal kernels are shared. It adds those that collectives combine with.
+  }];
+}
+
+def LowerKernelOpsPass : Pdev_GpuPass<"lower-kernel-ops", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lower checks, polls and shared memory in kernels";
+  let description = [{
+    A thread that fails records why and returns, and so do all later kernels. This
+    runs after `convert-scf-to-cf`.
   }];
 }
 

@@ -17,8 +17,10 @@ enum class OutputFormat {
   Pdx,
   /// The per-device programs, still on tensors.
   Mlir,
-  /// Optimised LLVM IR.
+  /// The host's optimised LLVM IR.
   Llvm,
+  /// The kernels of the GPUs.
+  Ptx,
 };
 
 struct CompileOptions {

@@ -51,6 +51,11 @@ struct CpuOptions : PassPipelineOptions<CpuOptions> {
       *this, "target-cpu", llvm::cl::desc("As for pd-compile --target-cpu")};
 };
 
+struct GpuOptions : PassPipelineOptions<GpuOptions> {
+  Option<bool> allowTf32{*this, "allow-tf32",
+                         llvm::cl::desc("As for pd-compile")};
+};
+
 // pd-compile runs these in this order.
 
 /// From any front end to one function on linalg, with its actual types.
@@ -69,6 +74,14 @@ void buildOutlinePipeline(OpPassManager &passes);
 void buildBufferizePipeline(OpPassManager &passes, const CpuOptions &options);
 /// To the LLVM dialect.
 void buildCpuPipeline(OpPassManager &passes, const CpuOptions &options);
+
+// A GPU's programs take these in place of the last two.
+
+/// To launches on planned buffers, and a gpu.module in the LLVM and NVVM
+/// dialects.
+void buildGpuPipeline(OpPassManager &passes, const GpuOptions &options);
+/// Without the gpu.module: the rest to the LLVM dialect.
+void buildHostPipeline(OpPassManager &passes, const CpuOptions &options);
 
 } // namespace mlir::pdev
 

@@ -69,6 +69,13 @@ public:
   Status copyOut(void *to, const void *from, size_t bytes);
   Status pack(void *to, Device &source, const void *from, size_t bytes);
 
+  /// Null for a device that needs only the code for the host.
+  Result<void *> load(const pdx::Code &code);
+  void unload(void *program) {
+    if (program)
+      table.unload(state, program);
+  }
+
   int32_t execute(pdev_entry_point_t entry, pdev_call_t &call,
                   const pdev_buffer_t *arguments, pdev_buffer_t *results) {
     return table.execute(state, entry, &call, arguments, results);

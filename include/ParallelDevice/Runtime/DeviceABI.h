@@ -24,8 +24,20 @@ typedef const char *pdev_device_error_t;
 
 typedef enum pdev_code_kind_t {
   /// Native code for the host, which reads and writes the device's memory.
-  PDEV_CODE_HOST = 0
+  PDEV_CODE_HOST = 0,
+  /// Code for the host that launches kernels, as Support/GpuABI.h says.
+  PDEV_CODE_CUDA = 1
 } pdev_code_kind_t;
+
+/// The parts of a program beside its code for the host. Any may be empty.
+typedef struct pdev_module_t {
+  /// It ends with a NUL.
+  const char *ptx;
+  const void *simulator_library;
+  size_t simulator_library_bytes;
+  const void *constants;
+  size_t constant_bytes;
+} pdev_module_t;
 
 /// One rank's share of a collective. The runtime has gathered the group and
 /// checked every shape, and keeps all buffers alive until every rank is done.
@@ -40,6 +52,11 @@ typedef struct pdev_collective_t {
   const pdev_buffer_t *output;
   /// By rank, and only for an all-reduce, whose ranks may divide the work.
   const pdev_buffer_t *const *outputs;
+  /// By rank: the state of the device, or of the one that it wraps.
+  void *const *devices;
+  /// Whether a device appears twice in the call, and so may be in two
+  /// collectives at once.
+  int32_t devices_repeat;
 } pdev_collective_t;
 
 typedef struct pdev_device_table_t pdev_device_table_t;
@@ -99,6 +116,17 @@ struct pdev_device_table_t {
   /// Non-zero if the device can work on any memory of the host. Such devices
   /// share the arguments that they only read.
   int64_t uses_host_memory;
+
+  /// Gives the `device_program` of an executable's calls, and releases it. Give
+  /// both or neither. `module` is valid during the call.
+  pdev_device_error_t (*load)(void *device, const pdev_module_t *module,
+                              void **program);
+  void (*unload)(void *device, void *program);
+
+  /// A DLDevice, if other libraries can use the device's memory. By default,
+  /// DLPack goes through the host.
+  int32_t dlpack_device_type;
+  int32_t dlpack_device_id;
 };
 
 // NOLINTEND(modernize-*, readability-identifier-naming)

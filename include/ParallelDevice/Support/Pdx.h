@@ -30,6 +30,8 @@ inline constexpr uint32_t formatVersion = 1;
 enum class CodeKind : uint8_t {
   /// An ELF shared object whose entry points follow ProgramABI.h.
   HostLibrary = 0,
+  /// The same, but it drives a GPU as GpuABI.h says.
+  Cuda = 1,
 };
 
 struct Code {
@@ -42,6 +44,9 @@ struct Code {
   /// PDEV_PROGRAM_ABI_VERSION of the compiler.
   uint32_t abiVersion = 0;
   std::string bytes;
+  /// For a GPU: its kernels in either form or both, and the data that they
+  /// read.
+  std::string ptx = {}, simulatorLibrary = {}, constants = {};
 };
 
 /// One native function, which one or several devices run.

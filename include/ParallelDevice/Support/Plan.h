@@ -33,6 +33,9 @@ struct Plan {
   bool strict = false;
   /// Empty for the host.
   std::string targetCpu;
+  /// Empty for sm_80, and for no PTX in a program that is only simulated.
+  std::string gpuArch;
+  bool allowTf32 = false;
   /// The types of the custom devices, in upper case.
   std::vector<std::string> deviceTypes;
   /// Paths of shared libraries.

@@ -154,6 +154,8 @@ struct pdev_call_t {
   const int32_t *cancelled;
   /// This device's index in pd::pdx::File::devices.
   int64_t device_index;
+  /// What the device made of the code when it was loaded, or NULL.
+  void *device_program;
 };
 
 /// Returns 0 on success. Only variables among the arguments are written, and

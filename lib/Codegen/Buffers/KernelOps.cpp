@@ -22,6 +22,20 @@ Value pdev::getFillValue(linalg::LinalgOp op) {
   return isa<ShapedType>(value.getType()) ? Value() : value;
 }
 
+bool pdev::multipliesMatrices(linalg::LinalgOp op) {
+  return op.getNumReductionLoops() > 0 && op.getNumParallelLoops() > 1 &&
+         op.getNumDpsInputs() == 2 &&
+         llvm::none_of(op.getIndexingMapsArray(),
+                       [](AffineMap map) { return map.isPermutation(); });
+}
+
+void pdev::convertCopiesToLinalg(Operation *root) {
+  root->walk([](memref::CopyOp copy) {
+    IRRewriter(copy).replaceOpWithNewOp<linalg::CopyOp>(copy, copy.getSource(),
+                                                        copy.getTarget());
+  });
+}
+
 Value pdev::getRootBuffer(Value memref) {
   while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
     memref = view.getViewSource();

@@ -27,6 +27,13 @@ struct KernelOps {
 /// The scalar that an op fills all of its output with, or null.
 Value getFillValue(linalg::LinalgOp op);
 
+/// Whether `op` sums over products of rows and columns, as a convolution does
+/// too.
+bool multipliesMatrices(linalg::LinalgOp op);
+
+/// Makes each memref.copy in `root` a linalg op.
+void convertCopiesToLinalg(Operation *root);
+
 /// The buffer that `memref` is a view of, or else itself.
 Value getRootBuffer(Value memref);
 

@@ -195,3 +195,11 @@ bool RowGroup::isLocal(Value root) const {
            return access->isProportional;
          });
 }
+
+int64_t RowGroup::getLocalBytes() const {
+  int64_t bytes = 0;
+  for (Value root : llvm::make_first_range(accesses))
+    if (isLocal(root))
+      bytes += getBufferBytes(cast<MemRefType>(root.getType()));
+  return bytes;
+}

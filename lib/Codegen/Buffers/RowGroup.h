@@ -53,6 +53,8 @@ public:
   int64_t getSharedBytes() const { return sharedBytes; }
   /// Whether a tile of its own can stand in for all of `root`.
   bool isLocal(Value root) const;
+  /// The size of all such buffers, when whole.
+  int64_t getLocalBytes() const;
 
   /// From the last to the first.
   SmallVector<const RowKernel *> members;

@@ -8,21 +8,11 @@
 // Those that do not fit stay where they are, and so come before the loop that
 // the group becomes.
 //
-// Products join in a first round, whose tiles are large enough to pay for their
-// packing. The second round, which also looks inside those tiles, aims at the
-// first-level cache.
-//
 //===----------------------------------------------------------------------===//
 
-#include "Buffers/RowGroup.h"
-#include "ParallelDevice/Codegen/CPU/Target.h"
-#include "PassDetail.h"
-#include "mlir/IR/Iterators.h"
+#include "Buffers/TileRows.h"
 
-namespace mlir::pdev {
-#define GEN_PASS_DEF_TILEROWSPASS
-#include "ParallelDevice/Codegen/Passes.h.inc"
-} // namespace mlir::pdev
+#include "PassDetail.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -49,21 +39,6 @@ private:
   /// By root; null for one that is not local.
   DenseMap<Value, Value> locals;
   DenseMap<std::pair<Value, unsigned>, Value> views;
-};
-
-class Tiler {
-public:
-  explicit Tiler(const CpuTarget &target) : target(target) {}
-  /// Returns the number of groups.
-  unsigned run(Block &block, bool takesProducts);
-
-private:
-  unsigned tileRun(ArrayRef<RowKernel> kernels, bool takesProducts);
-  /// In steps; 0 if the group gains nothing.
-  int64_t chooseTileSize(const RowGroup &group, bool takesProducts) const;
-  void rewrite(const RowGroup &group, int64_t size);
-
-  const CpuTarget &target;
 };
 } // namespace
 
@@ -119,7 +94,7 @@ void TileBuilder::clone(linalg::LinalgOp op, const RowKernel &kernel) {
   }
 }
 
-void Tiler::rewrite(const RowGroup &group, int64_t size) {
+static void rewrite(const RowGroup &group, int64_t size, bool marksLoop) {
   linalg::LinalgOp last = group.members.front()->ops.getOps().back();
   Location loc = group.members.back()->ops.getOps().back().getLoc();
   OpBuilder b(last);
@@ -136,6 +111,8 @@ void Tiler::rewrite(const RowGroup &group, int64_t size) {
   Value zero = index(0), count = index(group.steps / size), one = index(1),
         step = index(size);
   auto loop = scf::ParallelOp::create(b, loc, zero, count, one);
+  if (marksLoop)
+    loop->setAttr(exec::ExecDialect::independentAttrName, b.getUnitAttr());
   if (rest > 0)
     addTile(index(group.steps - rest), rest);
   b.setInsertionPointToStart(loop.getBody());
@@ -146,25 +123,8 @@ void Tiler::rewrite(const RowGroup &group, int64_t size) {
       op.erase();
 }
 
-int64_t Tiler::chooseTileSize(const RowGroup &group, bool takesProducts) const {
-  int64_t bytes = group.getSharedBytes();
-  if (takesProducts != group.maxTiles.has_value() ||
-      bytes <= (takesProducts ? 2 * target.l2Bytes : target.l2Bytes / 2))
-    return 0;
-  int64_t tiles = llvm::divideCeilSigned(
-      bytes, takesProducts ? target.l2Bytes / 4 : target.l1Bytes / 2);
-  int64_t size = llvm::divideCeilSigned(
-      group.steps,
-      std::min({tiles, group.steps, group.maxTiles.value_or(tiles)}));
-  // A last tile of another size is a second copy of the code.
-  for (int64_t even = size; even < 2 * size; ++even)
-    if (group.steps % even == 0 && even < group.steps)
-      return even;
-  return group.steps / size > 1 ? size : 0;
-}
-
 /// `kernels` have nothing between them that touches memory.
-unsigned Tiler::tileRun(ArrayRef<RowKernel> kernels, bool takesProducts) {
+static unsigned tileRun(ArrayRef<RowKernel> kernels, const TilePolicy &policy) {
   // These bound the search, which would otherwise be quadratic.
   constexpr size_t maxMembers = 256, maxSkippedInARow = 24;
   SmallVector<bool> isTaken(kernels.size());
@@ -180,7 +140,7 @@ unsigned Tiler::tileRun(ArrayRef<RowKernel> kernels, bool takesProducts) {
           });
     };
     auto tryAdd = [&](const RowKernel &kernel) {
-      return (takesProducts || !kernel.maxTiles) && group.tryAdd(kernel);
+      return policy.admits(kernel) && group.tryAdd(kernel);
     };
     if (isTaken[last] || !tryAdd(kernels[last]))
       continue;
@@ -199,10 +159,10 @@ unsigned Tiler::tileRun(ArrayRef<RowKernel> kernels, bool takesProducts) {
       for (const RowKernel::Access &access : kernels[at].accesses)
         (access.isWrite ? skippedWrites : skippedReads).insert(access.root);
     }
-    if (int64_t size = chooseTileSize(group, takesProducts)) {
+    if (int64_t size = policy.chooseSize(group)) {
       for (const RowKernel *member : group.members)
         isTaken[member - kernels.begin()] = true;
-      rewrite(group, size);
+      rewrite(group, size, policy.marksLoops);
       ++count;
     }
   }
@@ -235,7 +195,7 @@ static void eraseUnusedBuffers(Block &block) {
       op.erase();
 }
 
-unsigned Tiler::run(Block &block, bool takesProducts) {
+unsigned pdev::tileRows(Block &block, const TilePolicy &policy) {
   SmallVector<SmallVector<RowKernel, 0>> runs(1);
   std::vector<KernelOps> all = KernelOps::findAll(block);
   auto next = all.begin();
@@ -252,35 +212,15 @@ unsigned Tiler::run(Block &block, bool takesProducts) {
   }
   unsigned count = 0;
   for (ArrayRef<RowKernel> kernels : runs)
-    count += tileRun(kernels, takesProducts);
+    count += tileRun(kernels, policy);
   eraseUnusedBuffers(block);
   for (Operation &op : block)
     if (!isa<linalg::LinalgOp>(op) &&
-        !(takesProducts && isa<scf::ParallelOp>(op)))
+        (policy.entersTiles || !isa<scf::ParallelOp>(op)))
       for (Region &region : op.getRegions())
         for (Block &nested : region)
-          count += run(nested, takesProducts);
+          count += tileRows(nested, policy);
   if (isTileLoop(block.getParentOp()))
     sinkIntoOnlyLoop(cast<scf::ParallelOp>(block.getParentOp()));
   return count;
 }
-
-namespace {
-struct TileRows : pdev::impl::TileRowsPassBase<TileRows> {
-  using Base::Base;
-
-  void runOnOperation() override {
-    FailureOr<CpuTarget> target = CpuTarget::get(targetCpu, &getContext());
-    if (failed(target))
-      return signalPassFailure();
-    getOperation().walk([](memref::CopyOp copy) {
-      IRRewriter(copy).replaceOpWithNewOp<linalg::CopyOp>(
-          copy, copy.getSource(), copy.getTarget());
-    });
-    for (auto program : getOperation().getOps<func::FuncOp>())
-      for (bool takesProducts : {true, false})
-        for (Block &block : program)
-          numGroups += Tiler(*target).run(block, takesProducts);
-  }
-};
-} // namespace

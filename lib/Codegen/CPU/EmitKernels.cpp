@@ -284,10 +284,7 @@ struct EmitKernels : pdev::impl::EmitKernelsPassBase<EmitKernels> {
     Emitter emitter(getOperation(), *target);
     for (func::FuncOp program :
          llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      program.walk([](memref::CopyOp copy) {
-        IRRewriter(copy).replaceOpWithNewOp<linalg::CopyOp>(
-            copy, copy.getSource(), copy.getTarget());
-      });
+      convertCopiesToLinalg(program);
       program.walk([](exec::OverwriteOp op) {
         IRRewriter(op).replaceOp(op, op.getValue());
       });

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CPU/KernelBuilder.h"
+#include "Kernels/KernelBuilder.h"
 #include "ParallelDevice/Codegen/CPU/Target.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -7,6 +7,7 @@
 #include "CPU/Globals.h"
 
 #include "ParallelDevice/Dialect/Utils/Values.h"
+#include "ParallelDevice/Support/GpuABI.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -103,5 +104,21 @@ Value Globals::getKernel(ImplicitLocOpBuilder &user, exec::LaunchOp op) {
         getString(b, op.getLabel()), getLocation(b),
         LLVM::ConstantOp::create(b, b.getI64Type(), op.getScratchBytesAttr()),
         LLVM::ConstantOp::create(b, b.getI64Type(), op.getLaunches() ? 1 : 0)};
+  });
+}
+
+Value Globals::getGpuKernel(ImplicitLocOpBuilder &user, exec::GpuCallOp op,
+                            int32_t operandCount) {
+  static_assert(offsetof(pdev_gpu_kernel_t, allows_tf32) ==
+                2 * sizeof(void *) + 6 * sizeof(int32_t));
+  SmallVector<int64_t> numbers = {op.getThreads(), op.getSharedBytes(),
+                                  operandCount, op.getProduct().has_value()};
+  llvm::append_range(numbers,
+                     op.getProduct().value_or(ArrayRef<int32_t>{0, 0, 0}));
+  return getStruct(user, [&](ImplicitLocOpBuilder &b) {
+    SmallVector<Value> fields = {getString(b, op.getLabel()), getLocation(b)};
+    for (int64_t number : numbers)
+      fields.push_back(LLVM::ConstantOp::create(b, b.getI32Type(), number));
+    return fields;
   });
 }

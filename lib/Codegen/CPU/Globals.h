@@ -24,6 +24,9 @@ public:
   Value getExchange(ImplicitLocOpBuilder &b, exec::ExchangeOp op);
   /// A `pdev_kernel_t`.
   Value getKernel(ImplicitLocOpBuilder &b, exec::LaunchOp op);
+  /// A `pdev_gpu_kernel_t`.
+  Value getGpuKernel(ImplicitLocOpBuilder &b, exec::GpuCallOp op,
+                     int32_t operandCount);
 
 private:
   Value getIntegers(ImplicitLocOpBuilder &b, ArrayRef<int64_t> values);

@@ -12,9 +12,11 @@
 #include "CPU/Globals.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
+#include "ParallelDevice/Support/GpuABI.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "PassDetail.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -53,7 +55,15 @@ private:
   Value loadPointer(Value pointer, size_t offset);
   Value allocateOnStack(size_t bytes);
   Value spill(ValueRange values);
+  /// `bytes` in the stack slot that all launches pass their inputs in.
+  Value getRecord(int64_t bytes);
+  Value callPointer(Value function, Value self, Type result,
+                    ValueRange operands);
   Value callService(size_t offset, Type result, ValueRange operands);
+  Value getGpu() {
+    return loadPointer(call, offsetof(pdev_call_t, device_program));
+  }
+  void callGpu(size_t offset, ValueRange operands);
   /// Leaves the program unless `condition` holds, after running `onFailure`.
   void require(Value condition, function_ref<void()> onFailure = nullptr);
   Value isZero(Value value);
@@ -81,6 +91,8 @@ private:
   void lowerAll();
   Value lower(Operation *op);
   Value lowerLaunch(exec::LaunchOp op);
+  Value lowerGpuCall(exec::GpuCallOp op);
+  Value lowerGpuRead(exec::GpuReadOp op);
   Value lowerAllocateResult(exec::AllocateResultOp op);
   Value lowerExchange(exec::ExchangeOp op);
   Value lowerSeed();
@@ -94,7 +106,6 @@ private:
   Value call, arguments, results;
   /// Null in a program.
   Value scratch;
-  /// The size of the stack slot that all launches pass their inputs in.
   LLVM::ConstantOp recordBytes;
   Value record;
   Block *failure = nullptr;
@@ -132,10 +143,33 @@ Value ProgramLowering::spill(ValueRange values) {
   return array;
 }
 
+Value ProgramLowering::getRecord(int64_t bytes) {
+  if (!record) {
+    record = allocateOnStack(0);
+    recordBytes = record.getDefiningOp<LLVM::AllocaOp>()
+                      .getArraySize()
+                      .getDefiningOp<LLVM::ConstantOp>();
+  }
+  recordBytes.setValueAttr(b.getI64IntegerAttr(
+      std::max(bytes, cast<IntegerAttr>(recordBytes.getValue()).getInt())));
+  return record;
+}
+
 Value ProgramLowering::callService(size_t offset, Type result,
                                    ValueRange operands) {
   Value services = loadPointer(call, offsetof(pdev_call_t, services));
-  SmallVector<Value> all = {loadPointer(services, offset), call};
+  return callPointer(loadPointer(services, offset), call, result, operands);
+}
+
+void ProgramLowering::callGpu(size_t offset, ValueRange operands) {
+  Value gpu = getGpu();
+  require(isZero(
+      callPointer(loadPointer(gpu, offset), gpu, b.getI32Type(), operands)));
+}
+
+Value ProgramLowering::callPointer(Value function, Value self, Type result,
+                                   ValueRange operands) {
+  SmallVector<Value> all = {function, self};
   llvm::append_range(all, operands);
   auto type = LLVM::LLVMFunctionType::get(
       result ? result : b.getType<LLVM::LLVMVoidType>(),
@@ -310,27 +344,56 @@ Value ProgramLowering::getField(Value pointer, Type record, int32_t index) {
 }
 
 Value ProgramLowering::lowerLaunch(exec::LaunchOp op) {
-  if (!record) {
-    record = allocateOnStack(0);
-    recordBytes = record.getDefiningOp<LLVM::AllocaOp>()
-                      .getArraySize()
-                      .getDefiningOp<LLVM::ConstantOp>();
-  }
   int64_t bytes = 0;
   Type type = getRecordType(op.getInputs());
   for (auto [index, input] : llvm::enumerate(op.getInputs())) {
     Value value = convert(input, converter.convertType(input.getType()));
-    LLVM::StoreOp::create(b, value, getField(record, type, index));
+    LLVM::StoreOp::create(b, value, getField(getRecord(0), type, index));
     bytes += llvm::alignTo(DataLayout().getTypeSize(value.getType()),
                            sizeof(int64_t));
   }
-  recordBytes.setValueAttr(b.getI64IntegerAttr(
-      std::max(bytes, cast<IntegerAttr>(recordBytes.getValue()).getInt())));
   return callService(offsetof(pdev_services_t, launch), nullptr,
-                     {globals.getKernel(b, op), record,
+                     {globals.getKernel(b, op), getRecord(bytes),
                       getScratch(op.getScratchOffset()),
                       convert(op.getCount(), b.getI64Type()),
                       convert(op.getWork(), b.getI64Type())});
+}
+
+Value ProgramLowering::lowerGpuCall(exec::GpuCallOp op) {
+  SmallVector<Value> operands;
+  for (Value input : op.getInputs()) {
+    Value value = convert(input, converter.convertType(input.getType()));
+    if (auto type = dyn_cast<MemRefType>(input.getType()))
+      MemRefDescriptor::unpack(b, b.getLoc(), value, type, operands);
+    else
+      operands.push_back(value);
+  }
+  Value words = getRecord(operands.size() * sizeof(uint64_t));
+  for (auto [index, operand] : llvm::enumerate(operands)) {
+    // The device compares whole words to recognise a call.
+    Value word = at(words, index * sizeof(uint64_t));
+    LLVM::StoreOp::create(b, i64(0), word);
+    LLVM::StoreOp::create(b, operand, word);
+  }
+  callGpu(offsetof(pdev_gpu_t, launch),
+          {globals.getGpuKernel(b, op, operands.size()), words,
+           convert(op.getBlocks(), b.getI64Type())});
+  return {};
+}
+
+Value ProgramLowering::lowerGpuRead(exec::GpuReadOp op) {
+  auto indices = llvm::map_to_vector(op.getIndices(), [&](Value index) {
+    return convert(index, b.getI64Type());
+  });
+  Value from = LLVM::getStridedElementPtr(b, b.getLoc(), converter,
+                                          op.getMemref().getType(),
+                                          open(op.getMemref()), indices);
+  int64_t bytes = getByteWidth(op.getType());
+  Value to = getRecord(bytes);
+  callGpu(offsetof(pdev_gpu_t, read), {to, from, i64(bytes)});
+  return convert(
+      LLVM::LoadOp::create(b, converter.convertType(op.getType()), to),
+      op.getType());
 }
 
 Value ProgramLowering::lowerSeed() {
@@ -375,6 +438,17 @@ Value ProgramLowering::lower(Operation *op) {
                           getSizes(op.getType(), nullptr));
       })
       .Case([&](exec::LaunchOp op) { return lowerLaunch(op); })
+      .Case([&](exec::GpuCallOp op) { return lowerGpuCall(op); })
+      .Case([&](exec::GpuReadOp op) { return lowerGpuRead(op); })
+      .Case([&](exec::GpuConstantOp op) {
+        Value start = loadPointer(getGpu(), offsetof(pdev_gpu_t, constants));
+        return makeMemRef(op.getType(), at(start, op.getOffset()),
+                          getSizes(op.getType(), nullptr));
+      })
+      .Case([&](exec::GpuSiteOp op) {
+        return LLVM::PtrToIntOp::create(b, b.getI64Type(),
+                                        globals.getString(b, op.getText()));
+      })
       .Case([&](exec::AllocateResultOp op) { return lowerAllocateResult(op); })
       .Case([&](exec::ExchangeOp op) { return lowerExchange(op); })
       .Case([&](exec::DeviceIndexOp) {

@@ -16,8 +16,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CPU/BodyEmitter.h"
 #include "CPU/Matmul.h"
+#include "Kernels/BodyEmitter.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

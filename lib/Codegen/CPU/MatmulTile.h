@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_MATMULTILE_H
 #define PARALLELDEVICE_LIB_CODEGEN_CPU_MATMULTILE_H
 
-#include "CPU/KernelBuilder.h"
+#include "Kernels/KernelBuilder.h"
 #include "ParallelDevice/Codegen/CPU/Target.h"
 #include "mlir/IR/SymbolTable.h"
 

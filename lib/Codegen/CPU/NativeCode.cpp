@@ -7,12 +7,11 @@
 #include "ParallelDevice/Codegen/CPU/NativeCode.h"
 
 #include "CPU/Link.h"
+#include "Optimize.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -75,58 +74,49 @@ static void setAttributes(llvm::Module &module,
   }
 }
 
-static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+llvm::Expected<std::string>
+pdev::emitNativeCode(llvm::Module &code, ArrayRef<std::string> entryPoints,
+                     const CpuTarget &target, NativeFormat format) {
+  auto machine = createTargetMachine(target);
+  if (!machine)
+    return machine.takeError();
+  code.setTargetTriple(target.triple);
+  code.setDataLayout((*machine)->createDataLayout());
+  setAttributes(code, entryPoints, target);
   // The kernels are vectorised and unrolled already.
   llvm::PipelineTuningOptions tuning;
   tuning.LoopVectorization = tuning.LoopInterleaving = false;
   tuning.LoopUnrolling = tuning.SLPVectorization = false;
-  llvm::PassBuilder builder(&machine, tuning);
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager callGraph;
-  llvm::ModuleAnalysisManager modules;
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(callGraph);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, callGraph, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
-      .run(module, modules);
+  optimize(code, **machine, tuning);
+
+  if (format == NativeFormat::LLVMAssembly) {
+    std::string text;
+    llvm::raw_string_ostream(text) << code;
+    return text;
+  }
+  defineBFloatRounding(code);
+  llvm::Expected<std::string> object =
+      emitFile(code, **machine, llvm::CodeGenFileType::ObjectFile);
+  if (!object)
+    return object;
+  llvm::Expected<std::string> library = linkSharedLibrary(*object);
+  if (!library)
+    return llvm::createStringError("cannot link: " +
+                                   llvm::toString(library.takeError()));
+  return library;
 }
 
-FailureOr<std::string> pdev::emitNativeCode(ModuleOp module,
-                                            ArrayRef<std::string> entryPoints,
-                                            const CpuTarget &target,
-                                            NativeFormat format) {
-  Location loc = UnknownLoc::get(module.getContext());
-  auto machine = createTargetMachine(target);
-  if (!machine)
-    return emitError(loc, llvm::toString(machine.takeError()));
+FailureOr<std::string> pdev::translateAndEmit(
+    Operation *module,
+    function_ref<llvm::Expected<std::string>(llvm::Module &)> emit) {
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> code =
       translateModuleToLLVMIR(module, context, "pdev");
   if (!code)
     return failure();
-  code->setTargetTriple(target.triple);
-  code->setDataLayout((*machine)->createDataLayout());
-  setAttributes(*code, entryPoints, target);
-  optimize(*code, **machine);
-
-  SmallString<0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  if (format == NativeFormat::LLVMAssembly) {
-    code->print(stream, nullptr);
-    return std::string(bytes);
-  }
-  defineBFloatRounding(*code);
-  llvm::legacy::PassManager backEnd;
-  if ((*machine)->addPassesToEmitFile(backEnd, stream, nullptr,
-                                      llvm::CodeGenFileType::ObjectFile))
-    return emitError(loc, "LLVM cannot write object files for this target");
-  backEnd.run(*code);
-  llvm::Expected<std::string> library = linkSharedLibrary(bytes);
-  if (!library)
-    return emitError(loc, "cannot link: ")
-           << llvm::toString(library.takeError());
-  return std::move(*library);
+  llvm::Expected<std::string> bytes = emit(*code);
+  if (!bytes)
+    return emitError(UnknownLoc::get(module->getContext()),
+                     llvm::toString(bytes.takeError()));
+  return std::move(*bytes);
 }

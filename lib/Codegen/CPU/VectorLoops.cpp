@@ -13,7 +13,7 @@
 
 #include "CPU/VectorLoops.h"
 
-#include "CPU/BodyEmitter.h"
+#include "Kernels/BodyEmitter.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"

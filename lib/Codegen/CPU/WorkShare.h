@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_WORKSHARE_H
 #define PARALLELDEVICE_LIB_CODEGEN_CPU_WORKSHARE_H
 
-#include "CPU/LoopNest.h"
+#include "Kernels/LoopNest.h"
 
 namespace mlir::pdev {
 

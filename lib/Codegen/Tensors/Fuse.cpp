@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Buffers/KernelOps.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
@@ -23,13 +24,6 @@ using namespace mlir::pdev;
 /// quadratic.
 constexpr unsigned maxFusedOperands = 16;
 constexpr size_t maxFusedOps = 256;
-
-static bool multipliesMatrices(linalg::GenericOp op) {
-  return op.getNumReductionLoops() > 0 && op.getNumParallelLoops() > 1 &&
-         op.getNumDpsInputs() == 2 &&
-         llvm::none_of(op.getIndexingMapsArray(),
-                       [](AffineMap map) { return map.isPermutation(); });
-}
 
 /// Whether the user reads some element of the operand more than once.
 static bool isReadRepeatedly(linalg::GenericOp user, OpOperand *operand) {
@@ -64,6 +58,29 @@ static bool shouldFuse(OpOperand *operand) {
              maxFusedOps;
 }
 
+/// The type that `value` is widened from, or else its own element type.
+static Type getNarrowType(Value value) {
+  auto op = value.getDefiningOp<linalg::GenericOp>();
+  if (op && op.getNumDpsInputs() == 1 &&
+      op.getBody()->getOperations().size() == 2)
+    if (auto widen = dyn_cast<arith::ExtFOp>(op.getBody()->front()))
+      return widen.getIn().getType();
+  return getElementTypeOrSelf(value);
+}
+
+/// Tensor cores multiply 16-bit floats, and add in f32.
+static bool widensForProduct(OpOperand *operand) {
+  auto user = dyn_cast<linalg::GenericOp>(operand->getOwner());
+  if (!user || !user.isDpsInput(operand) || !multipliesMatrices(user))
+    return false;
+  Type narrow = getNarrowType(operand->get());
+  return narrow != getElementTypeOrSelf(operand->get()) &&
+         narrow.getIntOrFloatBitWidth() == 16 &&
+         llvm::all_of(user.getInputs(), [&](Value input) {
+           return getNarrowType(input) == narrow;
+         });
+}
+
 /// An output that is only overwritten needs its shape, and not its producer.
 /// Upstream's pattern for this takes quadratic time on dynamic shapes.
 static void detachOutputs(linalg::GenericOp op) {
@@ -86,6 +103,8 @@ static void detachOutputs(linalg::GenericOp op) {
 
 namespace {
 struct Fuse : pdev::impl::FusePassBase<Fuse> {
+  using Base::Base;
+
   void runOnOperation() override {
     MLIRContext *context = &getContext();
     IRRewriter rewriter(context);
@@ -98,7 +117,10 @@ struct Fuse : pdev::impl::FusePassBase<Fuse> {
     getOperation().walk(detachOutputs);
 
     RewritePatternSet patterns(context);
-    linalg::populateElementwiseOpsFusionPatterns(patterns, shouldFuse);
+    linalg::populateElementwiseOpsFusionPatterns(
+        patterns, [&](OpOperand *operand) {
+          return shouldFuse(operand) || (forGpu && widensForProduct(operand));
+        });
     linalg::populateEraseUnnecessaryInputsPatterns(patterns);
     linalg::GenericOp::getCanonicalizationPatterns(patterns, context);
     CheckOp::getCanonicalizationPatterns(patterns, context);

@@ -64,8 +64,10 @@ static Values lower(ImplicitLocOpBuilder &b, DeviceIdOp op) {
 namespace {
 struct LowerStructuredOps
     : pdev::impl::LowerStructuredOpsPassBase<LowerStructuredOps> {
+  using Base::Base;
+
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
+    getOperation().walk([&](Operation *op) {
       auto id = dyn_cast<DeviceIdOp>(op);
       if ((id && !id.getGroupsAttr()) ||
           llvm::any_of(op->getOperandTypes(),
@@ -75,9 +77,12 @@ struct LowerStructuredOps
       llvm::TypeSwitch<Operation *>(op)
           .Case<ConvolutionOp, DeviceIdOp, GatherOp, NonzeroOp, ScanOp,
                 ScatterOp, SortOp, TopKOp, UniqueOp, tensor::ConcatOp,
-                tensor::ReshapeOp>([](auto op) {
+                tensor::ReshapeOp>([&](auto op) {
             ImplicitLocOpBuilder builder(op.getLoc(), op);
-            op->replaceAllUsesWith(lower(builder, op));
+            if constexpr (requires { lower(builder, op, true); })
+              op->replaceAllUsesWith(lower(builder, op, forGpu));
+            else
+              op->replaceAllUsesWith(lower(builder, op));
             op->erase();
           });
     });

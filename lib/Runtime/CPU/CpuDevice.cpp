@@ -9,20 +9,44 @@
 #include "MemoryPool.h"
 #include "SharedMemory.h"
 
+#include <cstdlib>
 #include <cstring>
+#include <sys/mman.h>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(data, bytes)
+#endif
 
 using namespace pd;
 using namespace pd::runtime;
+
+static void *allocateBlock(size_t bytes) {
+  // Huge pages spare large tensors most of their page faults and TLB misses.
+  constexpr size_t hugePage = 2 << 20;
+  bool isLarge = bytes >= 2 * hugePage;
+  void *data = nullptr;
+  if (posix_memalign(&data, isLarge ? hugePage : PDEV_BUFFER_ALIGNMENT, bytes))
+    return nullptr;
+  if (isLarge)
+    madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
+}
 
 // The device's state is its memory pool.
 
 static void destroy(void *device) { delete static_cast<MemoryPool *>(device); }
 
 static void *allocate(void *device, size_t bytes) {
-  return static_cast<MemoryPool *>(device)->allocate(bytes);
+  void *data = static_cast<MemoryPool *>(device)->allocate(bytes);
+  ASAN_UNPOISON_MEMORY_REGION(data, data ? bytes : 0);
+  return data;
 }
 
 static void deallocate(void *device, void *data, size_t bytes) {
+  ASAN_POISON_MEMORY_REGION(data, bytes);
   static_cast<MemoryPool *>(device)->deallocate(data, bytes);
 }
 
@@ -65,5 +89,6 @@ Result<DeviceRef> runtime::createCpuDevice(DeviceName name) {
       .pack = pack,
       .uses_host_memory = 1,
   };
-  return Device::create(std::move(name), table, new MemoryPool);
+  return Device::create(std::move(name), table,
+                        new MemoryPool(allocateBlock, std::free));
 }

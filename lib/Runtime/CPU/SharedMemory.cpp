@@ -6,15 +6,13 @@
 
 #include "SharedMemory.h"
 
+#include "Boxes.h"
 #include "Combine.h"
-#include "ParallelDevice/Support/BoxCopy.h"
 #include "ParallelDevice/Support/SplitRule.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <functional>
-#include <numeric>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -26,24 +24,6 @@ static constexpr int64_t chunkBytes = 8 << 10;
 /// Up to this many bytes of input in all, each rank of an all-reduce computes
 /// the whole result, and so has it in its own cache.
 static constexpr int64_t smallAllReduceBytes = 64 << 10;
-
-static std::span<const int64_t> getShape(const pdev_buffer_t &buffer) {
-  return {buffer.dims, static_cast<size_t>(buffer.rank)};
-}
-
-static int64_t getWidth(const pdev_buffer_t &buffer) {
-  return getByteWidth(static_cast<ElementType>(buffer.element_type));
-}
-
-/// The size of the dimensions from `firstDim` on.
-static int64_t getBytes(const pdev_buffer_t &buffer, int32_t firstDim = 0) {
-  return std::accumulate(buffer.dims + firstDim, buffer.dims + buffer.rank,
-                         getWidth(buffer), std::multiplies());
-}
-
-static char *getAddress(const pdev_buffer_t &buffer, int64_t offset) {
-  return static_cast<char *>(buffer.data) + offset;
-}
 
 namespace {
 class Reducer {
@@ -115,54 +95,6 @@ static void reduceScatter(const pdev_collective_t &collective) {
     reducer.reduce(out, {row + piece.offset, piece.size});
 }
 
-/// An all-gather joins whole inputs, and an all-to-all one piece of each.
-static void join(const pdev_collective_t &collective) {
-  const pdev_exchange_t &exchange = *collective.exchange;
-  const pdev_buffer_t &output = *collective.output;
-  size_t rank = output.rank;
-  std::array<int64_t, maxRank> shape, from = {}, to = {};
-  for (const pdev_buffer_t *input :
-       std::span(collective.inputs, collective.size)) {
-    std::ranges::copy(getShape(*input), shape.begin());
-    if (exchange.kind == PDEV_EXCHANGE_ALL_TO_ALL) {
-      Piece piece = getPiece({0, shape[exchange.split_dim]}, collective.size,
-                             collective.rank);
-      from[exchange.split_dim] = piece.offset;
-      shape[exchange.split_dim] = piece.size;
-    }
-    copyBox(output.data, {getShape(output), {to.data(), rank}}, input->data,
-            {getShape(*input), {from.data(), rank}}, {shape.data(), rank},
-            getWidth(output));
-    to[exchange.concat_dim] += shape[exchange.concat_dim];
-  }
-}
-
-static void fetch(const pdev_collective_t &collective) {
-  const pdev_buffer_t &output = *collective.output;
-  size_t rank = output.rank;
-  std::array<int64_t, maxRank> shape, from, to;
-  for (const pdev_buffer_t *input :
-       std::span(collective.inputs, collective.size)) {
-    bool overlaps = true;
-    for (size_t dim = 0; dim < rank; ++dim) {
-      int64_t shift = 0;
-      overlaps = !__builtin_sub_overflow(input->dims[rank + dim],
-                                         output.dims[rank + dim], &shift) &&
-                 shift < output.dims[dim] && shift > -input->dims[dim];
-      if (!overlaps)
-        break;
-      to[dim] = std::max<int64_t>(shift, 0);
-      from[dim] = to[dim] - shift;
-      shape[dim] =
-          std::min(input->dims[dim] - from[dim], output.dims[dim] - to[dim]);
-    }
-    if (overlaps)
-      copyBox(output.data, {getShape(output), {to.data(), rank}}, input->data,
-              {getShape(*input), {from.data(), rank}}, {shape.data(), rank},
-              getWidth(output));
-  }
-}
-
 void runtime::runInSharedMemory(const pdev_collective_t &collective) {
   const pdev_buffer_t &output = *collective.output;
   int64_t bytes = getBytes(output);
@@ -175,9 +107,11 @@ void runtime::runInSharedMemory(const pdev_collective_t &collective) {
     return reduceScatter(collective);
   case PDEV_EXCHANGE_ALL_GATHER:
   case PDEV_EXCHANGE_ALL_TO_ALL:
-    return join(collective);
   case PDEV_EXCHANGE_FETCH:
-    return fetch(collective);
+    return forEachBox(collective, [&](const Box &box) {
+      copyBox(output.data, box.to, box.input.data, box.from, box.shape,
+              getWidth(output));
+    });
   default:
     if (collective.source < 0)
       std::memset(output.data, 0, bytes);

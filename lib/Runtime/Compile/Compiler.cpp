@@ -70,6 +70,10 @@ static std::string getCacheKey(const std::vector<std::string> &command,
   std::string key =
       strCat(fingerprint(request.source), '\0', getHostCpuIdentity(), '\0',
              strJoin(command, std::string_view("\0", 1)));
+  // They decide which libdevice goes into a GPU's code.
+  for (const char *name : {"CUDA_HOME", "CUDA_PATH"})
+    if (const char *value = std::getenv(name))
+      key += strCat('\0', value);
   std::vector<std::string> code = request.plan.compilerPlugins;
   code.push_back(command[0]);
   std::error_code error;

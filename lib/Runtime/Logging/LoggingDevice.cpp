@@ -103,6 +103,17 @@ static pdev_device_error_t collective(void *device,
   return self.table.collective(self.state, share);
 }
 
+static pdev_device_error_t load(void *device, const pdev_module_t *module,
+                                void **program) {
+  Logger &self = Logger::of(device);
+  return self.table.load(self.state, module, program);
+}
+
+static void unload(void *device, void *program) {
+  Logger &self = Logger::of(device);
+  self.table.unload(self.state, program);
+}
+
 Result<DeviceRef> runtime::createLoggingDevice(const DeviceName &name,
                                                const DeviceRef &wrapped,
                                                LogSink sink) {
@@ -120,6 +131,8 @@ Result<DeviceRef> runtime::createLoggingDevice(const DeviceName &name,
       .wait_event = inner.wait_event ? waitEvent : nullptr,
       .cancel = inner.cancel ? cancel : nullptr,
       .collective = inner.collective ? collective : nullptr,
+      .load = inner.load ? load : nullptr,
+      .unload = inner.unload ? unload : nullptr,
   };
   return Device::create(
       name, table,

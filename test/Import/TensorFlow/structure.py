@@ -126,9 +126,9 @@ def test_recursion_is_an_error():
 
 def test_an_absent_device():
     source = f"""func.func @main(%x: {F}) -> {F} {{
-      %y = "tf.Exp"(%x) {{device = "/device:GPU:0"}} : ({F}) -> {F}
+      %y = "tf.Exp"(%x) {{device = "/device:TPU:0"}} : ({F}) -> {F}
       return %y : {F}
     }}"""
-    assert "unknown device 'GPU:0'" in error(source, random(2))
+    assert "unknown device 'TPU:0'" in error(source, random(2))
     for flag in "--soft-placement", "--ignore-devices":
         check(run(source, random(2), flags=[flag]), [np.exp(random(2))])

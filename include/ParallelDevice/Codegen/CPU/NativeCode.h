@@ -9,17 +9,27 @@
 
 #include "ParallelDevice/Codegen/CPU/Target.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/Error.h"
+
+namespace llvm {
+class Module;
+} // namespace llvm
 
 namespace mlir::pdev {
 
 enum class NativeFormat { LLVMAssembly, SharedLibrary };
 
-/// Optimises and compiles a module in the LLVM dialect. Only `entryPoints` are
-/// exported.
-FailureOr<std::string> emitNativeCode(ModuleOp module,
-                                      ArrayRef<std::string> entryPoints,
-                                      const CpuTarget &target,
-                                      NativeFormat format);
+/// Translates a module in the LLVM dialect, and reports the errors of `emit`.
+FailureOr<std::string> translateAndEmit(
+    Operation *module,
+    function_ref<llvm::Expected<std::string>(llvm::Module &)> emit);
+
+/// Optimises and compiles for the host. Of the functions, only `entryPoints`
+/// are exported.
+llvm::Expected<std::string> emitNativeCode(llvm::Module &code,
+                                           ArrayRef<std::string> entryPoints,
+                                           const CpuTarget &target,
+                                           NativeFormat format);
 
 } // namespace mlir::pdev
 

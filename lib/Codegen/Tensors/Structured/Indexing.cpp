@@ -115,13 +115,12 @@ static Value updateSlice(ImplicitLocOpBuilder &b, ScatterOp op, Value dest,
                                        target.sizes, target.strides);
 }
 
-Values structured::lower(ImplicitLocOpBuilder &b, ScatterOp op) {
-  if (llvm::is_contained(op.getType().getShape(), 0) ||
-      llvm::is_contained(op.getUpdates().getType().getShape(), 0))
-    return {op.getDest()};
-  SmallVector<OpFoldResult> sizes = getSizes(b, op.getDest());
-  ArrayRef<OpFoldResult> rest =
-      ArrayRef(sizes).drop_front(op.getNumCoordinates());
+/// Applies `update(dest, to, from)` to the updates whose coordinates are in
+/// range and that `takes` accepts, in their order.
+static Values
+forEachUpdate(ImplicitLocOpBuilder &b, ScatterOp op, Value dest,
+              function_ref<Value(ValueRange)> takes,
+              function_ref<Value(Value, ValueRange, ValueRange)> update) {
   auto apply = [&](const Line &line, ValueRange state) {
     Values to;
     Value fits = arith::ConstantIntOp::create(b, 1, /*width=*/1);
@@ -134,14 +133,74 @@ Values structured::lower(ImplicitLocOpBuilder &b, ScatterOp op) {
       fits = b.createOrFold<arith::AndIOp>(
           fits, arith::CmpIOp::create(b, Predicate::ult, to.back(), limit));
     }
-    auto update = [&]() -> Values {
-      return {rest.empty()
-                  ? updateElement(b, op, state[0], to, line.others)
-                  : updateSlice(b, op, state[0], to, line.others, rest)};
-    };
-    return createIf(b, fits, update, state);
+    if (takes)
+      fits = b.createOrFold<arith::AndIOp>(fits, takes(to));
+    return createIf(
+        b, fits, [&] { return Values{update(state[0], to, line.others)}; },
+        state);
   };
   return forEachLine(b, op.getIndices(),
-                     op.getIndices().getType().getRank() - 1, op.getDest(),
-                     apply);
+                     op.getIndices().getType().getRank() - 1, dest, apply);
+}
+
+/// Each iteration owns one element of the slices in one bucket of the
+/// coordinates, and goes through all updates. Unlike atomics, that keeps their
+/// order.
+static Values scatterInParallel(ImplicitLocOpBuilder &b, ScatterOp op,
+                                ArrayRef<OpFoldResult> rest) {
+  constexpr int64_t enoughThreads = 1 << 14, maxBuckets = 1024;
+  auto count = [](ArrayRef<int64_t> shape) {
+    return ShapedType::isStaticShape(shape) ? ShapedType::getNumElements(shape)
+                                            : maxBuckets;
+  };
+  ArrayRef<int64_t> shape = op.getType().getShape();
+  int64_t buckets = std::clamp<int64_t>(
+      std::min({enoughThreads / count(shape.take_back(rest.size())),
+                count(shape.drop_back(rest.size())),
+                count(op.getIndices().getType().getShape().drop_back())}),
+      1, maxBuckets);
+  SmallVector<OpFoldResult> sizes = {b.getIndexAttr(buckets)};
+  llvm::append_range(sizes, rest);
+  return forEachIndex(
+      b, sizes, op.getDest(), [&](ValueRange at, ValueRange state) {
+        markIndependent(at);
+        auto isInBucket = [&](ValueRange to) -> Value {
+          Value flat = getIndex(b, 0);
+          for (auto [dim, index] : llvm::enumerate(to))
+            flat = b.createOrFold<arith::AddIOp>(
+                b.createOrFold<arith::MulIOp>(
+                    flat, b.createOrFold<tensor::DimOp>(op.getDest(), dim)),
+                index);
+          return arith::CmpIOp::create(
+              b, Predicate::eq,
+              b.createOrFold<arith::RemUIOp>(flat, getIndex(b, buckets)),
+              at[0]);
+        };
+        auto update = [&](Value dest, ValueRange to, ValueRange from) {
+          auto extend = [&](Values start) {
+            llvm::append_range(start, at.drop_front());
+            return start;
+          };
+          return updateElement(b, op, dest, extend(to), extend(from));
+        };
+        return forEachUpdate(b, op, state[0], isInBucket, update);
+      });
+}
+
+Values structured::lower(ImplicitLocOpBuilder &b, ScatterOp op,
+                         bool inParallel) {
+  if (llvm::is_contained(op.getType().getShape(), 0) ||
+      llvm::is_contained(op.getUpdates().getType().getShape(), 0))
+    return {op.getDest()};
+  SmallVector<OpFoldResult> sizes = getSizes(b, op.getDest());
+  ArrayRef<OpFoldResult> rest =
+      ArrayRef(sizes).drop_front(op.getNumCoordinates());
+  if (inParallel)
+    return scatterInParallel(b, op, rest);
+  return forEachUpdate(b, op, op.getDest(), nullptr,
+                       [&](Value dest, ValueRange to, ValueRange from) {
+                         return rest.empty()
+                                    ? updateElement(b, op, dest, to, from)
+                                    : updateSlice(b, op, dest, to, from, rest);
+                       });
 }

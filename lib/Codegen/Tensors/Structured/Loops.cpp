@@ -6,6 +6,7 @@
 
 #include "Tensors/Structured/Loops.h"
 
+#include "ParallelDevice/Codegen/ExecOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -53,6 +54,13 @@ Values structured::forEachIndex(ImplicitLocOpBuilder &b,
              [&](OpBuilder &, Location, ValueRange indices,
                  ValueRange carried) { return body(indices, carried); })
       .results;
+}
+
+void structured::markIndependent(ValueRange indices) {
+  for (Value index : indices)
+    scf::getForInductionVarOwner(index)->setAttr(
+        exec::ExecDialect::independentAttrName,
+        UnitAttr::get(index.getContext()));
 }
 
 Values structured::forEachElement(ImplicitLocOpBuilder &b, Value tensor,

@@ -34,6 +34,9 @@ Values forEachIndex(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
 Values forEachElement(ImplicitLocOpBuilder &b, Value tensor, ValueRange state,
                       LoopBody body);
 
+/// Tells the loops of these induction variables that they are independent.
+void markIndependent(ValueRange indices);
+
 /// A line of elements along one axis.
 struct Line {
   /// The coordinates off the axis.

@@ -20,6 +20,7 @@ Values structured::lower(ImplicitLocOpBuilder &b, ScanOp op) {
   Value last = b.createOrFold<arith::SubIOp>(length, getIndex(b, 1));
 
   auto scanLine = [&](const Line &line, ValueRange totals) -> Values {
+    markIndependent(line.others);
     auto advance = [&](ValueRange step, ValueRange state) -> Values {
       Values at =
           line.at(op.getReverse() ? b.createOrFold<arith::SubIOp>(last, step[0])

@@ -19,9 +19,10 @@ namespace {
 /// a 2xN workspace and writes the other; swapping two tensors would copy them.
 class MergeSort {
 public:
-  MergeSort(ImplicitLocOpBuilder &b, SortOp op, const Line &line, Value length)
-      : b(b), op(op), line(line), length(length), zero(getIndex(b, 0)),
-        one(getIndex(b, 1)) {}
+  MergeSort(ImplicitLocOpBuilder &b, SortOp op, const Line &line,
+            ValueRange place, Value length)
+      : b(b), op(op), line(line), place(place), length(length),
+        zero(getIndex(b, 0)), one(getIndex(b, 1)) {}
 
   /// From the workspace, the values and the positions, their next states.
   Values run(ValueRange state);
@@ -32,6 +33,11 @@ private:
   Value getKey(Value position) {
     return tensor::ExtractOp::create(b, op.getInput(), line.at(position));
   }
+  Values inWork(Value row, Value position) {
+    Values at(place);
+    at.append({row, position});
+    return at;
+  }
   Value precedes(Value x, Value y);
   /// Merges the two sorted runs of `width` positions that begin at `start`.
   Value merge(Value work, Value row, Value start, Value width);
@@ -39,6 +45,8 @@ private:
   ImplicitLocOpBuilder &b;
   SortOp op;
   const Line &line;
+  /// The coordinates of this line's workspace, if each has its own.
+  ValueRange place;
   Value length, zero, one;
 };
 } // namespace
@@ -63,9 +71,9 @@ Value MergeSort::merge(Value work, Value row, Value start, Value width) {
     Value i = state[1], j = state[2];
     // A run that is used up is still read, in bounds, which saves a branch.
     Value left =
-        tensor::ExtractOp::create(b, state[0], ValueRange{row, min(i, last)});
+        tensor::ExtractOp::create(b, state[0], inWork(row, min(i, last)));
     Value right =
-        tensor::ExtractOp::create(b, state[0], ValueRange{row, min(j, last)});
+        tensor::ExtractOp::create(b, state[0], inWork(row, min(j, last)));
     Value leftKey = getKey(left), rightKey = getKey(right);
     Value hasRight = arith::CmpIOp::create(b, Predicate::ult, j, end);
     Value isRight =
@@ -74,7 +82,7 @@ Value MergeSort::merge(Value work, Value row, Value start, Value width) {
         b, isRight, arith::CmpIOp::create(b, Predicate::uge, i, middle));
     Value taken = arith::SelectOp::create(b, isRight, right, left);
     return {tensor::InsertOp::create(b, taken, state[0],
-                                     ValueRange{otherRow, add(start, step[0])}),
+                                     inWork(otherRow, add(start, step[0]))),
             arith::SelectOp::create(b, isRight, i, add(i, one)),
             arith::SelectOp::create(b, isRight, add(j, one), j)};
   };
@@ -84,8 +92,7 @@ Value MergeSort::merge(Value work, Value row, Value start, Value width) {
 
 Values MergeSort::run(ValueRange state) {
   auto number = [&](ValueRange at, ValueRange work) -> Values {
-    return {
-        tensor::InsertOp::create(b, at[0], work[0], ValueRange{zero, at[0]})};
+    return {tensor::InsertOp::create(b, at[0], work[0], inWork(zero, at[0]))};
   };
   Values sorted = forEachIndex(b, {length}, state[0], number);
 
@@ -108,7 +115,7 @@ Values MergeSort::run(ValueRange state) {
 
   Value row = b.createOrFold<arith::AndIOp>(numPasses, one);
   auto write = [&](ValueRange at, ValueRange results) -> Values {
-    Value position = tensor::ExtractOp::create(b, work, ValueRange{row, at[0]});
+    Value position = tensor::ExtractOp::create(b, work, inWork(row, at[0]));
     Value narrow = arith::IndexCastOp::create(
         b, op.getPositions().getType().getElementType(), position);
     return {tensor::InsertOp::create(b, getKey(position), results[0],
@@ -119,29 +126,36 @@ Values MergeSort::run(ValueRange state) {
   return {work, results[0], results[1]};
 }
 
-Values structured::lower(ImplicitLocOpBuilder &b, SortOp op) {
+Values structured::lower(ImplicitLocOpBuilder &b, SortOp op, bool inParallel) {
   SmallVector<OpFoldResult> sizes = getSizes(b, op.getInput());
-  SmallVector<OpFoldResult> workSizes = {b.getIndexAttr(2),
-                                         sizes[op.getAxis()]};
+  SmallVector<OpFoldResult> workSizes;
+  if (inParallel) {
+    workSizes = sizes;
+    workSizes.erase(workSizes.begin() + op.getAxis());
+  }
+  workSizes.append({b.getIndexAttr(2), sizes[op.getAxis()]});
   Value length = b.createOrFold<tensor::DimOp>(op.getInput(), op.getAxis());
   Values state = {tensor::EmptyOp::create(b, workSizes, b.getIndexType())};
   for (Type type : op->getResultTypes())
     state.push_back(tensor::EmptyOp::create(
         b, sizes, cast<ShapedType>(type).getElementType()));
-  state = forEachLine(b, op.getInput(), op.getAxis(), state,
-                      [&](const Line &line, ValueRange carried) {
-                        return MergeSort(b, op, line, length).run(carried);
-                      });
+  state =
+      forEachLine(b, op.getInput(), op.getAxis(), state,
+                  [&](const Line &line, ValueRange carried) {
+                    ValueRange place = inParallel ? line.others : ValueRange();
+                    markIndependent(place);
+                    return MergeSort(b, op, line, place, length).run(carried);
+                  });
   return {state[1], state[2]};
 }
 
-Values structured::lower(ImplicitLocOpBuilder &b, TopKOp op) {
+Values structured::lower(ImplicitLocOpBuilder &b, TopKOp op, bool inParallel) {
   RankedTensorType type = op.getInput().getType();
   auto sort = SortOp::create(
       b, type, type.clone(op.getPositions().getType().getElementType()),
       op.getInput(), type.getRank() - 1, /*descending=*/true,
       op.getIsUnsigned());
-  Values results = lower(b, sort);
+  Values results = lower(b, sort, inParallel);
   sort.erase();
   SmallVector<OpFoldResult> sizes = getSizes(b, op.getInput());
   sizes.back() = b.getIndexAttr(op.getValues().getType().getShape().back());

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_KERNELBUILDER_H
-#define PARALLELDEVICE_LIB_CODEGEN_CPU_KERNELBUILDER_H
+#ifndef PARALLELDEVICE_LIB_CODEGEN_KERNELS_KERNELBUILDER_H
+#define PARALLELDEVICE_LIB_CODEGEN_KERNELS_KERNELBUILDER_H
 
 #include "mlir/IR/Builders.h"
 
@@ -68,6 +68,10 @@ public:
   /// Covers `size` with each of the decreasing `widths` in turn. The rest is
   /// one narrower step if the size is constant, and single steps otherwise.
   SmallVector<Segment> segment(Value size, ArrayRef<int64_t> widths);
+
+  /// Whether contiguous loads and stores may assume the alignment of their
+  /// size.
+  bool alignsVectors = false;
 };
 
 Type getWideType(Type element, int64_t width);
@@ -75,4 +79,4 @@ int64_t getWidth(Value value);
 
 } // namespace mlir::pdev
 
-#endif // PARALLELDEVICE_LIB_CODEGEN_CPU_KERNELBUILDER_H
+#endif // PARALLELDEVICE_LIB_CODEGEN_KERNELS_KERNELBUILDER_H

@@ -4,11 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CPU/LoopNest.h"
+#include "Kernels/LoopNest.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -34,6 +36,26 @@ static LogicalResult addTerms(AffineExpr expr, int64_t scale,
   return failure();
 }
 
+/// A factor of the view's offset in its buffer.
+static int64_t getOffsetFactor(Value memref) {
+  SmallVector<int64_t> strides;
+  int64_t offset = 0;
+  if (succeeded(cast<MemRefType>(memref.getType())
+                    .getStridesAndOffset(strides, offset)) &&
+      ShapedType::isStatic(offset))
+    return offset;
+  auto view = memref.getDefiningOp<memref::SubViewOp>();
+  if (!view)
+    return 1;
+  int64_t factor = getOffsetFactor(view.getSource());
+  for (auto [start, stride] :
+       llvm::zip_equal(view.getStaticOffsets(),
+                       view.getSourceType().getStridesAndOffset().first))
+    if (start != 0)
+      factor = std::gcd(factor, ShapedType::isStatic(stride) ? stride : 1);
+  return factor;
+}
+
 static LogicalResult addOperand(KernelBuilder &b, LoopNest &nest, Value memref,
                                 AffineMap map, BlockArgument argument) {
   auto [pointer, strides] = b.getPointerAndStrides(memref);
@@ -50,7 +72,9 @@ static LogicalResult addOperand(KernelBuilder &b, LoopNest &nest, Value memref,
     loop.strides.push_back(sum);
   Type element = getElementTypeOrSelf(memref);
   nest.operands.push_back(
-      {b.advance(pointer, element, sums.back()), element, argument});
+      {b.advance(pointer, element, sums.back()), element, argument,
+       std::gcd(getOffsetFactor(memref),
+                getConstantIntValue(sums.back()).value_or(1))});
   return success();
 }
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CPU/KernelBuilder.h"
+#include "Kernels/KernelBuilder.h"
 
 #include "ParallelDevice/Codegen/Arena.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -105,9 +105,9 @@ Value KernelBuilder::advance(Value pointer, Type element, Value offset) {
 Value KernelBuilder::load(Value pointer, Type element, Value stride,
                           int64_t width) {
   if (width == 1 || isOneInteger(stride)) {
-    Value stored =
-        LLVM::LoadOp::create(*this, getWideType(getStorageType(element), width),
-                             pointer, getByteWidth(element));
+    Value stored = LLVM::LoadOp::create(
+        *this, getWideType(getStorageType(element), width), pointer,
+        getByteWidth(element) * (alignsVectors ? width : 1));
     return convert(*this, stored, element);
   }
   Values lanes;
@@ -121,8 +121,9 @@ Value KernelBuilder::load(Value pointer, Type element, Value stride,
 void KernelBuilder::store(Value value, Value pointer, Value stride) {
   Type element = getElementTypeOrSelf(value);
   if (getWidth(value) == 1 || isOneInteger(stride)) {
-    LLVM::StoreOp::create(*this, convert(*this, value, getStorageType(element)),
-                          pointer, getByteWidth(element));
+    LLVM::StoreOp::create(
+        *this, convert(*this, value, getStorageType(element)), pointer,
+        getByteWidth(element) * (alignsVectors ? getWidth(value) : 1));
     return;
   }
   for (int64_t lane : llvm::seq(getWidth(value)))

@@ -6,20 +6,11 @@
 
 #include "MemoryPool.h"
 
-#include "ParallelDevice/Support/ProgramABI.h"
+#include "OutOfMemory.h"
 #include "ParallelDevice/Support/TensorSpec.h"
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
-#include <sys/mman.h>
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(data, bytes)
-#define ASAN_UNPOISON_MEMORY_REGION(data, bytes)
-#endif
 
 using namespace pd;
 using namespace pd::runtime;
@@ -38,59 +29,59 @@ static SizeClass getSizeClass(size_t bytes) {
   return {4 * shift + steps, steps << shift};
 }
 
-static void *allocateBlock(size_t bytes) {
-  // Huge pages spare large tensors most of their page faults and TLB misses.
-  constexpr size_t hugePage = 2 << 20;
-  bool isLarge = bytes >= 2 * hugePage;
-  void *data = nullptr;
-  if (posix_memalign(&data, isLarge ? hugePage : PDEV_BUFFER_ALIGNMENT, bytes))
-    return nullptr;
-  if (isLarge)
-    madvise(data, bytes, MADV_HUGEPAGE);
-  return data;
+void *MemoryPool::obtainWithinLimit(size_t bytes) {
+  return limit && usedBytes + freeBytes + bytes > limit ? nullptr
+                                                        : obtain(bytes);
 }
 
-void *MemoryPool::allocate(size_t bytes) {
+void *MemoryPool::allocate(size_t bytes) noexcept {
   if (bytes > maxTensorBytes)
     return nullptr;
   SizeClass size = getSizeClass(bytes);
   std::lock_guard lock(mutex);
-  void *data = freeLists[size.index];
-  if (data) {
-    freeLists[size.index] = freeLists[size.index]->next;
+  Blocks &blocks = classes[size.index];
+  void *data = nullptr;
+  if (!blocks.free.empty()) {
+    data = blocks.free.back();
+    blocks.free.pop_back();
     freeBytes -= size.bytes;
   } else {
+    if (!catchOutOfMemory([&] {
+          blocks.free.reserve(std::bit_ceil(blocks.usedCount + 1));
+          return Status();
+        }))
+      return nullptr;
     // Small pools are let be, since a few sizes in turn would keep emptying
     // them.
     if (freeBytes > std::max<size_t>(peakUsedBytes, 16 << 20))
       releaseFreeBlocks();
-    data = allocateBlock(size.bytes);
+    data = obtainWithinLimit(size.bytes);
   }
   if (!data) {
     releaseFreeBlocks();
-    data = allocateBlock(size.bytes);
+    data = obtainWithinLimit(size.bytes);
   }
   if (data) {
-    ASAN_UNPOISON_MEMORY_REGION(data, size.bytes);
+    ++blocks.usedCount;
     usedBytes += size.bytes;
     peakUsedBytes = std::max(peakUsedBytes, usedBytes);
   }
   return data;
 }
 
-void MemoryPool::deallocate(void *data, size_t bytes) {
+void MemoryPool::deallocate(void *data, size_t bytes) noexcept {
   SizeClass size = getSizeClass(bytes);
   std::lock_guard lock(mutex);
-  freeLists[size.index] = new (data) FreeBlock{freeLists[size.index]};
-  ASAN_POISON_MEMORY_REGION(static_cast<FreeBlock *>(data) + 1,
-                            size.bytes - sizeof(FreeBlock));
+  classes[size.index].free.push_back(data);
+  --classes[size.index].usedCount;
   freeBytes += size.bytes;
   usedBytes -= size.bytes;
 }
 
 void MemoryPool::releaseFreeBlocks() {
-  for (FreeBlock *&list : freeLists)
-    while (list)
-      std::free(std::exchange(list, list->next));
+  for (Blocks &blocks : classes) {
+    std::ranges::for_each(blocks.free, std::ref(release));
+    blocks.free.clear();
+  }
   freeBytes = 0;
 }

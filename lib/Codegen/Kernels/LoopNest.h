@@ -4,11 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_LOOPNEST_H
-#define PARALLELDEVICE_LIB_CODEGEN_CPU_LOOPNEST_H
+#ifndef PARALLELDEVICE_LIB_CODEGEN_KERNELS_LOOPNEST_H
+#define PARALLELDEVICE_LIB_CODEGEN_KERNELS_LOOPNEST_H
 
 #include "Buffers/KernelOps.h"
-#include "CPU/KernelBuilder.h"
+#include "Kernels/KernelBuilder.h"
 
 namespace mlir::pdev {
 
@@ -38,6 +38,8 @@ struct LoopNest {
     Type elementType;
     /// Null if the body does not take it.
     BlockArgument argument;
+    /// The pointer is a multiple of this many elements into its buffer.
+    int64_t offsetFactor = 0;
   };
 
   /// A memref that the body loads from.
@@ -83,4 +85,4 @@ struct LoopNest {
 
 } // namespace mlir::pdev
 
-#endif // PARALLELDEVICE_LIB_CODEGEN_CPU_LOOPNEST_H
+#endif // PARALLELDEVICE_LIB_CODEGEN_KERNELS_LOOPNEST_H

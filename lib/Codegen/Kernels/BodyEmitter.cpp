@@ -10,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CPU/BodyEmitter.h"
+#include "Kernels/BodyEmitter.h"
 
 #include "ParallelDevice/Dialect/Ops.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

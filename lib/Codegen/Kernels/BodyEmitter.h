@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_BODYEMITTER_H
-#define PARALLELDEVICE_LIB_CODEGEN_CPU_BODYEMITTER_H
+#ifndef PARALLELDEVICE_LIB_CODEGEN_KERNELS_BODYEMITTER_H
+#define PARALLELDEVICE_LIB_CODEGEN_KERNELS_BODYEMITTER_H
 
-#include "CPU/LoopNest.h"
+#include "Kernels/LoopNest.h"
 
 namespace mlir::pdev {
 
@@ -39,4 +39,4 @@ Value emitEpilogue(KernelBuilder &builder, const LoopNest &nest,
 
 } // namespace mlir::pdev
 
-#endif // PARALLELDEVICE_LIB_CODEGEN_CPU_BODYEMITTER_H
+#endif // PARALLELDEVICE_LIB_CODEGEN_KERNELS_BODYEMITTER_H

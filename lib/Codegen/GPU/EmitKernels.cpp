@@ -1,0 +1,182 @@
+//===- EmitKernels.cpp - Linalg ops to launches of kernels ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "GPU/Kernels.h"
+#include "PassDetail.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::pdev {
+#define GEN_PASS_DEF_EMITGPUKERNELSPASS
+#include "ParallelDevice/Codegen/Passes.h.inc"
+} // namespace mlir::pdev
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+static SmallVector<Value> getBuffers(const KernelOps &ops) {
+  llvm::SetVector<Value> buffers;
+  for (linalg::LinalgOp op : ops.getOps())
+    op->walk([&](Operation *nested) {
+      for (Value operand : nested->getOperands())
+        if (isa<MemRefType>(operand.getType()) &&
+            !op->isAncestor(operand.getParentBlock()->getParentOp()))
+          buffers.insert(operand);
+    });
+  return buffers.takeVector();
+}
+
+/// Only the host can allocate, or draw a seed.
+static bool needsHost(linalg::LinalgOp op) {
+  return op
+      ->walk([&](Operation *nested) {
+        return nested != op && (isa<SeedOp, memref::AllocOp, linalg::LinalgOp>(
+                                    nested) ||
+                                isa<exec::ExchangeOp>(nested))
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+static void emitNest(Dispatcher &dispatcher, const LoopNest &nest) {
+  if (llvm::any_of(nest.loops, [](auto &loop) { return loop.isReduction; }))
+    return emitReduction(dispatcher, nest);
+  emitElementwise(dispatcher, nest);
+}
+
+namespace {
+class Emitter {
+public:
+  explicit Emitter(bool allowsTf32) : allowsTf32(allowsTf32) {}
+  LogicalResult emit(Block &block);
+
+private:
+  LogicalResult emit(const KernelOps &ops);
+  LogicalResult emitProduct(const KernelOps &ops);
+  LogicalResult emitTiles(scf::ParallelOp loop);
+
+  bool allowsTf32;
+};
+} // namespace
+
+/// A library does neither a fill nor an epilogue, so those are kernels of their
+/// own.
+LogicalResult Emitter::emitProduct(const KernelOps &ops) {
+  auto [fill, main, epilogue] = ops;
+  Operation *last = ops.getOps().back();
+  // Between the ops there is nothing that touches memory.
+  for (linalg::LinalgOp op : ops.getOps())
+    if (op != last)
+      op->moveBefore(last);
+  bool overwrites = fill && matchPattern(getFillValue(fill), m_PosZeroFloat());
+  KernelBuilder host(main.getLoc(), main);
+  Dispatcher dispatcher(host, getBuffers({{}, main, {}}));
+  FailureOr<LoopNest> nest = LoopNest::get(host, {{}, main, {}});
+  if (failed(nest) ||
+      failed(emitGemm(dispatcher, *nest, overwrites, allowsTf32)))
+    return failure();
+  return success((!fill || overwrites || succeeded(emit({{}, fill, {}}))) &&
+                 (!epilogue || succeeded(emit({{}, epilogue, {}}))));
+}
+
+LogicalResult Emitter::emit(const KernelOps &ops) {
+  linalg::LinalgOp main = ops.main;
+  if (!main.hasPureBufferSemantics())
+    return main.emitOpError("must be bufferized before it becomes a kernel");
+  if (llvm::is_contained(main.getStaticLoopRanges(), 0) ||
+      (isGemm(main) && succeeded(emitProduct(ops))))
+    return success();
+  KernelBuilder host(main.getLoc(), ops.getOps().back());
+  if (FailureOr<LoopNest> nest = LoopNest::get(host, ops); succeeded(nest)) {
+    if (needsHost(main))
+      return main.emitOpError(
+          "allocates, exchanges or draws a seed in its body, "
+          "which a GPU's kernel cannot do");
+    Dispatcher dispatcher(host, getBuffers(ops));
+    emitNest(dispatcher, *nest);
+    return success();
+  }
+  // pdev-gpu-move-scalars makes kernels of these loops.
+  for (linalg::LinalgOp op : ops.getOps()) {
+    IRRewriter rewriter(op);
+    if (failed(linalg::linalgOpToLoops(rewriter, op)))
+      return op.emitOpError("cannot be lowered to loops");
+  }
+  return success();
+}
+
+LogicalResult Emitter::emitTiles(scf::ParallelOp loop) {
+  KernelBuilder host(loop.getLoc(), loop);
+  LogicalResult result = success();
+  auto body = [&](GpuBuilder &b, Value block) {
+    Block *code = b.getInsertionBlock();
+    loop.getInductionVars()[0].replaceAllUsesWith(block);
+    loop.getBody()->back().erase();
+    code->getOperations().splice(code->end(), loop.getBody()->getOperations());
+    for (auto alloc :
+         llvm::make_early_inc_range(code->getOps<memref::AllocOp>())) {
+      b.setInsertionPoint(alloc);
+      IRRewriter(b).replaceOp(alloc, b.allocateShared(alloc.getType()));
+    }
+    Dispatcher inside(cast<exec::GpuLaunchOp>(code->getParentOp()), b);
+    for (const KernelOps &ops : KernelOps::findAll(*code)) {
+      b.setInsertionPoint(ops.getOps().back());
+      FailureOr<LoopNest> nest = LoopNest::get(b, ops);
+      if (failed(nest)) {
+        result = ops.main->emitOpError("cannot share a kernel with others");
+        return;
+      }
+      emitNest(inside, *nest);
+      for (linalg::LinalgOp op : ops.getOps())
+        op.erase();
+    }
+  };
+  Dispatcher(host, {}).dispatch("rows", loop.getUpperBound()[0], body);
+  loop.erase();
+  return result;
+}
+
+LogicalResult Emitter::emit(Block &block) {
+  std::vector<KernelOps> all = KernelOps::findAll(block);
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (auto loop = dyn_cast<scf::ParallelOp>(op);
+        loop && op.hasAttr(exec::ExecDialect::independentAttrName)) {
+      if (failed(emitTiles(loop)))
+        return failure();
+    } else if (!isa<linalg::LinalgOp>(op)) {
+      for (Region &region : op.getRegions())
+        for (Block &nested : region)
+          if (failed(emit(nested)))
+            return failure();
+    }
+  }
+  for (const KernelOps &ops : all) {
+    if (failed(emit(ops)))
+      return failure();
+    for (linalg::LinalgOp op : ops.getOps())
+      op.erase();
+  }
+  return success();
+}
+
+namespace {
+struct EmitGpuKernels : pdev::impl::EmitGpuKernelsPassBase<EmitGpuKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp program = getOperation();
+    convertCopiesToLinalg(program);
+    program.walk([](exec::OverwriteOp op) {
+      IRRewriter(op).replaceOp(op, op.getValue());
+    });
+    for (Block &block : program)
+      if (failed(Emitter(allowTf32).emit(block)))
+        return signalPassFailure();
+  }
+};
+} // namespace

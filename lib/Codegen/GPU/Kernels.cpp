@@ -1,0 +1,62 @@
+//===- Kernels.cpp - What the emitters of kernels share -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "GPU/Kernels.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+LoopList pdev::sortByStride(LoopList loops, size_t operand) {
+  auto getStride = [&](const LoopNest::Loop &loop) {
+    return getConstantIntValue(loop.strides[operand]);
+  };
+  if (llvm::all_of(loops,
+                   [&](auto &loop) { return getStride(loop).has_value(); }))
+    for (auto *next = loops.begin(); next != loops.end(); ++next)
+      std::rotate(std::upper_bound(loops.begin(), next, *next,
+                                   [&](auto &x, auto &y) {
+                                     return std::abs(*getStride(x)) >
+                                            std::abs(*getStride(y));
+                                   }),
+                  next, next + 1);
+  return loops;
+}
+
+SmallVector<Value> pdev::getSizes(ArrayRef<LoopNest::Loop> loops) {
+  return llvm::map_to_vector(loops, [](auto &loop) { return loop.size; });
+}
+
+Position pdev::advance(KernelBuilder &b, const LoopNest &nest,
+                       Position position, ArrayRef<LoopNest::Loop> loops,
+                       ValueRange coordinates) {
+  position.pointers = nest.advance(b, position.pointers, loops, coordinates);
+  for (auto [loop, at] : llvm::zip_equal(loops, coordinates))
+    if (loop.indexedDim)
+      position.indices[*loop.indexedDim] = at;
+  return position;
+}
+
+SmallVector<Value> pdev::loadOutputs(KernelBuilder &b, const LoopNest &nest,
+                                     const Position &position, int64_t width) {
+  if (nest.start)
+    return {b.widen(nest.start, width)};
+  SmallVector<Value> values;
+  for (auto [output, pointer] :
+       llvm::zip_equal(nest.getOutputs(),
+                       ArrayRef(position.pointers).drop_front(nest.numInputs)))
+    values.push_back(b.load(pointer, output.elementType, nest.one, width));
+  return values;
+}
+
+void pdev::storeOutputs(KernelBuilder &b, const LoopNest &nest,
+                        const Position &position, SmallVector<Value> values,
+                        const LoopNest::Loop *lanes, int64_t width) {
+  if (nest.epilogue)
+    values[0] = emitEpilogue(b, nest, position, lanes, width, values[0]);
+  for (auto [value, pointer] : llvm::zip_equal(
+           values, ArrayRef(position.pointers).drop_front(nest.numInputs)))
+    b.store(value, pointer, nest.one);
+}

@@ -1,0 +1,24 @@
+//===- Optimize.h - LLVM's optimiser and back ends ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_CODEGEN_OPTIMIZE_H
+#define PARALLELDEVICE_LIB_CODEGEN_OPTIMIZE_H
+
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::pdev {
+
+void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+              const llvm::PipelineTuningOptions &tuning);
+
+llvm::Expected<std::string> emitFile(llvm::Module &module,
+                                     llvm::TargetMachine &machine,
+                                     llvm::CodeGenFileType type);
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_LIB_CODEGEN_OPTIMIZE_H

@@ -1,0 +1,76 @@
+// RUN: pd-opt %s --split-input-file --pdev-gpu-tile-rows --pdev-gpu-emit-kernels \
+// RUN:   --pdev-gpu-move-scalars | FileCheck %s
+// RUN: pd-opt %s --split-input-file --pdev-gpu-emit-kernels --pdev-gpu-move-scalars \
+// RUN:   --pdev-gpu-outline-kernels | FileCheck %s --check-prefix=OUTLINED
+
+// CHECK-LABEL: func @elementwise
+// CHECK: pdev_exec.gpu_launch "elementwise"
+// CHECK: llvm.load {{.*}} {alignment = 16 : i64} : !llvm.ptr -> vector<4xf32>
+// CHECK: llvm.store {{.*}} {alignment = 16 : i64} : vector<4xf32>
+// OUTLINED-LABEL: func @elementwise
+// OUTLINED: pdev_exec.gpu_call "[[KERNEL:.*]]" blocks
+// OUTLINED: pdev_exec.gpu_call "[[KERNEL]]" blocks
+// OUTLINED: gpu.module
+// OUTLINED: func.func @[[KERNEL]]
+// OUTLINED-NOT: func.func @elementwise_
+func.func @elementwise(%x: memref<4096xf32>, %y: memref<4096xf32>, %z: memref<4096xf32>) {
+  linalg.copy ins(%x : memref<4096xf32>) outs(%y : memref<4096xf32>)
+  linalg.copy ins(%y : memref<4096xf32>) outs(%z : memref<4096xf32>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @transpose
+// CHECK: pdev_exec.gpu_launch "transpose"
+// CHECK: pdev_exec.scratch 0 : memref<1056xf32>
+// CHECK: gpu.barrier
+// OUTLINED-LABEL: func @transpose
+func.func @transpose(%x: memref<100x70xf32>, %y: memref<70x100xf32>) {
+  linalg.transpose ins(%x : memref<100x70xf32>) outs(%y : memref<70x100xf32>) permutation = [1, 0]
+  return
+}
+
+// -----
+
+// One result cannot fill a GPU, so a second kernel joins the blocks' sums.
+// CHECK-LABEL: func @sum
+// CHECK: pdev_exec.gpu_launch "reduction"
+// CHECK-COUNT-5: gpu.shuffle xor
+// CHECK: gpu.barrier
+// CHECK: pdev_exec.gpu_launch "reduction"
+func.func @sum(%x: memref<1000000xf32>, %y: memref<f32>) {
+  linalg.reduce { arith.addf } ins(%x : memref<1000000xf32>) outs(%y : memref<f32>) dimensions = [0]
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @product
+// CHECK: pdev_exec.gpu_launch {{.*}}product = array<i32: 9, 11, 0>
+// CHECK-NOT: pdev_exec.gpu_launch
+func.func @product(%a: memref<64x32xf16>, %b: memref<32x48xf16>, %c: memref<64x48xf32>) {
+  linalg.matmul ins(%a, %b : memref<64x32xf16>, memref<32x48xf16>) outs(%c : memref<64x48xf32>)
+  return
+}
+
+// -----
+
+// The host waits only for the value that decides a branch.
+// CHECK-LABEL: func @scalars
+// CHECK: %[[FLAG:.*]] = pdev_exec.gpu_read %arg0[]
+// CHECK: scf.if %[[FLAG]]
+// CHECK-NOT: pdev_exec.gpu_read
+// CHECK: pdev_exec.gpu_launch "scalars"
+// CHECK: memref.load %arg1[]
+// CHECK-NEXT: arith.mulf
+// CHECK-NEXT: memref.store
+func.func @scalars(%flag: memref<i1>, %x: memref<f32>) {
+  %holds = memref.load %flag[] : memref<i1>
+  scf.if %holds {
+    %value = memref.load %x[] : memref<f32>
+    %square = arith.mulf %value, %value : f32
+    memref.store %square, %x[] : memref<f32>
+  }
+  return
+}

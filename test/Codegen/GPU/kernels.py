@@ -1,0 +1,94 @@
+# RUN: env PDEV_TEST_DEVICE=SIMGPU %pytest %s
+"""Each kind of kernel, at sizes that leave a block partly full."""
+
+import numpy as np
+import pytest
+from pdtest import check, random, run
+from shardtest import trace
+
+
+def expect(program, inputs, expected, tolerance=1e-4, flags=()):
+    check(run(trace(program, *inputs), *inputs, flags=flags), [expected], tolerance)
+
+
+@pytest.mark.parametrize("shape", [(3, 70001), (700, 33), (5, 1), (20001, 3), (2, 300, 37)])
+@pytest.mark.parametrize("axis", [0, -1])
+def test_reductions(shape, axis):
+    x = random(*shape, dtype=np.int32)
+    expect(lambda tf, x: tf.Sum(x, axis), [x], x.sum(axis))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int64, np.float16, np.float64])
+def test_shuffles_of_every_width(dtype):
+    x = random(9, 1500, dtype=dtype)
+    expect(lambda tf, x: tf.Max(x, 1), [x], x.max(1), 0)
+
+
+def test_a_nan_wins_a_maximum():
+    x = random(4, 3000)
+    x[2, 1777] = np.nan
+    expect(lambda tf, x: tf.Max(x, 1), [x], x.max(1), 0)
+
+
+@pytest.mark.parametrize("shape", [(7, 10), (3, 5, 1000), (2, 20000)])
+def test_softmax(shape):
+    x = random(*shape)
+    expect(lambda tf, x: tf.Softmax(x), [x], np.exp(x) / np.exp(x).sum(-1, keepdims=True), 1e-6)
+
+
+def test_layer_normalisation():
+    def program(tf, x, gain):
+        centred = tf.Sub(x, tf.Mean(x, 1, keep_dims=True))
+        return tf.Mul(
+            tf.Mul(centred, tf.Rsqrt(tf.Mean(tf.Square(centred), 1, keep_dims=True))), gain
+        )
+
+    x, gain = random(24, 300), random(300)
+    expect(program, [x, gain], (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True) * gain)
+
+
+@pytest.mark.parametrize("order", [[0, 2, 1], [2, 1, 0], [1, 0, 2]])
+def test_transposes(order):
+    x = random(17, 33, 70)
+    expect(lambda tf, x: tf.Transpose(x, order), [x], x.transpose(order), 0)
+
+
+@pytest.mark.parametrize("disabled", ["", "cublas"])
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+def test_narrow_products_sum_in_f32(element, disabled, monkeypatch):
+    monkeypatch.setenv("PDEV_GPU_DISABLE", disabled)
+    a, b = np.ones((20, 4096), np.float32), np.float32(np.ones((4096, 1)) * np.arange(24))
+    program = trace(
+        lambda tf, a, b: tf.Cast(
+            tf.MatMul(tf.Cast(a, out=[np.float16]), tf.Cast(b, out=[np.float16])),
+            out=[np.float32],
+        ),
+        a,
+        b,
+    )
+    check(run(program.replace("f16", element), a, b / 4), [a @ b / 4], 0)
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_tf32_only_on_request(allowed):
+    a, b = np.full((64, 64), 1 + 2**-14, np.float32), np.eye(64, dtype=np.float32)
+    flags = ["--allow-tf32"] if allowed else []
+    expect(lambda tf, a, b: tf.MatMul(a, b), [a, b], a.round() if allowed else a, 0, flags)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_convolution(stride):
+    x, w = random(2, 9, 11, 5), random(3, 3, 5, 7)
+    padded = np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    expected = np.einsum("nhwcij,ijcf->nhwf", windows[:, ::stride, ::stride], w)
+    steps = {"strides": [1, stride, stride, 1], "padding": "SAME"}
+    expect(lambda tf, x, w: tf.Conv2D(x, w, **steps), [x, w], expected)
+
+
+def test_scatter_adds_in_order():
+    x, rows = random(50, 7), random(3000, 7) * 1000
+    at = np.int32(np.arange(3000) ** 2 % 50)[:, None]
+    expected = x.copy()
+    np.add.at(expected, at[:, 0], rows)
+    expect(lambda tf, *inputs: tf.TensorScatterAdd(*inputs), [x, at, rows], expected, 0)

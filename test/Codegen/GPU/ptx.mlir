@@ -1,0 +1,22 @@
+// REQUIRES: cuda-toolkit
+// RUN: pd-compile %s --devices GPU:0 --emit ptx -o - | FileCheck %s -DARCH=sm_80
+// RUN: pd-compile %s --devices GPU:0 --gpu-arch sm_90 --emit ptx -o - | FileCheck %s -DARCH=sm_90
+// RUN: not env CUDA_HOME=%t.absent pd-compile %s --devices GPU:0 -o %t.pdx 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=ABSENT
+// RUN: not pd-compile %s --devices GPU:0 --gpu-arch sm_3 -o %t.pdx 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=OLD
+
+// ABSENT: error: the GPU's kernels call __nv_expf, and '{{.*}}' cannot be read; set CUDA_HOME
+// OLD: error: unknown GPU architecture 'sm_3'
+
+// A softmax is one kernel, with shuffles and with its rows in shared memory.
+// CHECK: .target [[ARCH]]
+// CHECK: .entry rows
+// CHECK-DAG: shfl.sync.bfly
+// CHECK-DAG: st.shared
+// CHECK-DAG: {{st.global.v(4.b32|2.b64)}}
+// CHECK-NOT: .entry
+func.func @main(%x: tensor<512x1024xf32>) -> tensor<512x1024xf32> {
+  %0 = "tf.Softmax"(%x) : (tensor<512x1024xf32>) -> tensor<512x1024xf32>
+  return %0 : tensor<512x1024xf32>
+}
