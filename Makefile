@@ -9,7 +9,7 @@ PYTEST := $(WITH_TOOLS) PYTHONPATH=test $(BUILD)/tensorflow/bin/python -B -m pyt
   --disable-warnings -p no:cacheprovider
 
 .PHONY: all setup configure demo python test test-python test-sanitizers test-tensorflow \
-  test-gpu-bundle gpu-bundle lint format docs bench clean
+  test-gpu-bundle gpu-bundle lint format docs bench bench-cluster clean
 
 all: configure
 	$(CMAKE_BUILD) --target pd-opt pd-compile pd-run pdev_runtime
@@ -72,7 +72,7 @@ format:
 docs: configure
 	$(CMAKE_BUILD) --target update-reference
 
-bench: all python
+bench: all python bench-cluster
 	@scripts/install-packages.sh bench
 	cmake $(BUILD) > /dev/null
 	$(CMAKE_BUILD) --target pd-bench pd-limits
@@ -81,6 +81,11 @@ bench: all python
 	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python bench/library.py $(BUILD)/lib/libpdev_runtime.so
 	python3 bench/partition.py $(BUILD)/bin
 	$(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run $(COMPARE)
+
+bench-cluster: all
+	$(CMAKE_BUILD) --target pd-allreduce
+	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
+	$(WITH_TOOLS) PYTHONPATH=bench/compare $(BUILD)/tensorflow/bin/python -B bench/cluster/between_ranks.py
 
 clean:
 	rm -rf $(BUILD)

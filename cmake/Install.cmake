@@ -4,6 +4,9 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS ${PDEV_TOOLS})
 install(TARGETS pdev_runtime EXPORT ParallelDeviceTargets)
+if(TARGET pdev_mpi)
+  install(TARGETS pdev_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 
 # Headers alone: device plugins link nothing of ours.
 add_library(PDPlugin INTERFACE)

@@ -15,4 +15,7 @@ target_link_libraries(_native PRIVATE PDCAPI)
 
 install(TARGETS _native DESTINATION pdev COMPONENT Python)
 install(TARGETS ${PDEV_TOOLS} DESTINATION pdev/bin COMPONENT Python)
+if(TARGET pdev_mpi)
+  install(TARGETS pdev_mpi DESTINATION pdev COMPONENT Python)
+endif()
 add_custom_target(pdev-python DEPENDS _native ${PDEV_TOOLS})

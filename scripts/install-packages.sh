@@ -10,7 +10,7 @@ for group in "$@"; do
     wanted="$wanted ccache clang-22 cmake g++ libdlpack-dev libgtest-dev
       liblld-22-dev libmlir-22-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools
       mlir-22-tools ninja-build python3-dev python3-numpy python3-pytest python3-venv
-      zlib1g-dev" ;;
+      libopenmpi-dev nlohmann-json3-dev openmpi-bin zlib1g-dev" ;;
   lint) wanted="$wanted clang-format-22 clang-tidy-22 git shellcheck" ;;
   sanitizers) wanted="$wanted libclang-rt-22-dev" ;;
   bench) wanted="$wanted libdnnl-dev" ;;

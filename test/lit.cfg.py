@@ -2,6 +2,7 @@ import ctypes
 import os
 import platform
 import shlex
+import shutil
 
 import lit.formats
 
@@ -9,7 +10,7 @@ config.name = "ParallelDevice"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
 config.excludes = ["Inputs", "differential", "lit.cfg.py", "python"]
-config.excludes += ["pdtest.py", "randomtest.py", "shardtest.py", "tftest.py"]
+config.excludes += ["clustertest.py", "pdtest.py", "randomtest.py", "shardtest.py", "tftest.py"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.pdev_build, "test")
 config.available_features.add(platform.machine())
@@ -34,6 +35,9 @@ toolkit = os.environ.get("CUDA_HOME", os.environ.get("CUDA_PATH", "/usr/local/cu
 config.available_features.add("gpu" if has_gpu() else "no-gpu")
 if os.path.exists(os.path.join(toolkit, "bin/ptxas")):
     config.available_features.add("cuda-toolkit")
+
+if shutil.which("mpirun") and os.path.exists(os.path.join(config.pdev_build, "lib/libpdev_mpi.so")):
+    config.available_features.add("mpi")
 
 pytest = f"{shlex.quote(config.pdev_python)} -m pytest -q --tb=short -p no:cacheprovider"
 config.substitutions.append(("%pytest", pytest))

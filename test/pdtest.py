@@ -19,6 +19,8 @@ TARGETS = ["", "x86-64", ":512"] if platform.machine() == "x86_64" else ["", ":5
 DEVICE = os.environ.get("PDEV_TEST_DEVICE", "CPU")
 if DEVICE != "CPU":
     TARGETS = [""]
+# What comes before pd-run. A test of a cluster sets it.
+LAUNCHER = []
 
 
 def element_type(dtype):
@@ -78,7 +80,7 @@ def launch(folder, source, inputs, flags, declared_types):
         for name, part in zip(names, parts, strict=True):
             np.save(name, part)
         flags += ["--input", ",".join(names)]
-    command = ["pd-run", program, *flags, "--output-dir", folder / "out"]
+    command = [*LAUNCHER, "pd-run", program, *flags, "--output-dir", folder / "out"]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from pdtest import launch
-from shardtest import Tracer
+from shardtest import Tracer, plan
 
 SEED, CASES = os.environ.get("PDEV_SEED", "0"), int(os.environ.get("PDEV_CASES", "80"))
 F, I = np.float32, np.int32  # noqa: E741
@@ -158,3 +158,22 @@ class Program:
             for k, (_, expected) in enumerate(values):
                 actual = np.load(Path(name, f"out/result_{k}.npy"))
                 np.testing.assert_array_equal(actual, expected, f"{flags}\n{source}", strict=True)
+
+
+def draw_layout(rng, rank, axes):
+    dims = [[] for _ in range(rank)]
+    for axis in rng.sample(axes, rng.randint(0, len(axes))):
+        rng.choice(dims).append(axis)
+    return ",".join("+".join(dim) or "_" for dim in dims)
+
+
+def check_random_layout(rng, meshes, more_flags=()):
+    program = Program(rng)
+    values = program.generate([program.size() for _ in range(rng.randint(1, 3))], 4096)
+    sizes = rng.choice(meshes)
+    axes = list("xyz"[: len(sizes)])
+    layouts = [
+        draw_layout(rng, x.ndim, axes) if rng.random() < 0.7 else None for x in program.inputs
+    ]
+    flags = plan(",".join(map("{}={}".format, axes, sizes)), *layouts)
+    program.check(values[-3:], [*flags, *more_flags])

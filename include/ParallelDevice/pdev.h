@@ -12,6 +12,7 @@
 #define PARALLELDEVICE_PDEV_H
 
 #include "ParallelDevice/CAPI/Base.h"
+#include "ParallelDevice/CAPI/Cluster.h"
 #include "ParallelDevice/CAPI/Context.h"
 #include "ParallelDevice/CAPI/DLPack.h"
 #include "ParallelDevice/CAPI/Executable.h"

@@ -71,6 +71,14 @@ auto unwrap(const std::vector<T> &objects) {
   return pointers;
 }
 
+inline std::vector<const char *> unwrap(const std::vector<std::string> &texts) {
+  std::vector<const char *> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string &text : texts)
+    pointers.push_back(text.c_str());
+  return pointers;
+}
+
 inline const char *orNull(const std::string &text) {
   return text.empty() ? nullptr : text.c_str();
 }
@@ -200,6 +208,22 @@ public:
     check(pdev_variable_assign(get(), value.get(), &limits));
   }
 
+  static void save(const std::string &path,
+                   const std::vector<std::string> &names,
+                   const std::vector<Tensor> &tensors) {
+    if (names.size() != tensors.size())
+      throw std::invalid_argument("each tensor needs one name");
+    check(pdev_save(path.c_str(), detail::unwrap(names).data(),
+                    detail::unwrap(tensors).data(), names.size()));
+  }
+  static std::vector<Tensor> restore(Device device, const std::string &path,
+                                     const std::vector<std::string> &names) {
+    return makeList(names.size(), [&](pdev_tensor_t **out, size_t count) {
+      return pdev_restore(device.get(), path.c_str(),
+                          detail::unwrap(names).data(), out, count);
+    });
+  }
+
 private:
   friend class Executable;
   friend class Op;
@@ -244,6 +268,24 @@ public:
   /// It sets `options.size`.
   explicit Context(pdev_context_options_t options = {})
       : Owner(create(options)) {}
+
+  /// It sets `options.size`.
+  void joinCluster(pdev_cluster_options_t options = {}) const {
+    options.size = sizeof(options);
+    check(pdev_context_join_cluster(get(), &options));
+  }
+  void leaveCluster(const std::string &reason = "") const {
+    pdev_context_leave_cluster(get(), detail::orNull(reason));
+  }
+  int32_t getRank() const { return pdev_context_get_rank(get()); }
+  /// By rank. There are none outside a cluster.
+  std::vector<std::string> getTaskNames() const {
+    std::vector<std::string> names;
+    while (const char *name = pdev_context_get_task_name(
+               get(), static_cast<int32_t>(names.size())))
+      names.emplace_back(name);
+    return names;
+  }
 
   std::vector<Device> listDevices() const {
     std::vector<const pdev_device_t *> devices;

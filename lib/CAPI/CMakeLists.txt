@@ -3,6 +3,8 @@ find_path(PDEV_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 # The Python module holds its own copy of these.
 add_library(PDCAPI OBJECT
   Base.cpp
+  Checkpoint.cpp
+  Cluster.cpp
   Compile.cpp
   Context.cpp
   DLPack.cpp

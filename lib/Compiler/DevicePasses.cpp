@@ -77,7 +77,7 @@ LogicalResult DevicePasses::run(ModuleOp module) const {
   }
 
   executable.setProgramsAttr(ArrayAttr::get(module.getContext(), programs));
-  for (auto [type, original] : llvm::make_first_range(copies))
+  for (const auto &[type, original] : llvm::make_first_range(copies))
     if (Operation *function = symbols.lookup(original);
         function &&
         !llvm::is_contained(programs, FlatSymbolRefAttr::get(function)))

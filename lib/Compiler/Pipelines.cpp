@@ -147,17 +147,17 @@ static void addBodyExpansions(OpPassManager &passes) {
   passes.addPass(createConvertMathToFuncs());
 }
 
-static void addFlattening(OpPassManager &passes, bool expandsBf16) {
+static void addFlattening(OpPassManager &passes) {
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
-  passes.addPass(arith::createArithExpandOpsPass({expandsBf16}));
   passes.addPass(createCSEPass());
   passes.addPass(createSCFToControlFlowPass());
 }
 
 static void addHostLowering(OpPassManager &passes, const CpuOptions &options) {
   passes.addPass(createExpandMathPass({options.targetCpu}));
-  addFlattening(passes, /*expandsBf16=*/true);
+  passes.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
+  addFlattening(passes);
   passes.addPass(createLowerRuntimeCallsPass());
   passes.addPass(createConvertToLLVMPass());
   passes.addPass(createReconcileUnrealizedCastsPass());
@@ -181,6 +181,9 @@ void pdev::buildGpuPipeline(OpPassManager &passes, const GpuOptions &options) {
   addBufferization(passes, /*forGpu=*/true);
   passes.addNestedPass<func::FuncOp>(createTileGpuRowsPass());
   addBodyExpansions(passes);
+  // Deallocation comes later here, and refuses the loops of the helpers for
+  // powers.
+  passes.addPass(createLiftControlFlowToSCFPass());
   passes.addNestedPass<func::FuncOp>(
       createEmitGpuKernelsPass({options.allowTf32}));
   passes.addNestedPass<func::FuncOp>(createMoveScalarsPass());
@@ -190,7 +193,7 @@ void pdev::buildGpuPipeline(OpPassManager &passes, const GpuOptions &options) {
 
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addNestedPass<func::FuncOp>(createLowerExpandShapePass());
-  addFlattening(kernels, /*expandsBf16=*/false);
+  addFlattening(kernels);
   kernels.addPass(createLowerKernelOpsPass());
   // The next pass would give each func.func a wrapper for C.
   kernels.addPass(createConvertToLLVMPass({.filterDialects = {"func"}}));

@@ -1,4 +1,5 @@
 find_package(Threads REQUIRED)
+find_path(PDEV_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 
 add_library(PDRuntime STATIC
   Allocations.cpp
@@ -7,6 +8,7 @@ add_library(PDRuntime STATIC
   CallQueue.cpp
   Cancellation.cpp
   Channels.cpp
+  Checkpoint.cpp
   Collectives.cpp
   Context.cpp
   Device.cpp
@@ -31,6 +33,14 @@ add_library(PDRuntime STATIC
   CPU/Combine.cpp
   CPU/CpuDevice.cpp
   CPU/SharedMemory.cpp
+  Cluster/Bridge.cpp
+  Cluster/CallLink.cpp
+  Cluster/Cluster.cpp
+  Cluster/ClusterSpec.cpp
+  Cluster/LoadMpi.cpp
+  Cluster/Mailbox.cpp
+  Cluster/RemoteDevice.cpp
+  Cluster/Transfers.cpp
   Compile/CompileCache.cpp
   Compile/Compiler.cpp
   Compile/Process.cpp
@@ -63,3 +73,18 @@ target_link_libraries(PDRuntime
 # the loops that a sanitizer keeps it from vectorising.
 set_source_files_properties(CPU/Combine.cpp PROPERTIES COMPILE_OPTIONS
   "-fopenmp-simd;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
+
+target_include_directories(PDRuntime SYSTEM PRIVATE ${PDEV_JSON_INCLUDE_DIR})
+set_source_files_properties(Cluster/Cluster.cpp Cluster/LoadMpi.cpp Cluster/MpiBackEnd.cpp
+  PROPERTIES COMPILE_DEFINITIONS
+  "PDEV_VERSION=\"${PROJECT_VERSION}\";PDEV_LIBRARY_FOLDER=\"${CMAKE_INSTALL_LIBDIR}\"")
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND)
+  add_library(pdev_mpi MODULE Cluster/MpiBackEnd.cpp)
+  target_include_directories(pdev_mpi PRIVATE .)
+  target_link_libraries(pdev_mpi PRIVATE MPI::MPI_CXX)
+  set_target_properties(pdev_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  add_dependencies(PDRuntime pdev_mpi)
+endif()

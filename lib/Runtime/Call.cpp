@@ -83,7 +83,9 @@ Status Call::adoptDynamicResults() {
       std::copy_n(buffer.dims, type.shape.size(), type.shape.begin());
       Result<size_t> size = type.getByteSize();
       std::optional<size_t> capacity;
-      if (size && component.type.accepts(type))
+      if (executable->devices[component.device]->isRemote())
+        capacity = 0;
+      else if (size && component.type.accepts(type))
         capacity = executable->runner->getAllocations(component.device)
                        .release(buffer.data, *size);
       if (!capacity)
@@ -105,7 +107,8 @@ Status Call::run(const CallOptions &options) {
   if (options.timeout)
     limits.deadline.emplace(*options.timeout);
   return executable->context->queue.run(
-      limits, [&] { return runInTurn(limits, options.trace); });
+      executable->devices.front()->getCluster() ? Limits() : limits,
+      [&] { return runInTurn(limits, options.trace); });
 }
 
 Status Call::runInTurn(const Limits &limits, Trace *trace) {

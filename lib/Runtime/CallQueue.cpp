@@ -101,7 +101,7 @@ void AsyncCall::finish(Status outcome) {
 }
 
 bool AsyncCall::poll() {
-  if (!status && !hasStarted)
+  if (!status && !hasStarted && !mustRun)
     if (Status outcome = catchOutOfMemory([&] { return limits.check(); });
         !outcome)
       finish(std::move(outcome));
@@ -202,11 +202,13 @@ void CallQueue::endTurn() {
 }
 
 Result<std::shared_ptr<AsyncCall>> CallQueue::submit(const Limits &limits,
-                                                     Job job) {
+                                                     Job job, bool mustRun) {
   auto call = std::make_shared<AsyncCall>(state, limits, std::move(job));
+  call->mustRun = mustRun;
+  Limits patience = mustRun ? Limits() : limits;
   CallList entry = {call}, ended;
   auto enqueue = [&]() -> Status {
-    Waiter waiter(*state, limits);
+    Waiter waiter(*state, patience);
     if (!thread) {
       auto argument = std::make_unique<std::shared_ptr<QueueState>>(state);
       Result<pthread_t> started = startThread("pdev-async", serve, &*argument);

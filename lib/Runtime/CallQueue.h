@@ -38,8 +38,10 @@ public:
   }
 
   /// Leaves `job` to the queue's thread, as soon as fewer than the limit are
-  /// unfinished. The job must keep the queue alive.
-  Result<std::shared_ptr<AsyncCall>> submit(const Limits &limits, Job job);
+  /// unfinished. The job must keep the queue alive. With `mustRun`, it gets its
+  /// turn whatever the limits say.
+  Result<std::shared_ptr<AsyncCall>> submit(const Limits &limits, Job job,
+                                            bool mustRun = false);
 
   /// Cancels what has been submitted, and waits for it.
   void cancelAll();
@@ -80,7 +82,7 @@ private:
   Limits limits;
   std::shared_ptr<Cancellation> callersCancellation;
   Cancellation::Scope followsCaller, wakesWaiters;
-  bool hasStarted = false;
+  bool hasStarted = false, mustRun = false;
   std::optional<Status> status;
 };
 

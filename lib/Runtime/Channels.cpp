@@ -6,6 +6,7 @@
 
 #include "Channels.h"
 
+#include "Cluster/CallLink.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
@@ -18,6 +19,8 @@ namespace {
 struct alignas(sharingDistance) Message {
   std::atomic<Message *> next = nullptr;
   const char *location = nullptr;
+  /// What `location` points to, if the sender is in another task.
+  std::string remoteLocation;
   std::vector<char> bytes;
   BufferType type;
 };
@@ -50,8 +53,25 @@ private:
   alignas(sharingDistance) std::atomic<Message *> consumed = oldest;
 };
 
-Channels::Channels(Monitor &monitor)
-    : monitor(monitor), known(monitor.getDeviceCount()) {}
+Channels::Channels(Monitor &monitor, std::span<const DeviceRef> devices,
+                   CallLink *link)
+    : monitor(monitor), devices(devices.begin(), devices.end()), link(link),
+      known(monitor.getDeviceCount()) {
+  if (!link)
+    return;
+  link->onValue = [this](WireReader letter) {
+    Key key{letter.get<int32_t>(), letter.get<int32_t>(),
+            letter.get<int32_t>()};
+    Queue &queue = getQueue(std::get<0>(key), key);
+    Message &message = queue.getFreeMessage();
+    message.remoteLocation = letter.getText();
+    message.location = message.remoteLocation.c_str();
+    message.type = letter.get<BufferType>();
+    message.bytes.assign(letter.rest.begin(), letter.rest.end());
+    queue.push(message);
+    return Status();
+  };
+}
 
 Channels::~Channels() = default;
 
@@ -65,8 +85,33 @@ Channels::Queue &Channels::getQueue(int device, Key key) {
   return *known[device].emplace(key, found->second.get()).first->second;
 }
 
+Status Channels::sendToTask(const Endpoint &self,
+                            const pdev_exchange_t &exchange,
+                            const pdev_buffer_t &input) {
+  BufferType type{};
+  type.dims = {};
+  type.assign(input);
+  WireWriter letter = link->startLetter(Letter::Kind::Value);
+  letter.put<int32_t>(self.index)
+      .put(exchange.peer)
+      .put(exchange.tag)
+      .putText(exchange.location ? exchange.location : "")
+      .put(type);
+  size_t start = letter.bytes.size(), bytes = type.getByteSize();
+  letter.bytes.resize(start + bytes);
+  if (Status status =
+          self.device.copyOut(&letter.bytes[start], input.data, bytes);
+      !status)
+    return status;
+  int rank = *devices[exchange.peer]->getRank();
+  return link->post({&rank, 1}, std::move(letter)) ? Status()
+                                                   : Cancellation::getError();
+}
+
 Status Channels::send(const Endpoint &self, const pdev_exchange_t &exchange,
                       const pdev_buffer_t &input) {
+  if (devices[exchange.peer]->isRemote())
+    return sendToTask(self, exchange, input);
   Queue &queue =
       getQueue(self.index, {self.index, exchange.peer, exchange.tag});
   Message &message = queue.getFreeMessage();
@@ -87,12 +132,15 @@ Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,
   Queue &queue =
       getQueue(self.index, {exchange.peer, self.index, exchange.tag});
   const std::string &sender = monitor.getLabel(exchange.peer);
-  monitor.wait(
-      self.index, {exchange.location, &queue, {&exchange.peer, 1}},
-      [&] { return queue.peek() || monitor.isCancelled(); },
-      [&] {
-        return strCat("in a recv from ", sender, " on channel ", exchange.tag);
-      });
+  Monitor::Meeting meeting{exchange.location, &queue, {&exchange.peer, 1}};
+  auto isOver = [&] { return queue.peek() || monitor.isCancelled(); };
+  auto describe = [&] {
+    return strCat("in a recv from ", sender, " on channel ", exchange.tag);
+  };
+  if (devices[exchange.peer]->isRemote())
+    link->wait(self.index, meeting, isOver, describe);
+  else
+    monitor.wait(self.index, meeting, isOver, describe);
   const Message *message = queue.peek();
   if (!message)
     return Cancellation::getError();

@@ -17,12 +17,16 @@
 
 namespace pd::runtime {
 
+class CallLink;
+
 /// A queue for each sender, receiver and tag. Messages wait in host memory, so
 /// any two kinds of device can talk. Queues and their buffers are kept between
 /// calls; only the first use of one takes a lock.
 class Channels {
 public:
-  explicit Channels(Monitor &monitor);
+  /// `link` is null in one process.
+  Channels(Monitor &monitor, std::span<const DeviceRef> devices,
+           CallLink *link);
   ~Channels();
 
   Status send(const Endpoint &self, const pdev_exchange_t &exchange,
@@ -39,8 +43,14 @@ private:
 
   Queue &getQueue(int device, Key key);
 
+  Status sendToTask(const Endpoint &self, const pdev_exchange_t &exchange,
+                    const pdev_buffer_t &input);
+
   Monitor &monitor;
-  /// By device: the queues that it has used. Only its own thread looks here.
+  std::vector<DeviceRef> devices;
+  CallLink *link;
+  /// By device: the queues that it has used. Only its own thread looks here,
+  /// or for a remote device, whoever holds the mailbox's mutex.
   std::vector<std::map<Key, Queue *>> known;
 
   std::mutex mutex;

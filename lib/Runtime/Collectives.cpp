@@ -7,6 +7,7 @@
 #include "Collectives.h"
 
 #include "CPU/SharedMemory.h"
+#include "Cluster/Bridge.h"
 #include "OutOfMemory.h"
 #include "ParallelDevice/Support/SplitRule.h"
 #include "ParallelDevice/Support/Strings.h"
@@ -60,9 +61,9 @@ static std::optional<Difference> compare(const Offer &a, const Offer &b,
     return differ("kind", getKindName(x), getKindName(y));
   if (a.isKeyed != b.isKeyed)
     return differ("group", forms[a.isKeyed], forms[b.isKeyed]);
-  if (a.group != b.group)
-    return differ("the order of ranks", groups.describe(a.group->devices),
-                  groups.describe(b.group->devices));
+  if (a.order.data() != b.order.data() && !std::ranges::equal(a.order, b.order))
+    return differ("the order of ranks", groups.describe(a.order),
+                  groups.describe(b.order));
   if (a.keys.group_key != b.keys.group_key)
     return differ("group key", a.keys.group_key, b.keys.group_key);
   if (a.keys.instance_key != b.keys.instance_key)
@@ -79,7 +80,7 @@ static std::optional<Difference> compare(const Offer &a, const Offer &b,
   if (x.peer != y.peer)
     return differ("the sender's rank", x.peer, y.peer);
   if (x.kind == PDEV_EXCHANGE_PERMUTE && x.sources != y.sources) {
-    size_t size = a.group->devices.size();
+    size_t size = a.order.size();
     std::span first(x.sources, size), second(y.sources, size);
     if (!std::ranges::equal(first, second))
       return differ("sources", strJoin(first, ","), strJoin(second, ","));
@@ -179,10 +180,14 @@ static Status prepareOutput(const Endpoint &self, Membership membership,
                           at(group->offers[source]->exchange->location))));
 }
 
+static bool isNative(const Group &group) {
+  return group.bridge ? group.bridge->isNative : group.isNative;
+}
+
 Collectives::Stage *Collectives::getStage(const Endpoint &self,
                                           const Group &group) {
-  return group.isNative || self.device.usesHostMemory() ? nullptr
-                                                        : &stages[self.index];
+  return isNative(group) || self.device.usesHostMemory() ? nullptr
+                                                         : &stages[self.index];
 }
 
 /// Gives the copy the size of `buffer`, and returns its address.
@@ -197,27 +202,80 @@ static Status copyToHost(Device &device, std::vector<char> &copy,
   return device.copyOut(copy.data(), own, copy.size());
 }
 
+Status Collectives::stageOffer(const Group &group, Offer &offer) {
+  Stage *stage = getStage(*offer.endpoint, group);
+  if (!stage || !offer.hasInput)
+    return {};
+  if (offer.exchange->kind == PDEV_EXCHANGE_ALL_REDUCE)
+    offer.output.data = resize(stage->output, offer.output);
+  return copyToHost(offer.endpoint->device, stage->input, offer.input);
+}
+
+Result<int32_t> Collectives::checkOffers(const Group &group) {
+  Status agreement = checkAgreement(group);
+  Result<int32_t> sender =
+      !agreement ? agreement.error()
+      : group.offers[0]->exchange->kind == PDEV_EXCHANGE_BROADCAST
+          ? findSender(group)
+          : -1;
+  if (!sender)
+    monitor.fail(sender.error());
+  return sender;
+}
+
+static std::string describeWait(const Groups &groups, const Group &group,
+                                const pdev_exchange_t &exchange) {
+  return strCat("in ", getKindName(exchange), " over ",
+                groups.describe(group.devices));
+}
+
+Status Collectives::crossBridge(Membership membership) {
+  const Group &group = *membership.group;
+  const Offer &own = *group.offers[membership.rank];
+  Bridge &bridge = *group.bridge;
+  auto describe = [&] { return describeWait(groups, group, *own.exchange); };
+  if (!bridge.exchangeOffers(group, std::cref(describe)))
+    return Cancellation::getError();
+  Result<int32_t> sender = checkOffers(group);
+  if (!sender)
+    return sender.error();
+
+  // From here on the other tasks block until this one has done its part.
+  pdev_collective_t collective = {own.exchange,
+                                  membership.rank,
+                                  static_cast<int32_t>(group.devices.size()),
+                                  *sender,
+                                  group.inputs.data(),
+                                  group.inputs[std::max(*sender, 0)],
+                                  nullptr,
+                                  group.states.data(),
+                                  groups.repeatsDevices()};
+  Result<bool> isDirect = bridge.connect(group, collective);
+  bridge.isNative = !isDirect || *isDirect;
+  if (bridge.isNative)
+    return isDirect ? Status() : isDirect.error();
+  Status first;
+  for (Offer *offer : group.offers)
+    if (Status status = offer->endpoint ? stageOffer(group, *offer) : Status();
+        first)
+      first = std::move(status);
+  bridge.moveData(group, *sender);
+  return first;
+}
+
 Status Collectives::transfer(const Endpoint &self, Membership membership,
                              pdev_buffer_t &output) {
   auto [group, rank] = membership;
   const pdev_exchange_t &exchange = *group->offers[rank]->exchange;
-  // These failures belong to the group, and not to the device that sees them.
-  auto failAll = [&](const Error &error) {
-    monitor.fail(error);
-    return error;
-  };
-  if (Status status = checkAgreement(*group); !status)
-    return failAll(status.error());
-
-  int32_t source = -1;
-  if (exchange.kind == PDEV_EXCHANGE_PERMUTE) {
-    source = exchange.sources[rank];
-  } else if (exchange.kind == PDEV_EXCHANGE_BROADCAST) {
-    Result<int32_t> sender = findSender(*group);
-    if (!sender)
-      return failAll(sender.error());
-    source = *sender;
-  }
+  if (group->bridge &&
+      (monitor.isCancelled() ||
+       (exchange.kind == PDEV_EXCHANGE_ALL_REDUCE && !isNative(*group))))
+    return {};
+  Result<int32_t> sender = checkOffers(*group);
+  if (!sender)
+    return sender.error();
+  int32_t source =
+      exchange.kind == PDEV_EXCHANGE_PERMUTE ? exchange.sources[rank] : *sender;
 
   bool isAllReduce = exchange.kind == PDEV_EXCHANGE_ALL_REDUCE;
   if (!isAllReduce && exchange.kind != PDEV_EXCHANGE_FETCH)
@@ -234,8 +292,9 @@ Status Collectives::transfer(const Endpoint &self, Membership membership,
                                   &target,
                                   isAllReduce ? group->outputs.data() : nullptr,
                                   group->states.data(),
-                                  groups.repeatsDevices()};
-  if (group->isNative) {
+                                  groups.repeatsDevices(),
+                                  group->identity};
+  if (isNative(*group)) {
     Status status = self.device.runCollective(collective);
     return status ? self.device.synchronize() : status;
   }
@@ -257,10 +316,10 @@ Status Collectives::makeOffer(const Endpoint &self, Membership membership,
                               const pdev_buffer_t *input,
                               pdev_buffer_t &output) {
   const Group &group = *membership.group;
-  Stage *stage = getStage(self, group);
   Offer &offer = *group.offers[membership.rank];
   offer.exchange = &exchange;
-  offer.group = &group;
+  offer.order = group.devices;
+  offer.endpoint = &self;
   offer.keys = keys ? *keys : pdev_keys_t{};
   offer.isKeyed = keys != nullptr;
   offer.hasInput = input != nullptr;
@@ -271,19 +330,21 @@ Status Collectives::makeOffer(const Endpoint &self, Membership membership,
     // collective.
     if (exchange.kind != PDEV_EXCHANGE_FETCH)
       offer.input.dims = offer.inputType.dims.data();
-    if (stage)
-      if (Status status = copyToHost(self.device, stage->input, offer.input);
-          !status)
-        return status;
   }
+  if (exchange.kind == PDEV_EXCHANGE_FETCH)
+    offer.output = output;
   // Peers write to the output of an all-reduce, so it must exist beforehand.
   if (exchange.kind == PDEV_EXCHANGE_ALL_REDUCE) {
     if (Status status = prepareOutput(self, membership, -1, output, monitor);
         !status)
       return status;
     offer.output = offer.input;
-    offer.output.data = stage ? resize(stage->output, output) : output.data;
+    offer.output.data = output.data;
   }
+  // With a bridge, it is not known yet whether the host is needed.
+  if (Status status = group.bridge ? Status() : stageOffer(group, offer);
+      !status)
+    return status;
   return self.device.synchronize();
 }
 
@@ -301,27 +362,38 @@ Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,
     return status;
 
   Barrier &barrier = *group.barrier;
+  std::span<const int32_t> locals =
+      group.bridge ? group.bridge->locals : group.devices;
   auto meet = [&](bool cancellable) {
-    Barrier::Arrival arrival = barrier.arrive(group.devices.size());
+    Barrier::Arrival arrival = barrier.arrive(locals.size());
     if (arrival.isLast) {
-      monitor.wake(group.devices);
+      monitor.wake(locals);
       return arrival.round;
     }
     monitor.wait(
-        self.index, {exchange.location, &barrier, group.devices},
+        self.index, {exchange.location, &barrier, locals},
         [&] {
           return barrier.isComplete(arrival.round) ||
                  (cancellable && monitor.isCancelled());
         },
-        [&] {
-          return strCat("in ", getKindName(exchange), " over ",
-                        groups.describe(group.devices));
-        });
+        [&] { return describeWait(groups, group, exchange); });
     return arrival.round;
   };
 
   if (!barrier.passOrBreak(meet(/*cancellable=*/true)))
     return Cancellation::getError();
+  if (group.bridge) {
+    try {
+      if (Status status = self.index == locals.front()
+                              ? crossBridge(*membership)
+                              : Status();
+          !status)
+        monitor.failAt(exchange.location, std::move(status), self.index);
+    } catch (const std::bad_alloc &) {
+      link->mailbox.abortJob("out of memory in a collective between tasks");
+    }
+    meet(/*cancellable=*/false);
+  }
   Status status =
       catchOutOfMemory([&] { return transfer(self, *membership, output); });
   // Failing first keeps the peers from going on with an incomplete result.

@@ -19,6 +19,9 @@
 // Devices of different kinds cannot read each other's buffers. In such a group,
 // those whose memory is not the host's work on copies there.
 //
+// If the group spans tasks, only the local members meet, and between steps 1
+// and 2 one of them deals with the other tasks (Cluster/Bridge.h).
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef PARALLELDEVICE_LIB_RUNTIME_COLLECTIVES_H
@@ -30,8 +33,10 @@ namespace pd::runtime {
 
 class Collectives {
 public:
-  Collectives(Monitor &monitor, std::span<const DeviceRef> devices)
-      : monitor(monitor), groups(monitor, devices), stages(devices.size()) {}
+  Collectives(Monitor &monitor, std::span<const DeviceRef> devices,
+              CallLink *link)
+      : monitor(monitor), link(link), groups(monitor, devices, link),
+        stages(devices.size()) {}
 
   /// The arguments have passed `checkExchange`.
   Status run(const Endpoint &self, const pdev_exchange_t &exchange,
@@ -52,12 +57,20 @@ private:
   Status makeOffer(const Endpoint &self, Membership membership,
                    const pdev_exchange_t &exchange, const pdev_keys_t *keys,
                    const pdev_buffer_t *input, pdev_buffer_t &output);
+  /// Moves an offer's buffers to the host, if they must be there.
+  Status stageOffer(const Group &group, Offer &offer);
+  /// Returns the rank that sends a broadcast, or -1. A failure is the whole
+  /// group's.
+  Result<int32_t> checkOffers(const Group &group);
+  /// The leader's work in a group that spans tasks.
+  Status crossBridge(Membership membership);
   Status checkAgreement(const Group &group) const;
   Result<int32_t> findSender(const Group &group) const;
   Status transfer(const Endpoint &self, Membership membership,
                   pdev_buffer_t &output);
 
   Monitor &monitor;
+  CallLink *link;
   Groups groups;
   std::vector<Stage> stages;
 };

@@ -83,6 +83,12 @@ Result<const LogicalDevice *> Context::getCompositeDevice(
   return shared->devices.getComposite(components);
 }
 
+Result<Cluster *> Context::joinCluster(const ClusterOptions &options) const {
+  return shared->devices.joinCluster(options);
+}
+
+Cluster *Context::getCluster() const { return shared->devices.getCluster(); }
+
 Status Context::loadPlugin(const std::string &path) const {
   return shared->plugins.load(*this, path);
 }

@@ -7,6 +7,7 @@
 #include "ParallelDevice/Runtime/Device.h"
 
 #include "OutOfMemory.h"
+#include "ParallelDevice/Runtime/Cluster.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
@@ -43,6 +44,12 @@ Result<DeviceRef> Device::create(DeviceName name,
   return device;
 }
 
+void Device::assignToTask(std::shared_ptr<Cluster> owner, int rank) {
+  remote = rank != owner->getRank();
+  taskRank = rank;
+  cluster = std::move(owner);
+}
+
 Status Device::toStatus(pdev_device_error_t error) const {
   if (!error)
     return {};
@@ -62,6 +69,10 @@ Status Device::copyIn(void *to, const void *from, size_t bytes) {
 }
 
 Status Device::copyOut(void *to, const void *from, size_t bytes) {
+  if (bytes && isRemote())
+    return invalidArgument(strCat(
+        "the value is on ", name.shortStr(),
+        ", in another task; have all tasks gather it, by a copy to CPU:0"));
   return toStatus(bytes ? table.copy_out(state, to, from, bytes) : nullptr);
 }
 
@@ -93,6 +104,15 @@ Result<void *> Device::load(const pdx::Code &code) {
 
 Status Device::runCollective(const pdev_collective_t &collective) {
   return toStatus(table.collective(state, &collective));
+}
+
+Result<bool> Device::connect(const pdev_collective_t &collective,
+                             const pdev_meeting_t &meeting) const {
+  int32_t isDirect = 0;
+  if (Status status = toStatus(table.connect(&collective, &meeting, &isDirect));
+      !status)
+    return status.error();
+  return isDirect != 0;
 }
 
 void Device::cancel(const pdev_call_t &call) {

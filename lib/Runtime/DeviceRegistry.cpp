@@ -7,6 +7,7 @@
 #include "DeviceRegistry.h"
 
 #include "CPU/CpuDevice.h"
+#include "Cluster/RemoteDevice.h"
 #include "ContextState.h"
 #include "Logging/LoggingDevice.h"
 #include "ParallelDevice/Support/Strings.h"
@@ -34,16 +35,63 @@ const LogicalDevice *DeviceRegistry::insert(LogicalDevice device) {
   return &devices.emplace(std::move(name), std::move(device)).first->second;
 }
 
+Status DeviceRegistry::joinLocked(const ClusterOptions &options) {
+  Result<std::shared_ptr<Cluster>> joined =
+      Cluster::join(options, context.options.cpuDeviceCount);
+  if (!joined)
+    return joined.error();
+  cluster = *joined;
+  auto [place, count] = cluster->getShareOfCores();
+  context.threads.shareCores(place, count);
+  return {};
+}
+
+Result<Cluster *> DeviceRegistry::joinCluster(const ClusterOptions &options) {
+  std::lock_guard lock(mutex);
+  if (cluster)
+    return invalidArgument("the context is in a cluster already");
+  if (Status status = joinLocked(options); !status)
+    return status.error();
+  return cluster.get();
+}
+
+Cluster *DeviceRegistry::getCluster() {
+  std::lock_guard lock(mutex);
+  return cluster.get();
+}
+
+Result<DeviceRef> DeviceRegistry::createBuiltIn(const DeviceName &name) {
+  return name.type == "CPU" ? createCpuDevice(name)
+                            : gpus.create(name, context.options.gpuMemoryLimit);
+}
+
+Result<DeviceRef> DeviceRegistry::createInCluster(const DeviceName &name) {
+  if (Status status = cluster ? Status() : joinLocked(context.options.cluster);
+      !status)
+    return Error{status.error().code, strCat("cannot use ", name.shortStr(),
+                                             ": ", status.error().message)};
+  Result<int> rank = cluster->findRank(name);
+  if (!rank)
+    return rank.error();
+  Result<DeviceRef> device = *rank == cluster->getRank()
+                                 ? createBuiltIn(name)
+                                 : createRemoteDevice(name);
+  if (device)
+    (*device)->assignToTask(cluster, *rank);
+  return device;
+}
+
 Found DeviceRegistry::findLocked(const DeviceName &name) {
   if (auto known = devices.find(name); known != devices.end())
     return &known->second;
   int count = context.options.cpuDeviceCount ? context.options.cpuDeviceCount
                                              : maxDeviceCount;
   bool isCpu = name.type == "CPU";
-  if (!checkDeviceExists(name) || (isCpu && *name.index >= count)) {
+  if (!checkDeviceExists(name) ||
+      (isCpu && name.isLocal() && *name.index >= count)) {
     std::string known =
         strCat("CPU:0", count > 1 ? strCat(" to CPU:", count - 1) : "",
-               ", and GPU:n and SIMGPU:n, of /job:localhost/replica:0/task:0");
+               ", GPU:n and SIMGPU:n, of this process or of a cluster's task");
     int room = 8;
     for (const auto &[other, device] : devices)
       if (device.isCustom && room-- >= 0)
@@ -53,8 +101,7 @@ Found DeviceRegistry::findLocked(const DeviceName &name) {
                         "; the devices are ", known)};
   }
   Result<DeviceRef> device =
-      isCpu ? createCpuDevice(name)
-            : gpus.create(name, context.options.gpuMemoryLimit);
+      name.isLocal() ? createBuiltIn(name) : createInCluster(name);
   if (!device)
     return device.error();
   return insert({.context = &context, .name = name, .leaves = {*device}});
@@ -74,6 +121,19 @@ Result<std::vector<const LogicalDevice *>> DeviceRegistry::list() {
     for (int index = 0; index < end; ++index)
       if (Found device = findLocked(getLocalName(type, index)); !device)
         return device.error();
+  if (!cluster && Cluster::isLaunched())
+    if (Status status = joinLocked(context.options.cluster); !status)
+      return status.error();
+  for (const Cluster::Task &task :
+       cluster ? cluster->getTasks() : std::span<const Cluster::Task>())
+    for (auto [type, end] :
+         {std::pair("CPU", task.listedCpuCount), {"GPU", task.gpuCount}})
+      for (int index = 0; index < end; ++index)
+        if (Found device =
+                findLocked({task.name.job, 0, task.name.task, type, index});
+            !device)
+          return device.error();
+
   std::vector<const LogicalDevice *> all;
   for (bool isCustom : {false, true})
     for (const auto &[name, device] : devices)
@@ -97,7 +157,7 @@ Result<DeviceName> DeviceRegistry::claim(const std::optional<DeviceName> &name,
         return free;
   }
   if (devices.contains(*name) ||
-      (name->type == "CPU" && checkDeviceExists(*name)))
+      (name->type == "CPU" && name->isLocal() && checkDeviceExists(*name)))
     return invalidArgument(
         strCat("device ", quote(name->shortStr()), " already exists"));
   if (std::ranges::count(builtInTypes, *name->type))

@@ -34,12 +34,18 @@ public:
                    const LogicalDevice &wrapped, const LogSink &sink);
   Found getComposite(Components components);
 
+  Result<Cluster *> joinCluster(const ClusterOptions &options);
+  Cluster *getCluster();
+
   /// Those of the custom devices that run programs.
   std::set<std::string> getCustomTypes();
 
 private:
   // These need the mutex.
   Found findLocked(const DeviceName &name);
+  Status joinLocked(const ClusterOptions &options);
+  Result<DeviceRef> createBuiltIn(const DeviceName &name);
+  Result<DeviceRef> createInCluster(const DeviceName &name);
   /// Checks a name, or chooses one of `type` that is not `reserved`.
   Result<DeviceName> claim(const std::optional<DeviceName> &name,
                            const std::string &type,
@@ -53,6 +59,7 @@ private:
   ContextState &context;
   std::mutex mutex;
   GpuFactory gpus;
+  std::shared_ptr<Cluster> cluster;
   std::map<DeviceName, LogicalDevice> devices;
   std::map<std::vector<const LogicalDevice *>, const LogicalDevice *>
       composites;

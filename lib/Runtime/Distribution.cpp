@@ -7,6 +7,7 @@
 #include "ParallelDevice/Runtime/Distribution.h"
 
 #include "OutOfMemory.h"
+#include "ParallelDevice/Runtime/Transfers.h"
 #include "ParallelDevice/Support/BoxCopy.h"
 #include "ParallelDevice/Support/Strings.h"
 
@@ -32,21 +33,6 @@ static TensorSpec getPieceType(const pdx::Parameter &parameter,
   return type;
 }
 
-/// Where a box starts in the bytes of `whole`, if it is one run of them.
-static std::optional<size_t> findRun(const TensorSpec &whole,
-                                     const TensorSpec &box,
-                                     std::span<const int64_t> offsets) {
-  size_t start = 0, stride = getByteWidth(whole.elementType);
-  bool isCut = false;
-  for (size_t dim = whole.shape.size(); dim-- > 0; stride *= whole.shape[dim]) {
-    if (box.shape[dim] == 0 || (isCut && box.shape[dim] != 1))
-      return std::nullopt;
-    isCut |= box.shape[dim] != whole.shape[dim];
-    start += offsets.empty() ? 0 : offsets[dim] * stride;
-  }
-  return start;
-}
-
 static Result<Tensor> place(const pdx::Parameter &parameter,
                             const pdx::Component &component,
                             const HostView &value, const DeviceRef &device) {
@@ -57,8 +43,11 @@ static Result<Tensor> place(const pdx::Parameter &parameter,
   TensorSpec type = parameter.globalType
                         ? getPieceType(parameter, component, value.type)
                         : value.type;
+  if (device->isRemote())
+    return Tensor::allocate(device, type);
   if (std::optional<size_t> start =
-          findRun(value.type, type, component.offsets)) {
+          findRun({value.type.shape, component.offsets}, type.shape,
+                  getByteWidth(type.elementType))) {
     std::string_view run = value.bytes.substr(*start, *type.getByteSize());
     if (!value.owner || parameter.isVariable || !device->usesHostMemory())
       return Tensor::fromHost(device, {type, run});
@@ -187,7 +176,8 @@ static Result<HostTensor> join(const pdx::Parameter &parameter,
 }
 
 Result<HostView> runtime::assemble(const pdx::Parameter &parameter,
-                                   std::span<const Tensor> pieces) {
+                                   std::span<const Tensor> given) {
+  std::vector<Tensor> pieces = preferLocal(given, parameter);
   if (Result<TensorSpec> type = getWholeType(parameter, pieces);
       type && pieces[0].getType() == *type)
     return pieces[0].view();

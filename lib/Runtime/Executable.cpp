@@ -8,7 +8,9 @@
 
 #include "ExecutableState.h"
 #include "OutOfMemory.h"
+#include "ParallelDevice/Runtime/Cluster.h"
 #include "ParallelDevice/Support/Files.h"
+#include "ParallelDevice/Support/Hash.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
@@ -19,6 +21,31 @@ using namespace pd::runtime;
 
 Executable::Executable(std::shared_ptr<ExecutableState> shared)
     : shared(std::move(shared)) {}
+
+/// Where all tasks run one program, a device that names no task is the first
+/// one's.
+static Status moveToCluster(const Context &context,
+                            std::span<DeviceRef> devices) {
+  auto shared = std::ranges::find_if(devices, &Device::getCluster);
+  if (shared == devices.end())
+    return {};
+  DeviceName first = (*shared)->getCluster()->getTasks().front().name;
+  for (DeviceRef &device : devices) {
+    if (device->getCluster())
+      continue;
+    const DeviceName &name = device->getName();
+    if (!checkDeviceExists(name))
+      return invalidArgument(strCat("a program that spans tasks cannot use ",
+                                    name.shortStr(),
+                                    ", which is private to one"));
+    Result<DeviceRef> moved =
+        context.getDevice({first.job, 0, first.task, name.type, name.index});
+    if (!moved)
+      return moved.error();
+    device = *moved;
+  }
+  return {};
+}
 
 static Result<std::vector<DeviceRef>>
 bindDevices(const Context &context, pdx::File &file,
@@ -39,10 +66,31 @@ bindDevices(const Context &context, pdx::File &file,
                                     " cannot run the kind of code that was "
                                     "compiled for ",
                                     entry.name.shortStr()));
-    entry.name = (*device)->getName();
     devices.push_back(std::move(*device));
   }
+  if (Status status = moveToCluster(context, devices); !status)
+    return status.error();
+  for (size_t i = 0; i < devices.size(); ++i)
+    file.devices[i].name = devices[i]->getName();
   return devices;
+}
+
+/// The likelier causes come first, since each also changes the checksum.
+static Facts getFacts(const pdx::File &file) {
+  Facts facts = {
+      {"the function", quote(file.functionName)},
+      {"the devices", strJoin(file.devices, ",", [](const pdx::Device &device) {
+         return device.name.shortStr();
+       })}};
+  for (size_t i = 0; i < file.arguments.size(); ++i)
+    facts.emplace_back(
+        strCat("the pieces of argument ", i),
+        strJoin(file.arguments[i].components, ",",
+                [](const pdx::Component &piece) { return piece.type.str(); }));
+  facts.emplace_back(
+      "the compiled program's checksum (on unlike CPUs, give --target-cpu)",
+      fingerprint(pdx::write(file)));
+  return facts;
 }
 
 Result<Executable>
@@ -59,7 +107,8 @@ Executable::link(const Context &context, pdx::File file,
   if (!bound)
     return bound.error();
   Result<std::unique_ptr<Runner>> runner =
-      Runner::create(file, *bound, entryPoints);
+      Runner::create(file, *bound, entryPoints,
+                     bound->front()->getCluster() ? getFacts(file) : Facts());
   if (!runner)
     return runner.error();
 
@@ -117,6 +166,14 @@ Result<Executable> Executable::loadFile(const Context &context,
 }
 
 const pdx::File &Executable::getFile() const { return shared->file; }
+
+bool Executable::spansTasks() const {
+  return shared->devices.front()->getCluster();
+}
+
+Error Executable::skipCallInTurn(Error reason) const {
+  return shared->runner->skip(std::move(reason));
+}
 
 size_t Executable::getInputCount() const {
   size_t count = shared->file.arguments.size();

@@ -6,6 +6,8 @@
 
 #include "Groups.h"
 
+#include "Cluster/Bridge.h"
+#include "ParallelDevice/Support/Hash.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
@@ -14,8 +16,9 @@
 using namespace pd;
 using namespace pd::runtime;
 
-Groups::Groups(Monitor &monitor, std::span<const DeviceRef> devices)
-    : monitor(monitor), allDevices(devices.begin(), devices.end()),
+Groups::Groups(Monitor &monitor, std::span<const DeviceRef> devices,
+               CallLink *link)
+    : monitor(monitor), link(link), allDevices(devices.begin(), devices.end()),
       nameOrder(devices.size()), states(devices.size()),
       offers(devices.size()) {
   std::vector<int32_t> sorted(devices.size());
@@ -28,7 +31,15 @@ Groups::Groups(Monitor &monitor, std::span<const DeviceRef> devices)
   repeats = std::ranges::adjacent_find(sorted, {}, [&](int32_t device) {
               return &devices[device]->getBacking();
             }) != sorted.end();
+  if (link)
+    link->onClaim = [this](WireReader letter) {
+      Claim claim{nullptr, letter.get<int32_t>(), letter.get<int32_t>()};
+      auto key = letter.get<int32_t>();
+      return addRemoteClaim(claim, letter.getText(), key);
+    };
 }
+
+Groups::~Groups() = default;
 
 std::string Groups::describe(std::span<const int32_t> devices) const {
   constexpr size_t most = 8;
@@ -82,11 +93,25 @@ Result<const Group *> Groups::getOrCreate(std::span<const int32_t> members) {
   group.isNative = std::ranges::all_of(members, [&](int32_t member) {
     return allDevices[member]->sharesCollectivesWith(*allDevices[members[0]]);
   });
+  auto isRemote = [&](int32_t member) {
+    return allDevices[member]->isRemote();
+  };
+  if (std::ranges::any_of(members, isRemote)) {
+    std::unique_ptr<Bridge> &bridge = bridges[set];
+    if (!bridge)
+      bridge = std::make_unique<Bridge>(*link, set, allDevices);
+    group.bridge = bridge.get();
+    group.identity = 1 | checksum(strJoin(members, ",", [&](int32_t member) {
+                       return allDevices[member]->getBacking().getName().str();
+                     }));
+  }
   for (int32_t member : members) {
+    Offer &offer =
+        isRemote(member) ? group.bridge->getOffer(member) : offers[member];
     group.states.push_back(allDevices[member]->getBacking().getState());
-    group.offers.push_back(&offers[member]);
-    group.inputs.push_back(&offers[member].input);
-    group.outputs.push_back(&offers[member].output);
+    group.offers.push_back(&offer);
+    group.inputs.push_back(&offer.input);
+    group.outputs.push_back(&offer.output);
   }
   return &groups.emplace(group.devices, group).first->second;
 }
@@ -139,6 +164,16 @@ Status Groups::addClaim(ClaimList &list, Claim &claim, int32_t key) {
   return {};
 }
 
+Status Groups::addRemoteClaim(Claim claim, std::string_view location,
+                              int32_t key) {
+  auto &[own, text] = remoteClaims.emplace_back(claim, location);
+  own.location = text.c_str();
+  std::unique_lock lock(claimsMutex);
+  ClaimList &list = claims[key];
+  lock.unlock();
+  return addClaim(list, own, key);
+}
+
 Result<Membership> Groups::findKeyed(int device,
                                      const pdev_exchange_t &exchange,
                                      const pdev_keys_t &keys) {
@@ -154,7 +189,7 @@ Result<Membership> Groups::findKeyed(int device,
   }
 
   if (!use.list) {
-    std::lock_guard lock(mutex);
+    std::lock_guard lock(claimsMutex);
     use.list = &claims[keys.group_key];
   }
   use.claim = claim;
@@ -167,13 +202,23 @@ Result<Membership> Groups::findKeyed(int device,
   } else {
     std::atomic<const Claim *> &newest = use.list->newest;
     auto isFull = [&] { return newest.load()->count == keys.group_size; };
-    monitor.wait(
-        device, {exchange.location, use.list},
-        [&] { return isFull() || monitor.isCancelled(); },
-        [&] {
-          return strCat("for ", keys.group_size, " devices to use group key ",
-                        keys.group_key, " in ", getKindName(exchange));
-        });
+    Monitor::Meeting meeting{exchange.location, use.list};
+    auto isOver = [&] { return isFull() || monitor.isCancelled(); };
+    auto describeWait = [&] {
+      return strCat("for ", keys.group_size, " devices to use group key ",
+                    keys.group_key, " in ", getKindName(exchange));
+    };
+    if (link) {
+      WireWriter letter = link->startLetter(Letter::Kind::Claim);
+      letter.put(claim.device)
+          .put(keys.group_size)
+          .put(keys.group_key)
+          .putText(exchange.location ? exchange.location : "");
+      link->postToAll(std::move(letter));
+      link->wait(device, meeting, isOver, describeWait);
+    } else {
+      monitor.wait(device, meeting, isOver, describeWait);
+    }
     if (!isFull())
       return Cancellation::getError();
     getClaimants(newest, members);
@@ -192,6 +237,7 @@ Result<Membership> Groups::findKeyed(int device,
 void Groups::finishCall(bool failed) {
   for (auto &[key, list] : claims)
     list.newest.store(nullptr, std::memory_order_relaxed);
+  remoteClaims.clear();
   if (failed)
     for (auto &[set, barrier] : barriers)
       barrier.reset();
@@ -205,5 +251,6 @@ void Groups::finishCall(bool failed) {
     claims.clear();
     groups.clear();
     barriers.clear();
+    bridges.clear();
   }
 }

@@ -11,19 +11,23 @@
 #include "Exchange.h"
 #include "Monitor.h"
 
+#include <deque>
 #include <map>
 #include <mutex>
 #include <unordered_map>
 
 namespace pd::runtime {
 
-struct Group;
+class Bridge;
+class CallLink;
 
 /// What a device shows its peers during a collective. It holds copies, so that
 /// a peer follows no pointers into the device's stack.
 struct alignas(sharingDistance) Offer {
   const pdev_exchange_t *exchange;
-  const Group *group;
+  /// The devices of its group.
+  std::span<const int32_t> order;
+  const Endpoint *endpoint;
   pdev_keys_t keys;
   bool isKeyed;
   bool hasInput;
@@ -37,6 +41,10 @@ struct Group {
   std::vector<int32_t> devices;
   /// Shared by all groups of the same set of devices.
   Barrier *barrier;
+  /// The same, and null unless they are in several tasks.
+  Bridge *bridge = nullptr;
+  /// With a bridge, a name that all its tasks share.
+  uint64_t identity = 0;
   /// Whether the devices move the data themselves, and not through the host.
   bool isNative;
   // By rank.
@@ -54,7 +62,9 @@ struct Membership {
 /// or allocates.
 class Groups {
 public:
-  Groups(Monitor &monitor, std::span<const DeviceRef> devices);
+  /// `link` is null in one process.
+  Groups(Monitor &monitor, std::span<const DeviceRef> devices, CallLink *link);
+  ~Groups();
 
   /// For a keyed collective, waits until its group has formed.
   Result<Membership> find(int device, const pdev_exchange_t &exchange,
@@ -103,12 +113,14 @@ private:
                                const pdev_keys_t &keys);
   Result<const Group *> getOrCreate(std::span<const int32_t> members);
   Status addClaim(ClaimList &list, Claim &claim, int32_t key);
+  Status addRemoteClaim(Claim claim, std::string_view location, int32_t key);
   Status checkSameSize(const Claim &earlier, const Claim &later,
                        int32_t key) const;
   /// Sets `members` to the devices from `newest` on, in the order of ranks.
   void getClaimants(const Claim *newest, std::vector<int32_t> &members) const;
 
   Monitor &monitor;
+  CallLink *link;
   std::vector<DeviceRef> allDevices;
   /// By device: its place when sorted by name and then by index.
   std::vector<int32_t> nameOrder;
@@ -116,10 +128,15 @@ private:
   std::vector<DeviceState> states;
   std::vector<Offer> offers;
 
-  std::mutex mutex;
+  /// The mailbox's mutex may be taken under the first, and the second under
+  /// that.
+  std::mutex mutex, claimsMutex;
   std::map<std::vector<int32_t>, Group> groups;
   /// By sorted devices.
   std::map<std::vector<int32_t>, Barrier> barriers;
+  std::map<std::vector<int32_t>, std::unique_ptr<Bridge>> bridges;
+  /// With their locations. The mailbox's mutex guards them.
+  std::deque<std::pair<Claim, std::string>> remoteClaims;
   /// By group key.
   std::map<int32_t, ClaimList> claims;
 };

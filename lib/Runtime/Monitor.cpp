@@ -133,17 +133,19 @@ void Monitor::detectDeadlock(uint64_t callNumber, Slot *sleeper) {
     // As above, the order matters.
     if ((std::ranges::none_of(slots, isRunning) &&
          std::ranges::none_of(slots, canProceed)) ||
-        (sleeper ? isLost(*sleeper) : std::ranges::any_of(slots, isLost)))
-      return describeDeadlock(callNumber);
+        (sleeper ? isLost(*sleeper) : std::ranges::any_of(slots, isLost))) {
+      Error error = describeWaits(callNumber);
+      error.message.insert(0, "deadlock: ");
+      return error;
+    }
     return {};
   });
   if (!status)
     failLocked(nullptr, std::move(status), {});
 }
 
-/// Joins the first few, so that a large mesh still gives a readable line.
-static std::string abridge(std::vector<std::string> items,
-                           std::string_view separator) {
+std::string runtime::abridge(std::vector<std::string> items,
+                             std::string_view separator) {
   constexpr size_t most = 8;
   if (size_t count = items.size(); count > most) {
     items.resize(most);
@@ -152,7 +154,7 @@ static std::string abridge(std::vector<std::string> items,
   return strJoin(items, separator);
 }
 
-Error Monitor::describeDeadlock(uint64_t callNumber) const {
+Error Monitor::describeWaits(uint64_t callNumber) const {
   std::vector<std::string> waiting, returned;
   const char *location = nullptr;
   for (size_t i = 0; i < slots.size(); ++i) {
@@ -160,25 +162,66 @@ Error Monitor::describeDeadlock(uint64_t callNumber) const {
       location = waiting.empty() ? wait->meeting.location : location;
       waiting.push_back(strCat(labels[i], " waits ", wait->describe(),
                                at(wait->meeting.location)));
-    } else if (slots[i].callCount > callNumber) {
+    } else if (slots[i].callCount > callNumber && !slots[i].isRemote) {
       returned.push_back(labels[i]);
     }
   }
-  std::string message = "deadlock: " + abridge(waiting, "; ");
+  std::string message = abridge(waiting, "; ");
   if (!returned.empty())
     message += strCat("; ", abridge(returned, ", "),
                       returned.size() == 1 ? " has" : " have", " returned");
   return failedCheck(location, std::move(message));
 }
 
-Status Monitor::finishCall() {
-  if (outcome)
+void Monitor::wakeAll() {
+  if (sleeperCount == 0)
+    return;
+  std::lock_guard lock(mutex);
+  for (Slot &slot : slots)
+    if (slot.wait)
+      slot.woken.notify_one();
+}
+
+Status Monitor::describeIfIdle() {
+  std::lock_guard lock(mutex);
+  auto waiter = std::ranges::find_if(slots, &Slot::wait);
+  if (!outcome || waiter == slots.end())
     return {};
-  cancelled = 0;
-  Error error = std::exchange(outcome, {}).error();
+  uint64_t callNumber = waiter->callCount;
+  // In this order, since a device may end a wait just before it returns.
+  if (std::ranges::any_of(slots,
+                          [&](const Slot &slot) {
+                            return !slot.isRemote && !slot.wait &&
+                                   slot.callCount <= callNumber;
+                          }) ||
+      std::ranges::any_of(slots, [](const Slot &slot) {
+        return slot.wait && slot.wait->isOver();
+      }))
+    return {};
+  return describeWaits(callNumber);
+}
+
+Error Monitor::getFailure() const {
+  Error error = outcome.error();
   if (error.location.empty() && failedLocation)
     error.location = failedLocation;
   if (failedDevice && slots.size() > 1)
     error.message += strCat(" (on ", labels[*failedDevice], ')');
   return error;
+}
+
+Status Monitor::getOutcome() {
+  if (!isCancelled())
+    return {};
+  std::lock_guard lock(mutex);
+  return getFailure();
+}
+
+Status Monitor::finishCall() {
+  if (outcome)
+    return {};
+  Status failure = catchOutOfMemory([&]() -> Status { return getFailure(); });
+  cancelled = 0;
+  outcome = {};
+  return failure;
 }

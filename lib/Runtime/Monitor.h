@@ -48,7 +48,10 @@ public:
   /// The device's name, and its index too if the name repeats.
   const std::string &getLabel(int device) const { return labels[device]; }
 
-  /// Every device with a program brackets every call with these.
+  /// It counts as running; CallLink.h finds the deadlocks that it is in.
+  void markRemote(int device) { slots[device].isRemote = true; }
+
+  /// Every local device with a program brackets every call with these.
   void enter(int device, bool maySpin, Trace::Track *track) {
     slots[device].maySpin = maySpin;
     slots[device].track = track;
@@ -85,10 +88,16 @@ public:
   template <typename IsOver, typename Describe>
   void wait(int device, const Meeting &meeting, const IsOver &isOver,
             const Describe &describe) {
+    wait(device, meeting, isOver, describe,
+         [&] { return slots[device].maySpin ? spinUntil(isOver) : isOver(); });
+  }
+  /// The same, where `spin()` tells whether the wait ended before sleep is due.
+  template <typename IsOver, typename Describe, typename Spin>
+  void wait(int device, const Meeting &meeting, const IsOver &isOver,
+            const Describe &describe, const Spin &spin) {
     ScopedSpan span(slots[device].track, "wait", "wait", meeting.location);
-    if (slots[device].maySpin ? spinUntil(isOver) : isOver())
-      return;
-    sleep(device, {std::cref(isOver), std::cref(describe), meeting});
+    if (!spin())
+      sleep(device, {std::cref(isOver), std::cref(describe), meeting});
   }
 
   /// Must follow any change that may end the wait of one of `devices`.
@@ -96,6 +105,14 @@ public:
     if (sleeperCount != 0)
       wakeSleepers(devices);
   }
+
+  void wakeAll();
+
+  /// Fails, and says where, if a local device waits and none can go on by
+  /// itself.
+  Status describeIfIdle();
+  /// The call's failure so far.
+  Status getOutcome();
 
   /// After all devices have left: gives the call's outcome, and forgets it.
   Status finishCall();
@@ -110,7 +127,7 @@ private:
   struct alignas(sharingDistance) Slot {
     /// The calls that the device has left; the maximum if it has no program.
     std::atomic<uint64_t> callCount = 0;
-    bool maySpin = false;
+    bool maySpin = false, isRemote = false;
     Trace::Track *track = nullptr;
     const Wait *wait = nullptr;
     /// The last search for a deadlock that came here, and its verdict.
@@ -129,7 +146,8 @@ private:
   bool isStuck(Slot &slot);
   /// `sleeper` has just come, or is null if a device has left.
   void detectDeadlock(uint64_t callNumber, Slot *sleeper);
-  Error describeDeadlock(uint64_t callNumber) const;
+  Error describeWaits(uint64_t callNumber) const;
+  Error getFailure() const;
 
   std::vector<std::string> labels;
   std::function<void()> onCancel;
@@ -146,6 +164,9 @@ private:
 
 /// ` at LOCATION`, or nothing for a location that is null or empty.
 std::string at(const char *location);
+
+/// Joins the first few, so that a large mesh still gives a readable line.
+std::string abridge(std::vector<std::string> items, std::string_view separator);
 
 /// An error at a location that may be null.
 Error failedCheck(const char *location, std::string message);

@@ -6,7 +6,9 @@
 
 #include "ParallelDevice/Runtime/Outputs.h"
 
+#include "ParallelDevice/Runtime/Cluster.h"
 #include "ParallelDevice/Runtime/Distribution.h"
+#include "ParallelDevice/Runtime/Transfers.h"
 #include "ParallelDevice/Support/Strings.h"
 
 using namespace pd;
@@ -14,9 +16,16 @@ using namespace pd::runtime;
 
 static Status addOutputs(const std::string &name,
                          const pdx::Parameter &parameter,
-                         const ParallelTensor &value,
+                         const ParallelTensor &value, std::optional<int> rank,
                          std::vector<Output> &outputs) {
-  Result<std::vector<HostTensor>> values = collect(parameter, value);
+  Result<std::vector<Tensor>> pieces = gather(value.unpack(), &parameter, rank);
+  if (!pieces)
+    return pieces.error();
+  if (Cluster *cluster = findCluster(value.unpack());
+      cluster && rank && rank != cluster->getRank())
+    return {};
+  Result<std::vector<HostTensor>> values =
+      collect(parameter, ParallelTensor(std::move(*pieces)));
   if (!values)
     return values.error();
   auto getDevice = [](const Tensor &tensor) {
@@ -33,19 +42,18 @@ static Status addOutputs(const std::string &name,
   return {};
 }
 
-Result<std::vector<Output>>
-runtime::collectOutputs(const pdx::File &file,
-                        std::span<const ParallelTensor> arguments,
-                        std::span<const ParallelTensor> results) {
+Result<std::vector<Output>> runtime::collectOutputs(
+    const pdx::File &file, std::span<const ParallelTensor> arguments,
+    std::span<const ParallelTensor> results, std::optional<int> rank) {
   std::vector<Output> outputs;
   Status status;
   for (size_t i = 0; status && i < results.size(); ++i)
-    status =
-        addOutputs(strCat("result_", i), file.results[i], results[i], outputs);
+    status = addOutputs(strCat("result_", i), file.results[i], results[i], rank,
+                        outputs);
   for (size_t i = 0; status && i < arguments.size(); ++i)
     if (file.arguments[i].isVariable)
       status = addOutputs(strCat("arg_", i), file.arguments[i], arguments[i],
-                          outputs);
+                          rank, outputs);
   if (!status)
     return status.error();
   return outputs;

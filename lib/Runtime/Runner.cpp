@@ -6,6 +6,7 @@
 
 #include "Runner.h"
 
+#include "Cluster/CallLink.h"
 #include "OutOfMemory.h"
 #include "ParallelDevice/Runtime/Tensor.h"
 #include "ParallelDevice/Support/Strings.h"
@@ -152,23 +153,31 @@ void Runner::Task::run(Frame &frame, bool maySpin) {
   runner.monitor.leave(device_index);
 }
 
-Runner::Runner(const pdx::File &file, std::span<const DeviceRef> devices)
+Runner::Runner(const pdx::File &file, std::span<const DeviceRef> devices,
+               const Facts &facts)
     : monitor(file.devices,
               [this] {
                 for (auto &task : tasks)
                   task->device.cancel(*task);
               }),
-      collectives(monitor, devices), channels(monitor) {}
+      link(facts.empty() ? nullptr
+                         : std::make_unique<CallLink>(
+                               *devices.front()->getCluster(), monitor, facts)),
+      collectives(monitor, devices, link.get()),
+      channels(monitor, devices, link.get()) {}
 
 Runner::~Runner() = default;
 
 Result<std::unique_ptr<Runner>>
 Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
-               std::span<const pdev_entry_point_t> entryPoints) {
-  std::unique_ptr<Runner> runner(new Runner(file, devices));
+               std::span<const pdev_entry_point_t> entryPoints,
+               const Facts &facts) {
+  std::unique_ptr<Runner> runner(new Runner(file, devices, facts));
   for (size_t i = 0; i < devices.size(); ++i) {
     std::optional<uint32_t> program = file.devices[i].program;
-    if (!program)
+    if (devices[i]->isRemote())
+      runner->monitor.markRemote(i);
+    if (!program || devices[i]->isRemote())
       continue;
     int64_t bytes = file.programs[*program].arenaBytes;
     Result<Tensor> arena =
@@ -189,7 +198,7 @@ Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
 Status Runner::run(std::span<Frame> frames, Threads &threads,
                    Watchdog &watchdog, const Limits &limits, Trace *trace) {
   if (Status status = threads.reserve(tasks.size()); !status)
-    return status;
+    return skip(status.error());
   if (trace) {
     trace->tracks.clear();
     for (auto &task : tasks)
@@ -203,6 +212,9 @@ Status Runner::run(std::span<Frame> frames, Threads &threads,
             [&] { return watchdog.arm(monitor, *limits.deadline); });
         !status)
       monitor.fail(std::move(status));
+
+  if (link)
+    link->begin();
 
   // A store of the same value would still evict it from the workers' caches.
   if (currentFrames != frames.data() || currentTrace != trace) {
@@ -221,12 +233,47 @@ Status Runner::run(std::span<Frame> frames, Threads &threads,
       },
       this);
 
+  Status inCluster = link ? finishInCluster(frames) : Status();
   cancellable.reset();
   if (limits.deadline)
     watchdog.disarm();
+  return finishCall(std::move(inCluster));
+}
+
+Status Runner::finishCall(Status inCluster) {
   collectives.finishCall(/*failed=*/monitor.isCancelled());
   channels.finishCall();
-  return monitor.finishCall();
+  Status own = monitor.finishCall();
+  return link ? inCluster : own;
+}
+
+Status Runner::finishInCluster(std::span<Frame> frames) {
+  WireWriter own;
+  for (const auto &task : tasks)
+    for (uint32_t i = 0;
+         !frames.empty() && i < frames[task->device_index].shapes.size(); ++i)
+      own.put(task->device_index)
+          .put(i)
+          .putList(std::span(frames[task->device_index].shapes[i]));
+  Result<std::vector<std::string>> all = link->finish(own.bytes);
+  if (!all)
+    return all.error();
+  for (const std::string &shapes : *all) {
+    for (WireReader reader(shapes); !reader.rest.empty();) {
+      Frame &frame = frames[reader.get<int64_t>()];
+      std::vector<int64_t> &shape = frame.shapes[reader.get<uint32_t>()];
+      reader.getList(shape);
+    }
+  }
+  return {};
+}
+
+Error Runner::skip(Error reason) {
+  if (!link)
+    return reason;
+  monitor.fail(std::move(reason));
+  link->begin();
+  return finishCall(finishInCluster({})).error();
 }
 
 Allocations &Runner::getAllocations(int device) {

@@ -9,6 +9,7 @@
 
 #include "Channels.h"
 #include "Collectives.h"
+#include "ParallelDevice/Runtime/Cluster.h"
 #include "ParallelDevice/Runtime/Executable.h"
 #include "Threads.h"
 #include "Watchdog.h"
@@ -27,9 +28,11 @@ struct Frame {
 class Runner {
 public:
   /// `devices` go with `file.devices`, and `entryPoints` with `file.programs`.
+  /// If the devices are a cluster's, `facts` identify the program there.
   static Result<std::unique_ptr<Runner>>
   create(const pdx::File &file, std::span<const DeviceRef> devices,
-         std::span<const pdev_entry_point_t> entryPoints);
+         std::span<const pdev_entry_point_t> entryPoints,
+         const Facts &facts = {});
   ~Runner();
 
   /// `frames` go with the devices. What the programs allocated stays live until
@@ -37,19 +40,28 @@ public:
   Status run(std::span<Frame> frames, Threads &threads, Watchdog &watchdog,
              const Limits &limits, Trace *trace);
 
-  /// `device` has a program.
+  /// Takes part in a call that has failed here before it began.
+  Error skip(Error reason);
+
+  /// `device` is local, and has a program.
   Allocations &getAllocations(int device);
   void freeAllocations();
 
 private:
   struct Task;
 
-  Runner(const pdx::File &file, std::span<const DeviceRef> devices);
+  Runner(const pdx::File &file, std::span<const DeviceRef> devices,
+         const Facts &facts);
+  /// Waits for the other tasks, and learns the shapes of their dynamic results.
+  Status finishInCluster(std::span<Frame> frames);
+  Status finishCall(Status inCluster);
 
   Monitor monitor;
+  /// Null in one process.
+  std::unique_ptr<CallLink> link;
   Collectives collectives;
   Channels channels;
-  /// One for each device that has a program, in the order of the devices.
+  /// One for each local device that has a program, in the order of the devices.
   std::vector<std::unique_ptr<Task>> tasks;
   Frame *currentFrames = nullptr;
   Trace *currentTrace = nullptr;

@@ -7,6 +7,7 @@
 #include "ParallelDevice/Runtime/Tensor.h"
 
 #include "OutOfMemory.h"
+#include "ParallelDevice/Runtime/Transfers.h"
 #include "ParallelDevice/Support/Strings.h"
 
 using namespace pd;
@@ -102,13 +103,23 @@ Result<Tensor> Tensor::copyTo(DeviceRef device) const {
   return copy;
 }
 
+/// Whether other tasks take part in a copy.
+static bool crossesTasks(const Device &from, const Device &to) {
+  return from.getRank() && from.getRank() != to.getRank();
+}
+
 Status Tensor::overwrite(const Tensor &source) const {
+  if (crossesTasks(*source.getDevice(), *getDevice()))
+    return transfer(source, *this);
+  if (getDevice()->isRemote())
+    return {};
   return getDevice()->pack(getData(), *source.getDevice(), source.getData(),
                            getByteSize());
 }
 
 std::optional<Tensor> Tensor::shareWith(DeviceRef device) const {
-  if (!device->usesHostMemory() || !getDevice()->usesHostMemory())
+  if (!device->usesHostMemory() || !getDevice()->usesHostMemory() ||
+      crossesTasks(*getDevice(), *device))
     return std::nullopt;
   return borrow(std::move(device), getType(), getData(),
                 storage->owner ? storage->owner : storage);

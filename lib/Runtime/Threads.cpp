@@ -32,15 +32,17 @@ Status Threads::reserve(size_t deviceCount) {
 void Threads::run(size_t deviceCount, Job job, void *argument) {
   if (deviceCount == 0)
     return;
+  auto [place, count] = share.load();
+  size_t cores = coreCount / count, width = allowedCpus.size() / count;
   size_t busy = busyDevices += deviceCount;
-  Call call{
-      job, argument,
-      std::max<size_t>(limit ? limit / deviceCount : coreCount / busy, 1)};
+  Call call{job, argument,
+            std::max<size_t>(limit ? limit / deviceCount : cores / busy, 1)};
   // A store of the same value would still evict it from the workers' caches.
   if (current != call)
     current = call;
   team.run(
-      deviceCount, busy <= coreCount ? Cpus(allowedCpus) : Cpus(),
+      deviceCount,
+      busy <= cores ? Cpus(allowedCpus).subspan(place * width, width) : Cpus(),
       [](void *self, size_t device, Cpus cpus) {
         auto &threads = *static_cast<Threads *>(self);
         Launcher &launcher = *threads.launchers[device];

@@ -21,6 +21,10 @@ public:
   using Job = void (*)(void *argument, size_t device, Launcher &launcher,
                        bool maySpin);
 
+  /// Leaves this process one of `count` equal parts of its cores. Any thread
+  /// may call it.
+  void shareCores(uint32_t place, uint32_t count) { share = {place, count}; }
+
   /// Starts the threads that `deviceCount` devices still lack.
   Status reserve(size_t deviceCount);
   /// Runs device 0 on this thread, and returns when all devices have.
@@ -35,7 +39,12 @@ private:
     size_t threadsPerDevice;
   };
 
+  struct alignas(8) Share {
+    uint32_t place, count;
+  };
+
   size_t coreCount, limit;
+  std::atomic<Share> share = Share{0, 1};
   std::vector<int> allowedCpus = getAllowedCpus();
   ThreadTeam team;
   std::vector<std::unique_ptr<Launcher>> launchers;

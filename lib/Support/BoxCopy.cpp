@@ -61,3 +61,17 @@ void pd::copyBox(void *to, BoxOrigin toOrigin, const void *from,
                 static_cast<const char *>(from) + fromOffset, run);
   while (advance());
 }
+
+std::optional<size_t>
+pd::findRun(BoxOrigin origin, std::span<const int64_t> shape, size_t width) {
+  size_t start = 0, stride = width;
+  bool isCut = false;
+  for (size_t dim = shape.size(); dim-- > 0;
+       stride *= origin.tensorShape[dim]) {
+    if (shape[dim] == 0 || (isCut && shape[dim] != 1))
+      return std::nullopt;
+    isCut |= shape[dim] != origin.tensorShape[dim];
+    start += origin.offsets.empty() ? 0 : origin.offsets[dim] * stride;
+  }
+  return start;
+}

@@ -1,4 +1,5 @@
 find_path(PDEV_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_package(ZLIB REQUIRED)
 
 add_library(PDSupport STATIC
   BoxCopy.cpp
@@ -9,6 +10,7 @@ add_library(PDSupport STATIC
   HostTensor.cpp
   MeshFlags.cpp
   Npy.cpp
+  Npz.cpp
   Pdx.cpp
   PdxVerifier.cpp
   Plan.cpp
@@ -16,5 +18,6 @@ add_library(PDSupport STATIC
   Strings.cpp
   TensorSpec.cpp)
 target_include_directories(PDSupport SYSTEM PRIVATE ${PDEV_XXHASH_INCLUDE_DIR})
+target_link_libraries(PDSupport PRIVATE ZLIB::ZLIB)
 set_source_files_properties(CommandLine.cpp PROPERTIES
   COMPILE_DEFINITIONS PDEV_VERSION="${PROJECT_VERSION}")

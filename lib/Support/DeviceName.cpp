@@ -122,13 +122,12 @@ std::string DeviceName::str() const {
   return text;
 }
 
-static bool isLocal(const DeviceName &name) {
-  return DeviceName{name.job, name.replica, name.task}.matches(
-      DeviceName().completed());
+bool DeviceName::isLocal() const {
+  return DeviceName{job, replica, task}.matches(DeviceName().completed());
 }
 
 std::string DeviceName::shortStr() const {
-  return type && index && isLocal(*this) ? strCat(*type, ':', *index) : str();
+  return type && index && isLocal() ? strCat(*type, ':', *index) : str();
 }
 
 bool DeviceName::isComplete() const {
@@ -165,7 +164,8 @@ Result<DeviceName> DeviceName::merge(const DeviceName &other) const {
 }
 
 Status pd::checkDeviceExists(const DeviceName &name) {
-  if (name.isComplete() && isLocal(name) &&
+  if (name.isComplete() &&
+      (name.isLocal() || (name.job != "localhost" && name.replica == 0)) &&
       (name.type == "CPU" || name.type == "GPU" || name.type == "SIMGPU") &&
       *name.index >= 0 && *name.index < maxDeviceCount)
     return {};
@@ -174,5 +174,5 @@ Status pd::checkDeviceExists(const DeviceName &name) {
       strCat("unknown device ",
              quote(name.isComplete() ? name.shortStr() : name.str()),
              "; the devices are CPU:0 to CPU:", maxDeviceCount - 1,
-             ", and GPU:n and SIMGPU:n, of /job:localhost/replica:0/task:0")};
+             ", GPU:n and SIMGPU:n, of this process or of a cluster's task")};
 }

@@ -15,6 +15,7 @@
 #include <cstdlib>
 #include <fcntl.h>
 #include <filesystem>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <system_error>
 #include <unistd.h>
@@ -79,6 +80,26 @@ Result<std::string> pd::readFile(const std::string &path) {
   return readAll(file.get(), path);
 }
 
+Result<FileBytes> pd::mapFile(const std::string &path) {
+  FileDescriptor file(path == "-" ? dup(STDIN_FILENO)
+                                  : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file)
+    return systemError("read", path);
+  struct stat info = {};
+  if (path != "-" && fstat(file.get(), &info) == 0 && S_ISREG(info.st_mode)) {
+    size_t size = info.st_size;
+    if (void *data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+        data != MAP_FAILED)
+      return FileBytes{{static_cast<char *>(data), size},
+                       {data, [size](void *own) { munmap(own, size); }}};
+  }
+  Result<std::string> bytes = readAll(file.get(), path);
+  if (!bytes)
+    return bytes.error();
+  auto owner = std::make_shared<std::string>(std::move(*bytes));
+  return FileBytes{*owner, owner};
+}
+
 Status pd::writeFile(const std::string &path, std::string_view bytes) {
   if (path == "-")
     return writeAll(STDOUT_FILENO, "<stdout>", bytes);
@@ -97,12 +118,15 @@ Status pd::writeFile(const std::string &path, std::string_view bytes) {
   return pending->commit();
 }
 
-PendingFile::PendingFile(std::string path, std::string temporary)
-    : path(std::move(path)), temporary(std::move(temporary)) {}
+PendingFile::PendingFile(std::string path, std::string temporary,
+                         FileDescriptor file)
+    : path(std::move(path)), temporary(std::move(temporary)),
+      file(std::move(file)) {}
 
 PendingFile::PendingFile(PendingFile &&other) noexcept
     : path(std::move(other.path)),
-      temporary(std::exchange(other.temporary, {})) {}
+      temporary(std::exchange(other.temporary, {})),
+      file(std::move(other.file)) {}
 
 PendingFile::~PendingFile() {
   if (!temporary.empty())
@@ -113,6 +137,29 @@ Result<PendingFile>
 PendingFile::create(const std::string &path,
                     std::initializer_list<std::string_view> parts,
                     unsigned permissions) {
+  Result<PendingFile> pending = open(path, permissions);
+  if (!pending)
+    return pending;
+  for (std::string_view bytes : parts)
+    if (Status status = pending->append(bytes); !status)
+      return status.error();
+  if (Status status = pending->close(/*isDurable=*/false); !status)
+    return status.error();
+  return pending;
+}
+
+Status PendingFile::append(std::string_view bytes) {
+  return writeAll(file.get(), path, bytes);
+}
+
+Status PendingFile::close(bool isDurable) {
+  if ((isDurable && fsync(file.get()) != 0) || ::close(file.release()) != 0)
+    return systemError("write", path);
+  return {};
+}
+
+Result<PendingFile> PendingFile::open(const std::string &path,
+                                      unsigned permissions) {
   namespace fs = std::filesystem;
   fs::path destination = path;
   struct stat old;
@@ -136,21 +183,15 @@ PendingFile::create(const std::string &path,
     std::string temporary =
         destination.parent_path() /
         strCat(".pdev-", getpid(), '-', serial.fetch_add(1), ".tmp");
-    FileDescriptor file(open(temporary.c_str(),
-                             O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                             exists ? old.st_mode & permissions : permissions));
+    FileDescriptor file(
+        ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+               exists ? old.st_mode & permissions : permissions));
     if (!file && errno == EEXIST)
       continue;
     if (!file)
       return systemError("write", path);
 
-    PendingFile pending(destination, std::move(temporary));
-    for (std::string_view bytes : parts)
-      if (Status status = writeAll(file.get(), path, bytes); !status)
-        return status.error();
-    if (close(file.release()) != 0)
-      return systemError("write", path);
-    return pending;
+    return PendingFile(destination, std::move(temporary), std::move(file));
   }
 }
 

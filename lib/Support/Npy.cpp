@@ -258,6 +258,22 @@ Result<HostTensor> pd::decodeNpy(std::string bytes) {
   return tensor;
 }
 
+Result<HostView> pd::viewNpy(const FileBytes &file) {
+  Result<Header> header = parseHeader(file.bytes);
+  if (!header)
+    return header.error();
+  size_t size = *header->type.getByteSize();
+  std::string_view data = file.bytes.substr(header->dataOffset, size);
+  if (data.size() == size && !header->bigEndian && !header->fortranOrder &&
+      header->type.elementType != ElementType::Bool)
+    return HostView(header->type, data, file.owner);
+  Result<HostTensor> converted = decodeNpy(std::string(file.bytes));
+  if (!converted)
+    return converted.error();
+  auto owner = std::make_shared<HostTensor>(std::move(*converted));
+  return HostView(owner->type, owner->bytes, owner);
+}
+
 template <typename T>
 static Result<T> inFile(const std::string &path, Result<T> result) {
   if (result)
@@ -271,6 +287,13 @@ Result<HostTensor> pd::readNpy(const std::string &path) {
   if (!bytes)
     return bytes.error();
   return inFile(path, decodeNpy(std::move(*bytes)));
+}
+
+Result<HostView> pd::mapNpy(const std::string &path) {
+  Result<FileBytes> file = mapFile(path);
+  if (!file)
+    return file.error();
+  return inFile(path, viewNpy(*file));
 }
 
 Result<TensorSpec> pd::readNpyType(const std::string &path) {

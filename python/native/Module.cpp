@@ -53,6 +53,7 @@ static void bindContext(nb::module_ &module) {
       .def_prop_ro("components", &Device::getComponents)
       .def("get_ids", &Tensor::getDeviceIds)
       .def("pack", &Tensor::pack, WithoutGil())
+      .def("restore", &Tensor::restore, WithoutGil())
       .def("create_tensor", createTensor)
       .def("from_capsule", fromCapsule);
 
@@ -69,8 +70,21 @@ static void bindContext(nb::module_ &module) {
                  .compiler_path = compiler ? compiler->c_str() : nullptr});
           },
           nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
-      .def("list_devices", &Context::listDevices)
-      .def("find_device", &Context::findDevice)
+      .def(
+          "join_cluster",
+          [](const Context &self, const std::string &description,
+             std::optional<int64_t> communicator, int64_t patience) {
+            self.joinCluster({.description = description.c_str(),
+                              .communicator = communicator.value_or(0),
+                              .adopts_communicator = communicator.has_value(),
+                              .patience_ns = patience});
+          },
+          nb::arg(), nb::arg().none(), nb::arg(), WithoutGil())
+      .def("leave_cluster", &Context::leaveCluster)
+      .def_prop_ro("rank", &Context::getRank)
+      .def_prop_ro("task_names", &Context::getTaskNames)
+      .def("list_devices", &Context::listDevices, WithoutGil())
+      .def("find_device", &Context::findDevice, WithoutGil())
       .def("add_parallel_device", &Context::addParallelDevice)
       .def("add_logging_device",
            [](const Context &self, const std::string &name, Device wrapped) {
@@ -211,6 +225,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(raiseError);
   InterruptScope::initialize();
   module.attr("version") = pdev_get_version();
+  module.def("save", &Tensor::save, WithoutGil());
   bindContext(module);
   bindTensor(module);
   bindExecutable(module);

@@ -4,6 +4,8 @@
 `ParallelDevice` runs a function once on each device, and `Mesh` splits one over them.
 """
 
+from pdev._checkpoint import restore, save
+from pdev._cluster import Cluster, join_cluster
 from pdev._device import ParallelDevice
 from pdev._errors import (
     CancelledError,
@@ -26,6 +28,7 @@ from pdev._tensor import Tensor, Variable, tensor
 
 __all__ = [
     "CancelledError",
+    "Cluster",
     "CompilerWarning",
     "DeadlineExceededError",
     "Error",
@@ -43,9 +46,12 @@ __all__ = [
     "__version__",
     "add_logging_device",
     "configure",
+    "join_cluster",
     "list_devices",
     "load",
     "load_plugin",
     "op",
+    "restore",
+    "save",
     "tensor",
 ]

@@ -77,7 +77,8 @@ class CapturedVariables:
         differing = []
         with self._runtime.variable_lock:
             for entry in list(self._entries.values()):
-                arrays = [np.asarray(Tensor(leaf)) for leaf in _get_leaves(entry.handle.read())]
+                leaves = _get_leaves(entry.handle.read())
+                arrays = [np.asarray(Tensor(leaf.broadcast(self._runtime.host))) for leaf in leaves]
                 if not 0 <= (component or 0) < len(arrays):
                     raise ValueError(f"there is no component {component} among {len(arrays)}")
                 digests, variable = list(map(_digest, arrays)), entry.variable()

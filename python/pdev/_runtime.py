@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The context of the process, and its devices."""
 
+import atexit
 import os
+import sys
 import threading
 import weakref
 from typing import Protocol
 
 from pdev import _native
+from pdev._errors import Error
 from pdev._tools import find_tool
 
 
@@ -57,6 +60,15 @@ def _forget_parent() -> None:
 
 
 os.register_at_fork(after_in_child=_forget_parent)
+
+
+@atexit.register
+def _leave_clusters() -> None:
+    """The other tasks get the exception that ends this one."""
+    if error := getattr(sys, "last_value", None):
+        reason = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+        for runtime in _all:
+            runtime.context.leave_cluster(str(error) if isinstance(error, Error) else reason)
 
 
 def configure(*, cpu_devices: int = 0, threads: int = 0, gpu_memory_limit: int = 0) -> None:

@@ -53,6 +53,10 @@ class Tensor:
         """What each device of a parallel device or a mesh holds."""
         return [Tensor(handle) for handle in self._read().unpack()]
 
+    def gather(self) -> "Tensor":
+        """In a cluster, where every task must call it: the value in this process."""
+        return tensor(self, "CPU:0")
+
     def numpy(self) -> NDArray[Any]:
         """A copy. `np.asarray` gives a read-only view instead."""
         return np.array(self.__array__())

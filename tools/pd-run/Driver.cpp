@@ -12,11 +12,14 @@
 #include "ParallelDevice/Runtime/Compile/Verify.h"
 #include "ParallelDevice/Runtime/Trace.h"
 #include "ParallelDevice/Support/Files.h"
+#include "ParallelDevice/Support/Hash.h"
 #include "ParallelDevice/Support/Strings.h"
+#include "Steps.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <filesystem>
 
 using namespace pd;
 using namespace pd::run;
@@ -64,12 +67,52 @@ static Result<Compilation> readCompiled(const CompileRequest &request,
   return Compilation{std::move(*file)};
 }
 
+static int getRank(const Context &context) {
+  return context.getCluster() ? context.getCluster()->getRank() : 0;
+}
+
 static Result<Compilation> compileSource(const Context &context,
                                          const CompileRequest &request) {
   Result<Compilation> result = compile(context, request);
-  if (result)
+  if (result && (!result->file || getRank(context) == 0))
     std::fwrite(result->messages.data(), 1, result->messages.size(), stderr);
   return result;
+}
+
+/// One task on each machine goes first, and the others find its result in the
+/// cache.
+static Result<Compilation> compileInTurn(const Context &context,
+                                         const CompileRequest &request) {
+  Cluster *cluster = context.getCluster();
+  if (Status status =
+          !cluster || cluster->isFirstOnHost() ? Status() : cluster->share({});
+      !status)
+    return status.error();
+  Result<Compilation> result = compileSource(context, request);
+  if (cluster && cluster->isFirstOnHost() && result && result->file)
+    if (Status status = cluster->share({}); !status)
+      return status.error();
+  return result;
+}
+
+static Facts getFacts(const CompileRequest &request,
+                      const RunOptions &options) {
+  Facts facts = {
+      {"the program's checksum", fingerprint(request.source)},
+      {"the plan", quote(strJoin(request.plan.toArguments(), " "))},
+      {"the calls to make",
+       strCat("--steps ", options.steps, " --benchmark ", options.timedCalls,
+              options.verify ? " --verify" : "")},
+      {"the checkpoints",
+       options.checkpoint
+           ? strCat(quote(*options.checkpoint), " every ",
+                    std::min(options.checkpointEvery, options.steps))
+           : ""}};
+  for (size_t i = 0; i < request.inputTypes.size(); ++i)
+    facts.emplace_back(
+        strCat("the type of input ", i),
+        strJoin(request.inputTypes[i], ",", std::mem_fn(&TensorSpec::str)));
+  return facts;
 }
 
 static Result<Context> createContext(const RunOptions &options) {
@@ -81,8 +124,11 @@ static Result<Context> createContext(const RunOptions &options) {
 }
 
 /// The trace of a call that fails is written too, since it shows where.
-static Status runCall(Call &call, CallOptions options,
-                      const std::optional<std::string> &tracePath) {
+static Status runCall(const Context &context, Call &call, CallOptions options,
+                      std::optional<std::filesystem::path> tracePath) {
+  if (int rank = tracePath ? getRank(context) : 0)
+    tracePath->replace_extension(
+        strCat('.', rank, tracePath->extension().string()));
   Trace trace;
   options.trace = tracePath ? &trace : nullptr;
   Status status = call.run(options);
@@ -91,7 +137,8 @@ static Status runCall(Call &call, CallOptions options,
 }
 
 /// Times the calls, and returns the line that reports them.
-static Result<std::string> benchmark(Call &call, const RunOptions &options,
+static Result<std::string> benchmark(const Context &context, Call &call,
+                                     const RunOptions &options,
                                      Milliseconds compileTime) {
   std::vector<Clock::duration> times(options.timedCalls);
   for (Clock::duration &time : times) {
@@ -102,7 +149,8 @@ static Result<std::string> benchmark(Call &call, const RunOptions &options,
       return status.error();
   }
   if (options.trace)
-    if (Status status = runCall(call, options.call, options.trace); !status)
+    if (Status status = runCall(context, call, options.call, options.trace);
+        !status)
       return status.error();
   std::ranges::sort(times);
   size_t count = times.size();
@@ -128,6 +176,11 @@ execute(const Context &context, pdx::File file,
       Executable::load(context, std::move(file), devices);
   if (!executable)
     return executable.error();
+  if (Status status = completeInputs(*executable, inputs); !status)
+    return status.error();
+  Result<int64_t> done = resume(context, *executable, options, inputs);
+  if (!done)
+    return done.error();
   Result<std::vector<ParallelTensor>> arguments =
       placeInputs(*executable, std::move(inputs));
   if (!arguments)
@@ -135,13 +188,23 @@ execute(const Context &context, pdx::File file,
   Result<Call> call = executable->prepare(*arguments);
   if (!call)
     return call.error();
-  if (Status status =
-          runCall(*call, options.call,
-                  options.timedCalls ? std::nullopt : options.trace);
-      !status)
-    return status.error();
-  Result<std::vector<Output>> outputs =
-      collectOutputs(executable->getFile(), *arguments, call->getResults());
+  for (int64_t step = *done; step++ < options.steps;) {
+    Status status =
+        runCall(context, *call, options.call,
+                options.timedCalls || step < options.steps ? std::nullopt
+                                                           : options.trace);
+    if (status)
+      status =
+          saveIfDue(context, executable->getFile(), *arguments, options, step);
+    if (!status)
+      return status.error();
+  }
+  // With --verify every task compares, so that they stay in step.
+  Result<std::vector<Output>> outputs = collectOutputs(
+      executable->getFile(), *arguments,
+      std::span(call->getResults())
+          .first(*done < options.steps ? call->getResults().size() : 0),
+      options.verify ? std::nullopt : std::optional(0));
   if (Status status = outputs && then ? then(*call) : Status(); !status)
     return status.error();
   return outputs;
@@ -156,9 +219,9 @@ static Status runProgram(const Context &context, pdx::File file,
   std::vector<Input> kept = options.verify ? inputs : std::vector<Input>();
   std::string lastLines;
   auto time = [&](Call &call) -> Status {
-    Result<std::string> timing = options.timedCalls
-                                     ? benchmark(call, options, compileTime)
-                                     : std::string();
+    Result<std::string> timing =
+        options.timedCalls ? benchmark(context, call, options, compileTime)
+                           : std::string();
     if (!timing)
       return timing.error();
     lastLines = *timing;
@@ -190,10 +253,68 @@ static Status runProgram(const Context &context, pdx::File file,
     lastLines.insert(0, strCat("verified ", countOf(outputs->size(), "value"),
                                " against one device\n"));
   }
-  Status status = options.outputDirectory
-                      ? saveOutputs(*outputs, *options.outputDirectory)
-                      : printOutputs(*outputs);
-  return status ? writeFile("-", lastLines) : status;
+  // A task that has failed by now must keep the first one from writing.
+  Cluster *cluster = context.getCluster();
+  Status status = cluster ? cluster->share({}) : Status();
+  if (status && getRank(context) == 0) {
+    status = options.outputDirectory
+                 ? saveOutputs(*outputs, *options.outputDirectory)
+                 : printOutputs(*outputs);
+    if (status)
+      status = writeFile("-", lastLines);
+  }
+  return cluster ? cluster->share(status) : status;
+}
+
+/// Gives the exit status, unless there is an error to report.
+static Result<int> runFile(const CommandLine &commandLine,
+                           const Context &context, const Plan &plan,
+                           const RunOptions &options) {
+  // First, so that every error below reaches the other tasks.
+  if (Cluster::isLaunched() || commandLine.has("--cluster"))
+    if (Result<Cluster *> cluster =
+            context.joinCluster(options.context.cluster);
+        !cluster)
+      return cluster.error();
+  Result<std::vector<Input>> inputs = readInputs(options.inputs);
+  if (!inputs)
+    return inputs.error();
+
+  Clock::time_point start = Clock::now();
+  Result<std::string> bytes = readFile(commandLine.getFile());
+  if (!bytes)
+    return bytes.error();
+  CompileRequest request{commandLine.getFile(), *bytes, plan};
+  for (const Input &input : *inputs) {
+    std::vector<TensorSpec> &types = request.inputTypes.emplace_back();
+    for (const HostView &value : input.values)
+      types.push_back(value.type);
+  }
+  Cluster *cluster = context.getCluster();
+  if (Status status =
+          cluster ? cluster->agree(getFacts(request, options)) : Status();
+      !status)
+    return status.error();
+  if (getRank(context) == 0)
+    for (const std::string &path : options.reports)
+      request.extraArguments.push_back("--report=" + path);
+
+  bool isPdx = pdx::hasMagic(*bytes);
+  Result<Compilation> program = isPdx ? readCompiled(request, commandLine)
+                                      : compileInTurn(context, request);
+  Milliseconds compileTime = isPdx ? Milliseconds() : Clock::now() - start;
+  if (!program)
+    return program.error();
+  if (!program->file) {
+    if (cluster)
+      cluster->leave(program->getError());
+    return program->exitStatus;
+  }
+  if (Status status = runProgram(context, std::move(*program->file), request,
+                                 std::move(*inputs), options, compileTime);
+      !status)
+    return status.error();
+  return exitSuccess;
 }
 
 int run::runTool(int argc, const char *const *argv) {
@@ -206,34 +327,14 @@ int run::runTool(int argc, const char *const *argv) {
   Result<Plan> plan = Plan::fromCommandLine(commandLine);
   if (!plan)
     return commandLine.report(plan.error());
-  Result<std::vector<Input>> inputs = readInputs(options->inputs);
-  if (!inputs)
-    return commandLine.report(inputs.error());
   Result<Context> context = createContext(*options);
   if (!context)
     return commandLine.report(context.error());
-
-  Clock::time_point start = Clock::now();
-  Result<std::string> bytes = readFile(commandLine.getFile());
-  if (!bytes)
-    return commandLine.report(bytes.error());
-  CompileRequest request{commandLine.getFile(), *bytes, *plan};
-  for (const Input &input : *inputs) {
-    std::vector<TensorSpec> &types = request.inputTypes.emplace_back();
-    for (const HostTensor &value : input.values)
-      types.push_back(value.type);
-  }
-  for (const std::string &path : options->reports)
-    request.extraArguments.push_back("--report=" + path);
-  bool isPdx = pdx::hasMagic(*bytes);
-  Result<Compilation> program = isPdx ? readCompiled(request, commandLine)
-                                      : compileSource(*context, request);
-  Milliseconds compileTime = isPdx ? Milliseconds() : Clock::now() - start;
-  if (!program)
-    return commandLine.report(program.error());
-  if (!program->file)
-    return program->exitStatus;
-  Status status = runProgram(*context, std::move(*program->file), request,
-                             std::move(*inputs), *options, compileTime);
-  return status ? exitSuccess : commandLine.report(status.error());
+  Result<int> status = runFile(commandLine, *context, *plan, *options);
+  if (status)
+    return *status;
+  int code = commandLine.report(status.error());
+  if (Cluster *cluster = context->getCluster())
+    cluster->leave(status.error());
+  return code;
 }

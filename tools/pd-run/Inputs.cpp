@@ -22,7 +22,7 @@ Result<std::vector<Input>> run::readInputs(std::span<const std::string> lists) {
     for (const std::string &path : input.paths) {
       if (path.empty())
         return invalidArgument("--input has an empty entry in " + quote(list));
-      Result<HostTensor> value = readNpy(path);
+      Result<HostView> value = mapNpy(path);
       if (!value)
         return value.error();
       input.values.push_back(std::move(*value));
@@ -67,8 +67,8 @@ static Status checkInput(const pdx::Parameter &parameter, size_t index,
   return {};
 }
 
-Result<std::vector<ParallelTensor>>
-run::placeInputs(const Executable &executable, std::vector<Input> inputs) {
+Status run::completeInputs(const Executable &executable,
+                           std::vector<Input> &inputs) {
   const pdx::File &file = executable.getFile();
   size_t needed = executable.getInputCount();
   if (inputs.size() == needed)
@@ -78,13 +78,24 @@ run::placeInputs(const Executable &executable, std::vector<Input> inputs) {
     return invalidArgument(
         strCat(quote(file.functionName), " takes ", countOf(needed, "argument"),
                ", but got ", inputs.size(), "; give one --input for each"));
+  return {};
+}
+
+Result<std::vector<ParallelTensor>>
+run::placeInputs(const Executable &executable, std::vector<Input> inputs) {
+  const pdx::File &file = executable.getFile();
   std::vector<ParallelTensor> arguments;
   for (size_t i = 0; i < inputs.size(); ++i) {
     // Taking it frees each host copy as soon as the devices have theirs.
     Input input = std::move(inputs[i]);
     if (Status status = checkInput(file.arguments[i], i, input); !status)
       return status.error();
-    Result<ParallelTensor> argument = distribute(executable, i, input.values);
+    // Without an owner they are copied, so a file may change during the run.
+    std::vector<HostView> views = input.values;
+    for (HostView &view : views)
+      view.owner = nullptr;
+    Result<ParallelTensor> argument = distribute(
+        file.arguments[i], i, executable.getDevices(file.arguments[i]), views);
     if (!argument)
       return argument.error();
     arguments.push_back(std::move(*argument));

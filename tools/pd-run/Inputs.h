@@ -14,10 +14,14 @@ namespace pd::run {
 /// The files of one `--input`.
 struct Input {
   std::vector<std::string> paths;
-  std::vector<HostTensor> values;
+  std::vector<HostView> values;
 };
 
 Result<std::vector<Input>> readInputs(std::span<const std::string> lists);
+
+/// Adds the values that the executable holds, and checks that none is missing.
+Status completeInputs(const runtime::Executable &executable,
+                      std::vector<Input> &inputs);
 
 /// Checks the inputs against the signature, and moves them to their devices.
 Result<std::vector<runtime::ParallelTensor>>

@@ -36,6 +36,18 @@ CommandLine run::createCommandLine() {
                    "Write result_K.npy, and arg_K.npy for each variable, "
                    "instead of printing them. With --replicate, "
                    "result_K.dD.npy and arg_K.dD.npy."});
+  commandLine.add({"--steps", "N",
+                   "Call the program N times. Variables keep their values, and "
+                   "the results are the last call's."});
+  commandLine.add({"--checkpoint", "FILE",
+                   "Save the variables and the step to this .npz file at the "
+                   "end. If it exists, resume from it, on any mesh."});
+  commandLine.add(
+      {"--checkpoint-every", "N", "Also save after every N steps."});
+  commandLine.add(
+      {"--cluster", "JOBS",
+       "Under mpirun, the jobs that the ranks have in turn, such as "
+       "chief=1,worker=2. The default is TF_CONFIG, or else workers."});
   commandLine.add({"--benchmark", "N",
                    "After the first call, time N more, and print the times as "
                    "JSON."});
@@ -52,7 +64,9 @@ CommandLine run::createCommandLine() {
   commandLine.add({"--gpu-memory-limit", "BYTES",
                    "What each GPU may allocate, such as 4G. By default, it "
                    "grows on demand."});
-  commandLine.add({"--timeout", "SECONDS", "The deadline for each call."});
+  commandLine.add(
+      {"--timeout", "SECONDS",
+       "The deadline for each call, and for another task's silence."});
   commandLine.add({"--plugin", "FILE",
                    "Load the devices of a shared library, after those of "
                    "PDEV_PLUGIN_PATH.",
@@ -97,6 +111,25 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
                                     maxTimedCalls, ", but got ", quote(*text)));
     options.timedCalls = *count;
   }
+  options.checkpoint = commandLine.get("--checkpoint");
+  options.context.cluster.description =
+      commandLine.get("--cluster").value_or("");
+  for (auto [flag, count] :
+       {std::pair("--steps", &options.steps),
+        {"--checkpoint-every", &options.checkpointEvery}}) {
+    std::optional<std::string> text = commandLine.get(flag);
+    std::optional given =
+        text ? parsePositive<int64_t>(*text, INT64_MAX) : *count;
+    if (!given)
+      return invalidArgument(
+          strCat(flag, " needs a count from 1, but got ", quote(*text)));
+    *count = *given;
+  }
+  if (commandLine.has("--checkpoint-every") && !options.checkpoint)
+    return invalidArgument("--checkpoint-every needs --checkpoint");
+  if (options.verify && options.checkpoint)
+    return invalidArgument(
+        "--verify starts from the inputs, and so cannot go with --checkpoint");
   if (std::optional<std::string> text = commandLine.get("--threads")) {
     std::optional count = parsePositive<size_t>(*text, maxDeviceCount);
     if (!count)
@@ -119,6 +152,8 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
                  maxTimeoutSeconds, ", but got ", quote(*text)));
     options.call.timeout = std::chrono::round<std::chrono::nanoseconds>(
         std::chrono::duration<double>(*seconds));
+    options.context.cluster.patience =
+        std::min(options.context.cluster.patience, *options.call.timeout);
   }
   return options;
 }

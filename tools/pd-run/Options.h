@@ -17,7 +17,8 @@ struct RunOptions {
   /// One list of files for each argument.
   std::vector<std::string> inputs;
   std::vector<std::string> plugins, reports;
-  std::optional<std::string> outputDirectory, trace;
+  std::optional<std::string> outputDirectory, trace, checkpoint;
+  int64_t steps = 1, checkpointEvery = INT64_MAX;
   bool verify = false;
   /// 0 for no benchmark.
   int64_t timedCalls = 0;

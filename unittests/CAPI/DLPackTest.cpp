@@ -23,14 +23,16 @@ struct DLPack : TwoDevices {
                 size_t start = 0) {
     shape = std::move(sizes);
     strides = std::move(steps);
-    auto *managed = new Managed{};
+    auto *managed =
+        new Managed{.dl_tensor = {memory.data(),
+                                  {kDLCPU, 0},
+                                  int(shape.size()),
+                                  {kDLInt, 32, 1},
+                                  shape.data(),
+                                  strides.empty() ? nullptr : strides.data(),
+                                  start * sizeof(int32_t)}};
     if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>)
       managed->version = {1, 99};
-    managed->dl_tensor = {
-        memory.data(),          {kDLCPU, 0},
-        int(shape.size()),      {kDLInt, 32, 1},
-        shape.data(),           strides.empty() ? nullptr : strides.data(),
-        start * sizeof(int32_t)};
     managed->manager_ctx = &deletions;
     managed->deleter = [](Managed *self) {
       ++*static_cast<int *>(self->manager_ctx);

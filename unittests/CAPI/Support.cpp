@@ -90,7 +90,9 @@ testing::AssertionResult test::throws(const std::function<void()> &body,
 
 static TestDevice &of(void *state) { return *static_cast<TestDevice *>(state); }
 static bool fails(void *state) {
-  return of(state).fuse > 0 && --of(state).fuse == 0;
+  if (of(state).fuse <= 0)
+    return false;
+  return --of(state).fuse == 0;
 }
 
 pdev_device_table_t TestDevice::getTable() {

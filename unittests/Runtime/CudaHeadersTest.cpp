@@ -16,7 +16,7 @@
 #include <nccl.h>
 
 using namespace pd::runtime;
-using cuda::Pointer;
+using cuda::GroupId, cuda::Pointer, cuda::Uuid;
 
 /// Whether both travel in the same way, and what they point to as well. `void
 /// *` stands for any handle, and for an address on a device.
@@ -27,7 +27,7 @@ static constexpr bool agree() {
   else if constexpr (std::is_pointer_v<Ours>)
     return std::is_pointer_v<Theirs> &&
            agree<std::remove_pointer_t<Ours>, std::remove_pointer_t<Theirs>>();
-  else if constexpr (std::is_enum_v<Theirs>)
+  else if constexpr (std::is_enum_v<Theirs> || std::is_class_v<Theirs>)
     return sizeof(Ours) == sizeof(Theirs);
   else
     return std::is_same_v<Ours, Theirs>;
@@ -52,7 +52,8 @@ constexpr bool matches<Returned (*)(Theirs...), Ours...> =
 
 TEST(CudaHeaders, Functions) {
 #define CHECK(name, symbol, ...)                                               \
-  EXPECT_TRUE((matches<std::decay_t<decltype(symbol)>, __VA_ARGS__>))          \
+  EXPECT_TRUE(                                                                 \
+      (matches<std::decay_t<decltype(symbol)> __VA_OPT__(, ) __VA_ARGS__>))    \
       << #symbol;
   PDEV_CUDA_DRIVER_FUNCTIONS(CHECK)
   PDEV_CUBLAS_FUNCTIONS(CHECK)

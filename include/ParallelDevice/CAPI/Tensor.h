@@ -131,6 +131,22 @@ PDEV_CHECKED_API pdev_status_t *
 pdev_variable_assign(pdev_tensor_t *variable, const pdev_tensor_t *value,
                      const pdev_limits_t *limits);
 
+/// Writes one `.npz` file, or leaves the old one. A global tensor is saved
+/// whole, and so is a parallel one whose components are equal. If any is on a
+/// task's device, all tasks call it, and the first one writes.
+PDEV_CHECKED_API pdev_status_t *pdev_save(const char *path,
+                                          const char *const *names,
+                                          pdev_tensor_t *const *tensors,
+                                          size_t count);
+
+/// Puts the saved values on `device`; to give one to a variable of any layout,
+/// assign it. One whose components differed needs a device with as many leaves.
+PDEV_CHECKED_API pdev_status_t *pdev_restore(const pdev_device_t *device,
+                                             const char *path,
+                                             const char *const *names,
+                                             pdev_tensor_t **out_tensors,
+                                             size_t count);
+
 PDEV_END_C
 
 // NOLINTEND(modernize-*, readability-identifier-naming)

@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_RUNTIME_CONTEXT_H
 #define PARALLELDEVICE_RUNTIME_CONTEXT_H
 
+#include "ParallelDevice/Runtime/Cluster.h"
 #include "ParallelDevice/Runtime/LogicalDevice.h"
 
 #include <functional>
@@ -27,6 +28,8 @@ struct ContextOptions {
   size_t inFlightLimit = 64;
   /// Empty to search for pd-compile.
   std::string compilerPath = {};
+  /// For a cluster that is joined because one of its devices is named.
+  ClusterOptions cluster = {};
 };
 
 /// Any thread may call it.
@@ -77,6 +80,12 @@ public:
   /// The one `COMPOSITE` device with these components.
   Result<const LogicalDevice *>
   getCompositeDevice(std::span<const LogicalDevice *const> components) const;
+
+  /// Returns once all tasks have come. Naming a task's device, or listing the
+  /// devices under mpirun, does it too.
+  Result<Cluster *> joinCluster(const ClusterOptions &options) const;
+  /// Null until then.
+  Cluster *getCluster() const;
 
   /// Loading one again does nothing.
   Status loadPlugin(const std::string &path) const;

@@ -16,6 +16,7 @@
 
 namespace pd::runtime {
 
+class Cluster;
 class Device;
 using DeviceRef = std::shared_ptr<Device>;
 
@@ -47,6 +48,13 @@ public:
   const Device &getBacking() const {
     return wrapped ? wrapped->getBacking() : *this;
   }
+
+  /// Makes it a device of the cluster, before anything uses it.
+  void assignToTask(std::shared_ptr<Cluster> owner, int rank);
+  /// Both are unset for a device that is private to this process.
+  Cluster *getCluster() const { return getBacking().cluster.get(); }
+  std::optional<int> getRank() const { return getBacking().taskRank; }
+  bool isRemote() const { return getBacking().remote; }
 
   /// For a device that wraps this one.
   const pdev_device_table_t &getTable() const { return table; }
@@ -81,6 +89,8 @@ public:
     return table.execute(state, entry, &call, arguments, results);
   }
   Status runCollective(const pdev_collective_t &collective);
+  Result<bool> connect(const pdev_collective_t &collective,
+                       const pdev_meeting_t &meeting) const;
   void cancel(const pdev_call_t &call);
 
   /// Waits for the work that this thread has given the device.
@@ -96,6 +106,9 @@ private:
   pdev_device_table_t table = {};
   void *state;
   DeviceRef wrapped;
+  std::shared_ptr<Cluster> cluster;
+  std::optional<int> taskRank;
+  bool remote = false;
 };
 
 } // namespace pd::runtime

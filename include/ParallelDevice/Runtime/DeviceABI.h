@@ -57,7 +57,21 @@ typedef struct pdev_collective_t {
   /// Whether a device appears twice in the call, and so may be in two
   /// collectives at once.
   int32_t devices_repeat;
+  /// 0 within one process. Otherwise it names the group, the same in all its
+  /// processes, and the other ranks' buffers have shapes but no data.
+  uint64_t spanning_group;
 } pdev_collective_t;
+
+/// The processes of a group that spans several.
+typedef struct pdev_meeting_t {
+  /// It grows with each call that fails, after which connections must be made
+  /// anew.
+  uint64_t generation;
+  /// Gives each byte its largest value among the processes. All must call it
+  /// alike.
+  void (*share)(void *state, void *data, size_t bytes);
+  void *state;
+} pdev_meeting_t;
 
 typedef struct pdev_device_table_t pdev_device_table_t;
 
@@ -127,6 +141,14 @@ struct pdev_device_table_t {
   /// DLPack goes through the host.
   int32_t dlpack_device_type;
   int32_t dlpack_device_id;
+
+  /// One thread of each process calls it before a collective whose group spans
+  /// several; `devices` has NULL for the others' ranks. If it sets
+  /// `*is_direct`, which all must do alike, `collective` moves the data. By
+  /// default, MPI does.
+  pdev_device_error_t (*connect)(const pdev_collective_t *collective,
+                                 const pdev_meeting_t *meeting,
+                                 int32_t *is_direct);
 };
 
 // NOLINTEND(modernize-*, readability-identifier-naming)

@@ -86,6 +86,11 @@ public:
   /// With the bound device names, and without the bytes of the code.
   const pdx::File &getFile() const;
 
+  /// If so, every task must make each call, even one whose limits have passed.
+  bool spansTasks() const;
+  /// In place of a call that cannot be prepared: fails it in the other tasks.
+  Error skipCallInTurn(Error reason) const;
+
   /// How many arguments come before those that have an initial value.
   size_t getInputCount() const;
 

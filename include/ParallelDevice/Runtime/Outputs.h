@@ -20,10 +20,12 @@ struct Output {
   HostTensor value;
 };
 
-/// Copies the results to the host, and then the variables.
+/// Copies the results to the host, and then the variables. In a cluster all
+/// tasks call it, and with a `rank` the others get nothing.
 Result<std::vector<Output>>
 collectOutputs(const pdx::File &file, std::span<const ParallelTensor> arguments,
-               std::span<const ParallelTensor> results);
+               std::span<const ParallelTensor> results,
+               std::optional<int> rank = {});
 
 } // namespace pd::runtime
 

@@ -17,19 +17,6 @@
 
 namespace pd::runtime {
 
-/// Dense elements in the host's memory.
-struct HostView {
-  HostView(const HostTensor &value) : type(value.type), bytes(value.bytes) {}
-  HostView(TensorSpec type, std::string_view bytes,
-           std::shared_ptr<const void> owner = nullptr)
-      : type(std::move(type)), bytes(bytes), owner(std::move(owner)) {}
-
-  TensorSpec type;
-  std::string_view bytes;
-  /// If set, it keeps the bytes alive and unchanged, and they need no copy.
-  std::shared_ptr<const void> owner;
-};
-
 /// A handle on dense storage on one device. Copies share the storage, so all of
 /// them see what a call writes to a variable.
 class Tensor {

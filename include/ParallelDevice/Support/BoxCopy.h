@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace pd {
@@ -25,6 +26,10 @@ struct BoxOrigin {
 void copyBox(void *to, BoxOrigin toOrigin, const void *from,
              BoxOrigin fromOrigin, std::span<const int64_t> shape,
              size_t width);
+
+/// Where a box starts in the bytes of its tensor, if it is one run of them.
+std::optional<size_t> findRun(BoxOrigin origin, std::span<const int64_t> shape,
+                              size_t width);
 
 } // namespace pd
 

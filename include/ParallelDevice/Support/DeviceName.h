@@ -40,6 +40,8 @@ struct DeviceName {
   std::string shortStr() const;
 
   bool isComplete() const;
+  /// Whether it may be private to this process, and not of a cluster's task.
+  bool isLocal() const;
 
   /// Takes the unset fields from those of the first local device,
   /// `/job:localhost/replica:0/task:0/device:CPU:0`.
@@ -55,7 +57,8 @@ struct DeviceName {
   auto operator<=>(const DeviceName &) const = default;
 };
 
-/// Fails, and says what exists, unless programs can run on `name`.
+/// Fails, and says what exists, unless `name` is of a built-in type. Whether
+/// its task or its GPU is there, only the runtime can tell.
 Status checkDeviceExists(const DeviceName &name);
 
 } // namespace pd

@@ -9,6 +9,7 @@
 
 #include "ParallelDevice/Support/Result.h"
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,6 +24,33 @@ Result<std::string> readFile(const std::string &path);
 /// a device or a pipe is written directly.
 Status writeFile(const std::string &path, std::string_view bytes);
 
+/// Owns a file descriptor, or a negative number for none.
+class FileDescriptor {
+public:
+  explicit FileDescriptor(int descriptor = -1) : descriptor(descriptor) {}
+  FileDescriptor(FileDescriptor &&other) noexcept
+      : descriptor(other.release()) {}
+  FileDescriptor &operator=(FileDescriptor &&) = delete;
+  ~FileDescriptor();
+
+  explicit operator bool() const { return descriptor >= 0; }
+  int get() const { return descriptor; }
+  int release() { return std::exchange(descriptor, -1); }
+
+private:
+  int descriptor;
+};
+
+/// The contents of a file, which `owner` keeps alive.
+struct FileBytes {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// As `readFile`, but only the pages of a regular file that are touched are
+/// read.
+Result<FileBytes> mapFile(const std::string &path);
+
 /// Bytes that wait in a temporary file beside their destination, so that
 /// several files can be written before any is replaced. Without `commit`, the
 /// temporary is removed.
@@ -31,6 +59,13 @@ public:
   static Result<PendingFile>
   create(const std::string &path, std::initializer_list<std::string_view> parts,
          unsigned permissions = 0666);
+
+  /// The same in steps: `append`, and then `close`.
+  static Result<PendingFile> open(const std::string &path,
+                                  unsigned permissions = 0666);
+  Status append(std::string_view bytes);
+  /// With `isDurable`, the bytes outlast a crash of the machine.
+  Status close(bool isDurable);
 
   PendingFile(PendingFile &&other) noexcept;
   PendingFile &operator=(PendingFile &&) = delete;
@@ -42,9 +77,10 @@ public:
   static bool isTemporaryName(std::string_view name);
 
 private:
-  PendingFile(std::string path, std::string temporary);
+  PendingFile(std::string path, std::string temporary, FileDescriptor file);
 
   std::string path, temporary;
+  FileDescriptor file;
 };
 
 /// A private folder under `$TMPDIR` that is removed with all that it holds.
@@ -63,23 +99,6 @@ private:
   explicit TemporaryDirectory(std::string path) : path(std::move(path)) {}
 
   std::string path;
-};
-
-/// Owns a file descriptor, or a negative number for none.
-class FileDescriptor {
-public:
-  explicit FileDescriptor(int descriptor = -1) : descriptor(descriptor) {}
-  FileDescriptor(FileDescriptor &&other) noexcept
-      : descriptor(other.release()) {}
-  FileDescriptor &operator=(FileDescriptor &&) = delete;
-  ~FileDescriptor();
-
-  explicit operator bool() const { return descriptor >= 0; }
-  int get() const { return descriptor; }
-  int release() { return std::exchange(descriptor, -1); }
-
-private:
-  int descriptor;
 };
 
 /// Reads until the end, or until it has `limit` bytes. Errors quote `name`.

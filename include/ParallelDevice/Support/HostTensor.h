@@ -10,6 +10,7 @@
 #include "ParallelDevice/Support/TensorSpec.h"
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -32,6 +33,19 @@ struct HostTensor {
   void insert(std::span<const int64_t> offsets, const HostTensor &piece);
 
   bool operator==(const HostTensor &) const = default;
+};
+
+/// Dense elements in the host's memory.
+struct HostView {
+  HostView(const HostTensor &value) : type(value.type), bytes(value.bytes) {}
+  HostView(TensorSpec type, std::string_view bytes,
+           std::shared_ptr<const void> owner = nullptr)
+      : type(std::move(type)), bytes(bytes), owner(std::move(owner)) {}
+
+  TensorSpec type;
+  std::string_view bytes;
+  /// If set, it keeps the bytes alive and unchanged, and they need no copy.
+  std::shared_ptr<const void> owner;
 };
 
 } // namespace pd

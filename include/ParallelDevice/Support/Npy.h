@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_SUPPORT_NPY_H
 #define PARALLELDEVICE_SUPPORT_NPY_H
 
+#include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/HostTensor.h"
 #include "ParallelDevice/Support/Result.h"
 #include "ParallelDevice/Support/TensorSpec.h"
@@ -25,6 +26,13 @@ Result<HostTensor> decodeNpy(std::string bytes);
 
 /// As `decodeNpy`. Errors name the file.
 Result<HostTensor> readNpy(const std::string &path);
+
+/// As `decodeNpy`, but it touches and copies no element unless it must convert
+/// them.
+Result<HostView> viewNpy(const FileBytes &file);
+
+/// As `viewNpy`. Errors name the file.
+Result<HostView> mapNpy(const std::string &path);
 
 /// What a file has before the bytes of the tensor.
 std::string encodeNpyHeader(const TensorSpec &type);

@@ -16,6 +16,9 @@ namespace mlir::pdev {
 inline constexpr int64_t blockThreads = PDEV_GPU_BLOCK_THREADS,
                          warpThreads = 32;
 
+/// A kernel takes 4 KiB, of which the status has one word.
+inline constexpr size_t maxParameterWords = 511;
+
 /// Builds the code of one thread.
 class GpuBuilder : public KernelBuilder {
 public:

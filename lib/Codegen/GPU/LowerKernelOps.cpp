@@ -119,6 +119,14 @@ struct LowerKernelOps : pdev::impl::LowerKernelOpsPassBase<LowerKernelOps> {
         static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
     module.walk([&](exec::ScratchOp op) { lowerScratch(op, shared); });
 
+    // libdevice's gives its results through memory.
+    module.walk([](math::SincosOp op) {
+      IRRewriter rewriter(op);
+      rewriter.replaceOp(
+          op, {math::SinOp::create(rewriter, op.getLoc(), op.getOperand()),
+               math::CosOp::create(rewriter, op.getLoc(), op.getOperand())});
+    });
+
     SmallVector<Operation *> exits;
     module.walk([&](Operation *op) {
       if (isa<CheckOp, exec::PollOp>(op))

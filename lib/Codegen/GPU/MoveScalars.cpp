@@ -112,6 +112,20 @@ static void thinOutPolls(Operation *root) {
   }
 }
 
+/// At most, the parameters that a kernel needs for `ops`. A scalar may travel
+/// in a buffer, and a check has a site.
+static size_t countWords(ArrayRef<Operation *> ops) {
+  size_t words = 0;
+  for (Operation *root : ops)
+    root->walk([&](Operation *op) {
+      words += 1 + 3 * (op->getNumOperands() + op->getNumResults());
+      for (Type type : op->getOperandTypes())
+        if (auto memref = dyn_cast<MemRefType>(type))
+          words += 2 * memref.getRank();
+    });
+  return words;
+}
+
 namespace {
 class Mover {
 public:
@@ -233,6 +247,8 @@ void Mover::move(Block &block) {
     if (belongsOnDevice(&op)) {
       SmallVector<scf::ForOp> loops = getThreadLoops(&op);
       if (loops.empty()) {
+        if (countWords(pending) + countWords(&op) > maxParameterWords)
+          launchInOrder(pending);
         pending.push_back(&op);
         deviceValues.insert_range(op.getResults());
       } else {

@@ -96,6 +96,14 @@ LogicalResult Outliner::outline(exec::GpuLaunchOp launch) {
     if (!isConstant)
       launch.getInputsMutable().append(value);
   }
+  size_t words = 0;
+  for (Type type : body->getArgumentTypes())
+    words +=
+        isa<MemRefType>(type) ? 3 + 2 * cast<MemRefType>(type).getRank() : 1;
+  if (words > maxParameterWords)
+    return emitError(launch.getLoc(), "this needs a kernel with ")
+           << words << " parameters, and a GPU's has at most "
+           << maxParameterWords;
   body->insertArgument(0U, pointerType, launch.getLoc());
   inside.setInsertionPointToEnd(body);
   func::ReturnOp::create(inside, launch.getLoc());

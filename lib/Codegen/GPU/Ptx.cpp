@@ -33,7 +33,8 @@ createTargetMachine(StringRef architecture) {
     return llvm::createStringError(
         "this LLVM has no back end for NVIDIA's GPUs");
   // Older GPUs have no bf16, and need all threads of a warp to run in step.
-  constexpr int oldest = 75, newestOfPtx78 = 90;
+  constexpr int oldest = 75;
+  constexpr std::array knownToPtx78 = {75, 80, 86, 87, 89, 90};
   int number = 0;
   std::unique_ptr<llvm::MCSubtargetInfo> known(
       backEnd->createMCSubtargetInfo(triple, "", ""));
@@ -45,7 +46,7 @@ createTargetMachine(StringRef architecture) {
         "'; use sm_75 or a later one, such as sm_80 or sm_90");
   return std::unique_ptr<llvm::TargetMachine>(backEnd->createTargetMachine(
       triple, architecture,
-      number <= newestOfPtx78 && rest.empty() ? "+ptx78" : "",
+      llvm::is_contained(knownToPtx78, number) && rest.empty() ? "+ptx78" : "",
       llvm::TargetOptions(), std::nullopt));
 }
 

@@ -88,7 +88,15 @@ struct TileGpuRows : pdev::impl::TileGpuRowsPassBase<TileGpuRows> {
   void runOnOperation() override {
     func::FuncOp program = getOperation();
     convertCopiesToLinalg(program);
-    program.walk(collapseRows);
+    // A product finds its fill by their having one output, so both keep their
+    // shape.
+    SmallVector<linalg::LinalgOp> candidates;
+    program.walk([&](Block *block) {
+      for (const KernelOps &ops : KernelOps::findAll(*block))
+        if (canShareBlock(ops.main))
+          candidates.append(ops.getOps());
+    });
+    llvm::for_each(candidates, collapseRows);
     // A reduction finds its fill and its epilogue by their having one output.
     IRRewriter rewriter(&getContext());
     DominanceInfo dominance;

@@ -7,7 +7,9 @@
 #include "ParallelDevice/Runtime/Eager/Function.h"
 
 #include "ContextState.h"
+#include "OutOfMemory.h"
 #include "ParallelDevice/Runtime/Distribution.h"
+#include "ParallelDevice/Runtime/Transfers.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
@@ -113,8 +115,11 @@ Result<std::vector<Tensor>> Function::moveArgument(size_t argument,
                  parameter.location};
 
   if (value.layout || parameter.globalType) {
-    Result<HostView> whole = value.layout ? assemble(*value.layout, *pieces)
-                                          : pieces->front().view();
+    Result<std::vector<Tensor>> here = gather(*pieces, value.layout.get());
+    if (!here)
+      return here.error();
+    Result<HostView> whole =
+        value.layout ? assemble(*value.layout, *here) : here->front().view();
     Result<ParallelTensor> cut =
         whole ? distribute(parameter, argument, devices, {&*whole, 1})
               : whole.error();
@@ -197,9 +202,7 @@ Function::announceResults(std::span<const Handle> arguments) const {
   return results;
 }
 
-Status Function::runInTurn(std::span<const Handle> arguments,
-                           std::span<const Handle> results,
-                           const Limits &limits) const {
+Result<Call> Function::prepare(std::span<const Handle> arguments) const {
   size_t count = argumentHomes.size();
   std::vector<ParallelTensor> moved;
   moved.reserve(count);
@@ -210,9 +213,15 @@ Status Function::runInTurn(std::span<const Handle> arguments,
       return pieces.error();
     moved.emplace_back(std::move(*pieces));
   }
-  Result<Call> call = executable.prepare(std::move(moved));
+  return executable.prepare(std::move(moved));
+}
+
+Status Function::runInTurn(std::span<const Handle> arguments,
+                           std::span<const Handle> results,
+                           const Limits &limits) const {
+  Result<Call> call = catchOutOfMemory([&] { return prepare(arguments); });
   if (!call)
-    return call.error();
+    return executable.skipCallInTurn(call.error());
   if (Status status = call->runInTurn(limits); !status)
     return status;
   auto result = results.begin();
@@ -227,7 +236,8 @@ Result<std::vector<Handle>> Function::call(std::span<const Handle> arguments,
   if (!results)
     return results;
   if (Status status = context.getState().queue.run(
-          limits, [&] { return runInTurn(arguments, *results, limits); });
+          executable.spansTasks() ? Limits() : limits,
+          [&] { return runInTurn(arguments, *results, limits); });
       !status)
     return status.error();
   return results;
@@ -239,11 +249,13 @@ Result<Function::Pending> Function::submit(std::span<const Handle> arguments,
   if (!results)
     return results.error();
   Result<std::shared_ptr<AsyncCall>> call = context.getState().queue.submit(
-      limits, [self = shared_from_this(),
-               arguments = std::vector(arguments.begin(), arguments.end()),
-               results = *results](const Limits &limits) {
+      limits,
+      [self = shared_from_this(),
+       arguments = std::vector(arguments.begin(), arguments.end()),
+       results = *results](const Limits &limits) {
         return self->runInTurn(arguments, results, limits);
-      });
+      },
+      /*mustRun=*/executable.spansTasks());
   if (!call)
     return call.error();
   for (Handle &result : *results)

@@ -8,6 +8,7 @@
 
 #include "ContextState.h"
 #include "ParallelDevice/Runtime/Distribution.h"
+#include "ParallelDevice/Runtime/Transfers.h"
 #include "ParallelDevice/Support/Printer.h"
 #include "ParallelDevice/Support/Strings.h"
 
@@ -177,7 +178,7 @@ Result<Handle> Handle::moveTo(const LogicalDevice &target,
   if (Status status = checkContext(Context(target)); !status)
     return status.error();
   if (layout) {
-    Result<HostView> whole = view();
+    Result<HostView> whole = gatherWhole();
     if (!whole)
       return whole.error();
     return fromHost(target, {whole->type, whole->bytes,
@@ -202,6 +203,15 @@ Result<HostView> Handle::view() const {
     return value.error();
   return layout ? assemble(*layout, *value->pieces)
                 : value->pieces->front().view();
+}
+
+Result<HostView> Handle::gatherWhole() const {
+  Result<Handle> value = read();
+  Result<std::vector<Tensor>> here =
+      value ? gather(*value->pieces, layout.get()) : value.error();
+  if (!here)
+    return here.error();
+  return Handle(*device, std::move(*here), layout).view();
 }
 
 Result<Handle> Handle::copy(bool asVariable) const {
@@ -257,7 +267,7 @@ Status Handle::assign(const Handle &value, const Limits &limits) const {
 
   std::vector<Tensor> from = *source->pieces;
   if (layout) {
-    Result<HostView> whole = source->view();
+    Result<HostView> whole = source->gatherWhole();
     Result<ParallelTensor> cut =
         whole ? distribute(*layout, 0, device->leaves, {&*whole, 1})
               : whole.error();
@@ -284,6 +294,13 @@ Result<std::string> Handle::describe() const {
   bool showsTypes = layout || types->size() > 1;
   std::vector<std::string> items;
   for (const Tensor &piece : all.first(std::min(all.size(), mostPieces))) {
+    if (piece.getDevice()->isRemote()) {
+      items.push_back(strCat(
+          device->isParallel() ? piece.getDevice()->getName().shortStr() + ": "
+                               : "",
+          "(in another task)"));
+      continue;
+    }
     Result<HostView> host = piece.view();
     if (!host)
       return host.error();

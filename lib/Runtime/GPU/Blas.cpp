@@ -35,6 +35,8 @@ void Gpu::prepareBlas() {
   blasWorkspace = own(handle, api.driver.memFree);
   checkBlas(blas->create(&handle), "create");
   blasHandle = own(handle, blas->destroy);
+  // Otherwise it may add partial sums in the type of the output.
+  checkBlas(blas->setMathMode(handle, cuda::blasKeepsPrecision), "setMathMode");
 }
 
 namespace {

@@ -22,6 +22,13 @@ namespace pd::runtime::cuda {
 /// Any handle, and an address on a device.
 using Pointer = void *;
 
+struct Uuid {
+  char bytes[16];
+};
+struct GroupId {
+  char bytes[128];
+};
+
 // X(our name, symbol, parameters...). Each function returns 0 for success.
 
 #define PDEV_CUDA_DRIVER_FUNCTIONS(X)                                          \
@@ -29,6 +36,7 @@ using Pointer = void *;
   X(getErrorString, cuGetErrorString, int, const char **)                      \
   X(deviceGetCount, cuDeviceGetCount, int *)                                   \
   X(deviceGet, cuDeviceGet, int *, int)                                        \
+  X(deviceGetUuid, cuDeviceGetUuid_v2, Uuid *, int)                            \
   X(primaryCtxRetain, cuDevicePrimaryCtxRetain, Pointer *, int)                \
   X(primaryCtxRelease, cuDevicePrimaryCtxRelease_v2, int)                      \
   X(ctxPush, cuCtxPushCurrent_v2, Pointer)                                     \
@@ -66,6 +74,7 @@ using Pointer = void *;
 #define PDEV_CUBLAS_FUNCTIONS(X)                                               \
   X(create, cublasCreate_v2, Pointer *)                                        \
   X(destroy, cublasDestroy_v2, Pointer)                                        \
+  X(setMathMode, cublasSetMathMode, Pointer, int)                              \
   X(setStream, cublasSetStream_v2, Pointer, Pointer)                           \
   X(setWorkspace, cublasSetWorkspace_v2, Pointer, Pointer, size_t)             \
   X(gemm, cublasGemmStridedBatchedEx, Pointer, int, int, int, int, int,        \
@@ -74,6 +83,10 @@ using Pointer = void *;
 
 #define PDEV_NCCL_FUNCTIONS(X)                                                 \
   X(commInitAll, ncclCommInitAll, Pointer *, int, const int *)                 \
+  X(getUniqueId, ncclGetUniqueId, GroupId *)                                   \
+  X(commInitRank, ncclCommInitRank, Pointer *, int, GroupId, int)              \
+  X(groupStart, ncclGroupStart)                                                \
+  X(groupEnd, ncclGroupEnd)                                                    \
   X(commAbort, ncclCommAbort, Pointer)                                         \
   X(commGetAsyncError, ncclCommGetAsyncError, Pointer, int *)                  \
   X(allReduce, ncclAllReduce, const void *, void *, size_t, int, int, Pointer, \
@@ -107,6 +120,7 @@ using Pointer = void *;
   X(blasAsIs, CUBLAS_OP_N, 0)                                                  \
   X(blasTransposed, CUBLAS_OP_T, 1)                                            \
   X(blasDefaultAlgorithm, CUBLAS_GEMM_DEFAULT, -1)                             \
+  X(blasKeepsPrecision, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)  \
   X(computeF32, CUBLAS_COMPUTE_32F, 68)                                        \
   X(computeF64, CUBLAS_COMPUTE_64F, 70)                                        \
   X(computeTf32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)                             \

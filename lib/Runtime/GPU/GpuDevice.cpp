@@ -88,6 +88,17 @@ static pdev_device_error_t runCollective(void *device,
   });
 }
 
+static pdev_device_error_t connect(const pdev_collective_t *collective,
+                                   const pdev_meeting_t *meeting,
+                                   int32_t *isDirect) {
+  void *local =
+      *std::find_if(collective->devices, collective->devices + collective->size,
+                    std::identity());
+  return enter(local, [&](Gpu &gpu) {
+    *isDirect = gpu.communicators->connect(gpu, *collective, *meeting);
+  });
+}
+
 static int32_t pack(void *device, void *to,
                     const pdev_device_table_t *sourceTable, void *source,
                     const void *from, size_t bytes) {
@@ -139,6 +150,7 @@ static pdev_device_table_t getTable(const Gpu &gpu) {
           },
       .dlpack_device_type = gpu.api.isSimulated ? dlpackSimulator : dlpackCuda,
       .dlpack_device_id = gpu.ordinal,
+      .connect = connect,
   };
 }
 

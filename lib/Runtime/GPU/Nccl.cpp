@@ -9,6 +9,7 @@
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
+#include <set>
 #include <thread>
 
 using namespace pd;
@@ -131,19 +132,80 @@ static int issue(const cuda::Nccl &nccl, const pdev_collective_t &collective,
       operation, own, stream);
 }
 
+std::shared_ptr<Communicators::Group>
+Communicators::meet(const Gpu &gpu, std::span<void *const> devices,
+                    const pdev_meeting_t &meeting) {
+  const cuda::Nccl *nccl = gpu.options.usesNccl ? gpu.api.getNccl() : nullptr;
+  cuda::GroupId id = {};
+  std::vector<cuda::Uuid> uuids(devices.size());
+  // Nothing may throw before the others have had this process's answer.
+  bool declines = !nccl || (devices[0] && nccl->getUniqueId(&id) != 0);
+  for (size_t rank = 0; rank < devices.size(); ++rank)
+    if (int device = 0; const auto *own = static_cast<Gpu *>(devices[rank]))
+      declines |= gpu.api.driver.deviceGet(&device, own->ordinal) != 0 ||
+                  gpu.api.driver.deviceGetUuid(&uuids[rank], device) != 0;
+  meeting.share(meeting.state, &declines, sizeof(declines));
+  meeting.share(meeting.state, &id, sizeof(id));
+  meeting.share(meeting.state, uuids.data(), std::span(uuids).size_bytes());
+  std::set<std::string_view> distinct;
+  for (const cuda::Uuid &uuid : uuids)
+    distinct.emplace(uuid.bytes, sizeof(uuid.bytes));
+  if (declines || distinct.size() < uuids.size())
+    return nullptr;
+
+  auto group = std::make_shared<Group>(*nccl, devices.size());
+  checkNccl(nccl->groupStart(), "groupStart");
+  int result = 0;
+  for (size_t rank = 0; rank < devices.size() && result == 0; ++rank) {
+    if (const auto *own = static_cast<Gpu *>(devices[rank])) {
+      Gpu::Scope scope(*own);
+      result =
+          nccl->commInitRank(&group->ranks[rank], devices.size(), id, rank);
+    }
+  }
+  checkNccl(nccl->groupEnd(), "groupEnd");
+  checkNccl(result, "commInitRank");
+  return group;
+}
+
+bool Communicators::connect(const Gpu &gpu, const pdev_collective_t &collective,
+                            const pdev_meeting_t &meeting) {
+  if (collective.devices_repeat || !fitsNccl(collective))
+    return false;
+  std::unique_lock lock(mutex);
+  auto [entry, isNew] = spanning.try_emplace(collective.spanning_group);
+  lock.unlock();
+  auto &[generation, group] = entry->second;
+  if (isNew || generation != meeting.generation) {
+    group = nullptr;
+    group =
+        meet(gpu, {collective.devices, static_cast<size_t>(collective.size)},
+             meeting);
+    generation = meeting.generation;
+  }
+  return group != nullptr;
+}
+
 bool Communicators::tryRun(GpuProgram &program,
                            const pdev_collective_t &collective) {
   Gpu &gpu = program.gpu;
   std::vector<int> ordinals;
-  for (void *device : std::span(collective.devices, collective.size))
-    ordinals.push_back(static_cast<Gpu *>(device)->ordinal);
-  // Two collectives in one stream might wait for each other's peers.
-  if (!gpu.options.usesNccl || collective.size < 2 ||
-      collective.devices_repeat || !fitsNccl(collective) || !gpu.api.getNccl())
-    return false;
+  std::shared_ptr<Group> group;
+  if (collective.spanning_group) {
+    std::lock_guard lock(mutex);
+    group = spanning.at(collective.spanning_group).second;
+  } else {
+    // Two collectives in one stream might wait for each other's peers.
+    if (!gpu.options.usesNccl || collective.size < 2 ||
+        collective.devices_repeat || !fitsNccl(collective) ||
+        !gpu.api.getNccl())
+      return false;
+    for (void *device : std::span(collective.devices, collective.size))
+      ordinals.push_back(static_cast<Gpu *>(device)->ordinal);
+    group = getGroup(*gpu.api.getNccl(), ordinals);
+  }
 
-  const cuda::Nccl &nccl = *gpu.api.getNccl();
-  std::shared_ptr<Group> group = getGroup(nccl, ordinals);
+  const cuda::Nccl &nccl = group->nccl;
   cuda::Pointer &own = group->ranks[collective.rank];
   try {
     checkNccl(issue(nccl, collective, own, gpu.getStream()), "a collective");

@@ -94,6 +94,11 @@ static void create(Pointer *handle) {
 }
 static void destroy(Pointer handle) { delete static_cast<Handle *>(handle); }
 
+static void setMathMode(Pointer, int mode) {
+  if (mode != cuda::blasKeepsPrecision)
+    throw Fault{cuda::blasInvalidValue, "the simulator has one mode of cuBLAS"};
+}
+
 static void setStream(Pointer handle, Pointer stream) {
   auto &own = *static_cast<Handle *>(handle);
   own = {own.device, stream};

@@ -14,6 +14,7 @@
 #include <cstring>
 #include <elf.h>
 #include <map>
+#include <unistd.h>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -50,6 +51,11 @@ static void deviceGetCount(int *count) { *count = maxDeviceCount; }
 static void deviceGet(int *device, int ordinal) {
   require(ordinal >= 0 && ordinal < maxDeviceCount, "there is no such device");
   *device = ordinal;
+}
+
+/// Each process has GPUs of its own.
+static void deviceGetUuid(cuda::Uuid *uuid, int device) {
+  std::snprintf(uuid->bytes, sizeof(uuid->bytes), "%x-%x", getpid(), device);
 }
 
 static void primaryCtxRetain(Pointer *context, int device) {

@@ -5,11 +5,16 @@
 //===----------------------------------------------------------------------===//
 
 #include "CPU/Combine.h"
+#include "ParallelDevice/Support/Files.h"
+#include "ParallelDevice/Support/Strings.h"
 #include "Stream.h"
 
 #include <cstring>
+#include <filesystem>
 #include <map>
+#include <random>
 #include <set>
+#include <unistd.h>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -36,6 +41,8 @@ struct Meeting {
   std::map<int, std::pair<const char *, char *>> buffers = {};
   bool isDone = false;
   int leftCount = 0;
+  /// What has come in files.
+  std::map<int, std::string> copies = {};
 };
 
 struct Clique {
@@ -44,6 +51,9 @@ struct Clique {
   /// By their place in the order that each rank keeps.
   std::map<uint64_t, Meeting> meetings = {};
   std::set<int> aborted = {};
+  /// If set, each rank has a clique of its own, and they meet in files that
+  /// start so.
+  std::string files = {};
 };
 
 struct Communicator {
@@ -100,8 +110,40 @@ static void perform(const Meeting &meeting) {
           whole.data(), whole.data(), input, inputBytes / getByteWidth(type));
   }
   for (const auto &[rank, buffers] : meeting.buffers)
-    std::memcpy(buffers.second, whole.data() + (scatters ? rank * bytes : 0),
-                scatters ? bytes : whole.size());
+    if (buffers.second)
+      std::memcpy(buffers.second, whole.data() + (scatters ? rank * bytes : 0),
+                  scatters ? bytes : whole.size());
+}
+
+static std::string getFile(const Clique &clique, uint64_t place, int from,
+                           int to) {
+  return strCat(clique.files, '-', place, '-', from, '-', to);
+}
+
+/// Gives the other ranks this one's input, once, and takes those that have
+/// come.
+static void exchangeFiles(const Communicator &self, uint64_t place,
+                          Meeting &meeting, std::string_view input) {
+  const Clique &clique = *self.clique;
+  bool isFirst = meeting.copies.try_emplace(self.rank).second;
+  for (int other = 0; other < clique.size; ++other) {
+    if (isFirst && other != self.rank)
+      if (Status status =
+              writeFile(getFile(clique, place, self.rank, other), input);
+          !status)
+        throw Fault{cuda::launchFailed, status.error().message};
+    std::string path = getFile(clique, place, other, self.rank);
+    if (meeting.copies.contains(other))
+      continue;
+    Result<std::string> copy = readFile(path);
+    if (!copy)
+      continue;
+    std::remove(path.c_str());
+    if (copy->size() != input.size())
+      throw Fault{cuda::launchFailed, "the ranks of a collective disagree"};
+    meeting.buffers[other] = {(meeting.copies[other] = std::move(*copy)).data(),
+                              nullptr};
+  }
 }
 
 static void enqueue(Request request, const void *input, void *output,
@@ -126,6 +168,11 @@ static void enqueue(Request request, const void *input, void *output,
     meeting.buffers[self.rank] = {
         resolve(input, getBytes(Kind::ReduceScatter), self.device),
         resolve(output, getBytes(Kind::AllGather), self.device)};
+    bool usesFiles = !clique.files.empty();
+    if (usesFiles)
+      exchangeFiles(
+          self, place, meeting,
+          {meeting.buffers[self.rank].first, getBytes(Kind::ReduceScatter)});
     if (!meeting.isDone && clique.aborted.empty() &&
         std::ssize(meeting.buffers) == clique.size) {
       perform(meeting);
@@ -133,7 +180,7 @@ static void enqueue(Request request, const void *input, void *output,
     }
     if (!meeting.isDone)
       return false;
-    if (++meeting.leftCount == clique.size)
+    if (++meeting.leftCount == clique.size || usesFiles)
       clique.meetings.erase(place);
     return true;
   });
@@ -147,10 +194,36 @@ static void commInitAll(Pointer *handles, int size, const int *devices) {
     handles[rank] = new Communicator{clique, rank, devices[rank]};
 }
 
+static void getUniqueId(cuda::GroupId *id) {
+  std::snprintf(id->bytes, sizeof(id->bytes), "pdev-nccl-%x-%x", getpid(),
+                std::random_device()());
+}
+
+static void commInitRank(Pointer *handle, int size, cuda::GroupId id,
+                         int rank) {
+  if (!id.bytes[0] || rank < 0 || rank >= size)
+    throw Fault{cuda::groupInvalidUsage,
+                "a communicator needs an id and a rank"};
+  std::shared_ptr<Clique> clique(new Clique{size});
+  std::error_code ignored;
+  clique->files =
+      std::filesystem::temp_directory_path(ignored) / std::data(id.bytes);
+  *handle = new Communicator{clique, rank, getCurrentDevice()};
+}
+
+/// Nothing here blocks, so there is nothing to put off.
+static void groupStart() {}
+static void groupEnd() {}
+
 static void commAbort(Pointer handle) {
   std::unique_ptr<Communicator> own(static_cast<Communicator *>(handle));
   std::lock_guard lock(own->clique->mutex);
   own->clique->aborted.insert(own->rank);
+  // A peer still needs the files of a collective that is complete here.
+  for (const auto &[place, meeting] : own->clique->meetings)
+    for (int other = 0;
+         !own->clique->files.empty() && other < own->clique->size; ++other)
+      std::remove(getFile(*own->clique, place, own->rank, other).c_str());
 }
 
 /// Within one process, NCCL does not tell a rank that a peer is gone.

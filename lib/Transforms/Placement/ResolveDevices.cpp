@@ -52,8 +52,9 @@ private:
 } // namespace
 
 pd::Result<pd::DeviceName> Resolver::find(const pd::DeviceName &wanted) const {
-  // Only a list of devices can tell the compiler that a GPU is there.
-  if (available.empty() && isSoft && wanted.type == "GPU")
+  // Only a list of devices can tell the compiler that a GPU or a task is there.
+  if (available.empty() && isSoft &&
+      (wanted.type == "GPU" || !wanted.isLocal()))
     return pd::DeviceName().completed();
   if (available.empty())
     return complete(wanted, customTypes);

@@ -47,9 +47,12 @@ func.func @sum(%x: memref<1000000xf32>, %y: memref<f32>) {
 // -----
 
 // CHECK-LABEL: func @product
+// CHECK-NOT: "elementwise"
 // CHECK: pdev_exec.gpu_launch {{.*}}product = array<i32: 9, 11, 0>
 // CHECK-NOT: pdev_exec.gpu_launch
 func.func @product(%a: memref<64x32xf16>, %b: memref<32x48xf16>, %c: memref<64x48xf32>) {
+  %zero = arith.constant 0.0 : f32
+  linalg.fill ins(%zero : f32) outs(%c : memref<64x48xf32>)
   linalg.matmul ins(%a, %b : memref<64x32xf16>, memref<32x48xf16>) outs(%c : memref<64x48xf32>)
   return
 }

@@ -3,7 +3,7 @@
 
 import numpy as np
 import pytest
-from pdtest import check, random, run
+from pdtest import check, random, run, run_generic
 from shardtest import trace
 
 
@@ -92,3 +92,37 @@ def test_scatter_adds_in_order():
     expected = x.copy()
     np.add.at(expected, at[:, 0], rows)
     expect(lambda tf, *inputs: tf.TensorScatterAdd(*inputs), [x, at, rows], expected, 0)
+
+
+def test_the_sign_of_zero_survives_a_maximum():
+    x = np.full((2, 600), -0.0, np.float32)
+    x[1, 77] = 0
+    assert np.signbit(run(trace(lambda tf, x: tf.Max(x, 1), x), x)[0]).tolist() == [True, False]
+
+
+def test_maths_that_libdevice_lacks():
+    body = """%own = math.ipowi %b, %b : i32
+              %bits = math.ctpop %own : i32
+              %power = math.fpowi %a, %bits : f32, i32
+              %sin, %cos = math.sincos %power : f32
+              %sum = arith.addf %sin, %cos : f32
+              linalg.yield %sum : f32"""
+    x, n = random(5), np.int32([1, 2, 3, 4, 0])
+    power = x ** np.float32([1, 1, 4, 1, 1])
+    check(run_generic("i;i->i", body, x, n, x), np.sin(power) + np.cos(power), 1e-4)
+
+
+def test_more_scalars_than_one_kernel_has_parameters_for():
+    xs = [random(1, seed=k) for k in range(130)]
+    arguments = ", ".join(f"%x{k}: tensor<1xf32>" for k in range(130))
+    steps = "".join(
+        f"%e{k} = tensor.extract %x{k}[%at] : tensor<1xf32>\n"
+        f"%s{k + 1} = arith.addf %s{k}, %e{k} : f32\n"
+        for k in range(130)
+    )
+    source = f"""func.func @main({arguments}) -> f32 {{
+      %at = arith.constant 0 : index
+      %s0 = arith.constant 0.0 : f32
+      {steps} return %s130 : f32
+    }}"""
+    check(run(source, *xs), [sum(xs)[0]], 1e-4)

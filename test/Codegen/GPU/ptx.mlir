@@ -1,6 +1,7 @@
 // REQUIRES: cuda-toolkit
 // RUN: pd-compile %s --devices GPU:0 --emit ptx -o - | FileCheck %s -DARCH=sm_80
 // RUN: pd-compile %s --devices GPU:0 --gpu-arch sm_90 --emit ptx -o - | FileCheck %s -DARCH=sm_90
+// RUN: pd-compile %s --devices GPU:0 --gpu-arch sm_88 --emit ptx -o - | FileCheck %s -DARCH=sm_88
 // RUN: not env CUDA_HOME=%t.absent pd-compile %s --devices GPU:0 -o %t.pdx 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ABSENT
 // RUN: not pd-compile %s --devices GPU:0 --gpu-arch sm_3 -o %t.pdx 2>&1 \

@@ -60,6 +60,7 @@ private:
   /// Checks what it can without waiting, and gives handles without pieces.
   Result<std::vector<Handle>>
   announceResults(std::span<const Handle> arguments) const;
+  Result<Call> prepare(std::span<const Handle> arguments) const;
   Status runInTurn(std::span<const Handle> arguments,
                    std::span<const Handle> results, const Limits &limits) const;
 

@@ -60,7 +60,8 @@ public:
   /// Any other goes to each component.
   Result<Handle> moveTo(const LogicalDevice &target, Storage storage) const;
 
-  /// Fails for several unrelated pieces.
+  /// Fails for several unrelated pieces, and for one that only another task
+  /// has.
   Result<HostView> view() const;
 
   Result<Handle> createVariable() const;
@@ -78,6 +79,8 @@ private:
   Handle(const LogicalDevice &device, ElementType elementType, Layout layout);
 
   Result<Handle> copy(bool asVariable) const;
+  /// As `view`, for all tasks together.
+  Result<HostView> gatherWhole() const;
 
   Context context;
   const LogicalDevice *device;

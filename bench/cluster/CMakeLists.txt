@@ -1,0 +1,6 @@
+if(TARGET pdev_mpi)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  add_executable(pd-allreduce EXCLUDE_FROM_ALL allreduce.cpp)
+  target_link_libraries(pd-allreduce PRIVATE pdev_runtime MPI::MPI_CXX)
+endif()

@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Saved variables."""
+
+import os
+import re
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+from pdev import _native
+from pdev._errors import InvalidArgumentError
+from pdev._runtime import DeviceLike, get_runtime
+from pdev._tensor import Tensor, tensor
+
+
+def save(path: str | os.PathLike[str], values: Mapping[str, Any]) -> None:
+    """Writes variables, tensors, arrays and numbers to one .npz file, or leaves the old one.
+
+    A tensor in pieces is saved whole, and so are replicas that are equal. In a cluster every task
+    calls it. For a captured `tf.Variable`, call `write_back` first.
+    """
+    _native.save(os.fspath(path), list(values), [tensor(x)._handle for x in values.values()])
+
+
+def restore(path: str | os.PathLike[str], device: DeviceLike = "CPU:0") -> dict[str, Tensor]:
+    """What `save` wrote. Replicas that differed need a parallel `device` with as many."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            stored = [re.sub(r"(\.d\d+)?\.npy$", "", name) for name in archive.namelist()]
+    except zipfile.BadZipFile as error:
+        raise InvalidArgumentError(f"'{os.fspath(path)}' is damaged, or no .npz file") from error
+    names = [name for name in dict.fromkeys(stored) if name != "pdev_format_version"]
+    handles = get_runtime().find(device).restore(os.fspath(path), names)
+    return dict(zip(names, map(Tensor, handles), strict=True))
