@@ -4,10 +4,12 @@ if(SKBUILD AND NOT DEFINED ENV{CXX})
   find_program(CMAKE_CXX_COMPILER NAMES clang++-22 c++)
 endif()
 # LLVM's package files need C.
-project(ParallelDevice VERSION 0.1.0 LANGUAGES C CXX)
+project(ParallelDevice VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Runs a tensor program on several devices")
 
 option(PDEV_BUILD_COMPILER "Build the compiler, which needs MLIR 22" ON)
 option(PDEV_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PDEV_FUZZ "Instrument all code for the fuzzers, which needs clang" OFF)
 option(PDEV_WERROR "Treat compiler warnings as errors" OFF)
 set(PDEV_SANITIZERS "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
 
@@ -41,11 +43,13 @@ if(SKBUILD)
   add_subdirectory(python)
 else()
   include(Install)
+  include(Packages)
 endif()
 
 if(PDEV_BUILD_TESTS)
   enable_testing()
   add_subdirectory(unittests)
+  add_subdirectory(fuzz)
   if(PDEV_BUILD_COMPILER)
     add_subdirectory(test)
     add_subdirectory(examples)

@@ -9,6 +9,7 @@ PYTEST := $(WITH_TOOLS) PYTHONPATH=test $(BUILD)/tensorflow/bin/python -B -m pyt
   --disable-warnings -p no:cacheprovider
 
 .PHONY: all setup configure demo python test test-python test-sanitizers test-tensorflow \
+  test-fuzzers fuzz packages test-packages test-wheel test-clean-root \
   test-gpu-bundle gpu-bundle lint format docs bench bench-cluster clean
 
 all: configure
@@ -31,6 +32,31 @@ test-sanitizers: all
 	@scripts/install-packages.sh sanitizers
 	$(WITH_TOOLS) cmake --workflow --preset asan
 	$(WITH_TOOLS) cmake --workflow --preset tsan
+
+test-fuzzers: configure
+	@scripts/install-packages.sh sanitizers
+	$(CMAKE_BUILD) --target fuzzers
+	/usr/bin/python3 fuzz/run.py $(BUILD)
+
+fuzz: setup
+	@scripts/install-packages.sh sanitizers
+	cmake --preset fuzz
+	cmake --build $(BUILD)/fuzz-build --target fuzzers
+	/usr/bin/python3 fuzz/run.py $(BUILD)/fuzz-build $(TARGETS) --seconds $(or $(SECONDS),600)
+
+packages: configure
+	@scripts/install-packages.sh packages
+	$(CMAKE_BUILD) --target package
+
+test-packages: packages
+	scripts/check-install.sh packages $(BUILD)
+
+test-wheel: setup
+	scripts/check-install.sh wheel $(BUILD)
+
+test-clean-root:
+	@scripts/install-packages.sh clean-root
+	scripts/check-install.sh clean-root $(BUILD)
 
 test-tensorflow: all
 	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt

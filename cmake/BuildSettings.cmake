@@ -22,6 +22,12 @@ if(PDEV_SANITIZERS)
   add_link_options(-fsanitize=${PDEV_SANITIZERS})
 endif()
 
+if(PDEV_FUZZ)
+  set(CMAKE_CXX_FLAGS_CHECKED -O1)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
+endif()
+
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   # Without a timestamp, ccache can reuse what was built on the shared header.
   add_compile_options("SHELL:-Xclang -fno-pch-timestamp")

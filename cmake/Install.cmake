@@ -2,10 +2,15 @@
 
 include(CMakePackageConfigHelpers)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/ParallelDevice)
+
 install(TARGETS ${PDEV_TOOLS})
+install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS)
 install(TARGETS pdev_runtime EXPORT ParallelDeviceTargets)
 if(TARGET pdev_mpi)
-  install(TARGETS pdev_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS pdev_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT mpi)
 endif()
 
 # Headers alone: device plugins link nothing of ours.
@@ -18,13 +23,26 @@ install(TARGETS PDPlugin EXPORT ParallelDeviceTargets)
 set(headers ${PROJECT_SOURCE_DIR}/include/ParallelDevice)
 set(installed ${CMAKE_INSTALL_INCLUDEDIR}/ParallelDevice)
 install(DIRECTORY ${headers}/CAPI DESTINATION ${installed})
-foreach(header pdev.h pdev.hpp Compiler/Plugin.h Runtime/DeviceABI.h
-               Runtime/PluginABI.h Support/ProgramABI.h)
+foreach(header pdev.h pdev.hpp Runtime/DeviceABI.h Runtime/PluginABI.h Support/ProgramABI.h)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${headers}/${header} DESTINATION ${installed}/${folder})
 endforeach()
 
-set(package ${CMAKE_INSTALL_LIBDIR}/cmake/ParallelDevice)
+# Exported apart from the rest, which must not need MLIR.
+if(PDEV_BUILD_COMPILER)
+  set_target_properties(PDCompiler PROPERTIES EXPORT_NAME Compiler)
+  install(TARGETS PDCodegen PDCompiler PDDialect PDFrontEnd PDImportTensorFlow PDImportTosa
+                  PDSupport PDTransforms PDUpstream EXPORT ParallelDeviceCompilerTargets)
+  install(EXPORT ParallelDeviceCompilerTargets NAMESPACE ParallelDevice:: DESTINATION ${package})
+  foreach(root ${headers} ${PDEV_GENERATED_INCLUDE_DIR}/ParallelDevice)
+    install(DIRECTORY ${root}/ DESTINATION ${installed} FILES_MATCHING
+            REGEX "\\.(h|td|h\\.inc)$" REGEX "/(CAPI|CMakeFiles|Runtime)$" EXCLUDE)
+  endforeach()
+endif()
+if(TARGET pdev_mlir_plugin)
+  install(TARGETS pdev_mlir_plugin DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+
 install(EXPORT ParallelDeviceTargets NAMESPACE ParallelDevice:: DESTINATION ${package})
 configure_package_config_file(cmake/ParallelDeviceConfig.cmake.in
   ParallelDeviceConfig.cmake INSTALL_DESTINATION ${package})

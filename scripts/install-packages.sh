@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for: build, lint, sanitizers or bench.
+# Installs the Debian packages that are missing for each named job.
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 set -eu
 
@@ -14,7 +14,9 @@ for group in "$@"; do
   lint) wanted="$wanted clang-format-22 clang-tidy-22 git shellcheck" ;;
   sanitizers) wanted="$wanted libclang-rt-22-dev" ;;
   bench) wanted="$wanted libdnnl-dev" ;;
-  *) echo "usage: $0 build|lint|sanitizers|bench..." >&2; exit 2 ;;
+  packages) wanted="$wanted dpkg-dev file" ;;
+  clean-root) wanted="$wanted debootstrap git" ;;
+  *) echo "usage: $0 build|lint|sanitizers|bench|packages|clean-root..." >&2; exit 2 ;;
   esac
 done
 

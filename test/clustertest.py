@@ -35,7 +35,9 @@ def run_ranks(ranks, command, cwd, transport="vader"):
     """Gives each rank's exit status and output. A shell expands `{rank}` in `command`."""
     words = " ".join(f'"{word}"' for word in command).replace("{rank}", "$OMPI_COMM_WORLD_RANK")
     script = f"{words} > log$OMPI_COMM_WORLD_RANK 2>&1; echo $? >> log$OMPI_COMM_WORLD_RANK"
-    subprocess.run([*mpirun(ranks, transport), "sh", "-c", script], cwd=cwd, timeout=100, check=True)
+    subprocess.run(
+        [*mpirun(ranks, transport), "sh", "-c", script], cwd=cwd, timeout=100, check=True
+    )
     logs = [Path(cwd, f"log{rank}").read_text().strip().rpartition("\n") for rank in range(ranks)]
     return [(int(status), text) for text, _, status in logs]
 
@@ -47,7 +49,10 @@ def start(ranks, command, cwd, transport="vader"):
     command = [*mpirun(ranks, transport), "sh", "-c", script, "sh", *command]
     with subprocess.Popen(command, cwd=cwd, stderr=subprocess.PIPE, text=True) as job:
         try:
-            yield job, lambda rank, number: os.kill(int(Path(cwd, f"pid{rank}").read_text()), number)
+            yield (
+                job,
+                lambda rank, number: os.kill(int(Path(cwd, f"pid{rank}").read_text()), number),
+            )
         finally:
             job.send_signal(signal.SIGTERM)
 

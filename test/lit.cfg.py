@@ -39,6 +39,11 @@ if os.path.exists(os.path.join(toolkit, "bin/ptxas")):
 if shutil.which("mpirun") and os.path.exists(os.path.join(config.pdev_build, "lib/libpdev_mpi.so")):
     config.available_features.add("mpi")
 
+plugin = os.path.join(config.pdev_build, "lib/libpdev_mlir_plugin.so")
+if os.path.exists(plugin) and shutil.which("mlir-opt", path=config.environment["PATH"]):
+    config.available_features.add("mlir-plugin")
+config.substitutions.append(("%plugin", shlex.quote(plugin)))
+
 pytest = f"{shlex.quote(config.pdev_python)} -m pytest -q --tb=short -p no:cacheprovider"
 config.substitutions.append(("%pytest", pytest))
 config.substitutions.append(("%bin", folders[0]))

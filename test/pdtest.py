@@ -134,6 +134,13 @@ def error(source, *inputs, flags=(), declared_types=False):
         return messages[0].replace(name + "/", "").replace(f"{DEVICE}:", "CPU:")
 
 
+def tool(*command, status=0, **options):
+    """What a command prints: its output, or after a failure its messages."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status and "internal error" not in done.stderr, done.stderr
+    return done.stderr if status else done.stdout
+
+
 def check(actual, expected, tolerance=1e-5):
     """Compares arrays, or nested lists of them. Integers must match exactly."""
     if isinstance(expected, list):

@@ -14,7 +14,7 @@
 
 using namespace pd::api;
 
-static constexpr int inLoop = 16, rounds = 41;
+static constexpr int inLoop = 16, rounds = 21;
 
 /// Sums its argument over the devices `count` times.
 static std::string getProgram(size_t elements, int count) {

@@ -26,7 +26,12 @@ def mpirun(transport: str) -> list[str]:
     settings |= {"oob_tcp_if_include": "lo", "btl_tcp_if_include": "lo"}
     command = ["mpirun", "--host", f"localhost:{DEVICES}", "--bind-to", "hwthread"]
     command += ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    return [*command, *(x for pair in settings.items() for x in ("--mca", *pair)), "-np", str(DEVICES)]
+    return [
+        *command,
+        *(x for pair in settings.items() for x in ("--mca", *pair)),
+        "-np",
+        str(DEVICES),
+    ]
 
 
 def time_ours(workload: Workload, transport: str) -> float:
@@ -50,7 +55,12 @@ def find_port() -> int:
 
 def time_tensorflow(workload: Workload) -> float:
     cluster = {"worker": [f"127.0.0.1:{find_port()}" for _ in range(DEVICES)]}
-    command = [sys.executable, str(Path(__file__).with_name("tf_worker.py")), workload.name, str(CALLS)]
+    command = [
+        sys.executable,
+        str(Path(__file__).with_name("tf_worker.py")),
+        workload.name,
+        str(CALLS),
+    ]
     workers = []
     for index in range(DEVICES):
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})

@@ -20,7 +20,9 @@ def main(name: str, calls: int) -> None:
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
     workload = WORKLOADS[name]
     *initial, x, labels = inputs = make_inputs(workload)
-    rows = [tf.constant(np.split(a, DEVICES)[strategy.cluster_resolver.task_id]) for a in (x, labels)]
+    rows = [
+        tf.constant(np.split(a, DEVICES)[strategy.cluster_resolver.task_id]) for a in (x, labels)
+    ]
     with strategy.scope():
         first = tf.VariableAggregation.ONLY_FIRST_REPLICA
         weights = [tf.Variable(value, aggregation=first) for value in initial]
@@ -31,7 +33,9 @@ def main(name: str, calls: int) -> None:
         parts = tf_models.mlp_gradients([w.value() for w in own], own_x, own_labels, len(x))
         *gradients, loss = tf.distribute.get_replica_context().all_reduce("SUM", parts)
         for weight, gradient in zip(own, gradients, strict=True):
-            tf.raw_ops.ResourceApplyGradientDescent(var=weight.handle, alpha=LEARNING_RATE, delta=gradient)
+            tf.raw_ops.ResourceApplyGradientDescent(
+                var=weight.handle, alpha=LEARNING_RATE, delta=gradient
+            )
         return loss
 
     step = tf.function(lambda *args: strategy.run(replica, args), autograph=False)

@@ -6,7 +6,7 @@
 
 #include "Executable.h"
 #include "ParallelDevice/Runtime/Compile/Verify.h"
-#include "ParallelDevice/Support/Files.h"
+#include "ParallelDevice/Support/UserFiles.h"
 
 using namespace pd;
 using namespace pd::capi;
@@ -59,7 +59,7 @@ Source::Source(const Context &context, const pdev_source_t *given,
   device = unwrap(source.device);
   request.path = source.path ? source.path : "-";
   if (source.path)
-    request.source = text = take(readFile(source.path));
+    request.source = text = take(readProgram(source.path));
   else
     request.source = {source.text, source.text_size};
   request.limits = useLimits(limits);

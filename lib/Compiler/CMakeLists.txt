@@ -1,6 +1,13 @@
+# Apart, so that a fuzzer need not build the back ends.
+pdev_compiler_library(PDFrontEnd
+  ImportPipeline.cpp
+  Source.cpp
+  LINK PDImportTensorFlow PDImportTosa PDTransforms)
+
 pdev_compiler_library(PDCompiler
   BackEnds.cpp
   Compile.cpp
+  Crashes.cpp
   DevicePasses.cpp
   Pipelines.cpp
   Probes.cpp
@@ -9,4 +16,4 @@ pdev_compiler_library(PDCompiler
   ReportPage.cpp
   ReportText.cpp
   Signature.cpp
-  LINK PDCodegen PDImportTensorFlow PDImportTosa PDTransforms)
+  LINK PDCodegen PDFrontEnd)

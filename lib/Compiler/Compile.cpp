@@ -143,17 +143,20 @@ int64_t Compiler::findMemoryBudget() const {
 
 FailureOr<Compilation> Compiler::run() {
   Compilation result;
+  options.onStage("importing (1 of 5)");
   if (failed(import()))
     return failure();
   for (auto function : module.getOps<func::FuncOp>())
     if (options.probe && function.isPublic() && !function.isExternal())
       result.probes = addProbes(function);
+  options.onStage("distributing (2 of 5)");
   if (failed(distribute(findMemoryBudget())))
     return failure();
 
   Report report;
   if (options.report)
     report.addTraffic(module);
+  options.onStage("specialising (3 of 5)");
   if (failed(outline()))
     return failure();
   if (options.report)
@@ -164,6 +167,7 @@ FailureOr<Compilation> Compiler::run() {
       return result;
   }
 
+  options.onStage("fusing and emitting kernels (4 of 5)");
   FailureOr<pd::pdx::File> file = lowerToLlvm();
   if (failed(file))
     return failure();
@@ -175,6 +179,7 @@ FailureOr<Compilation> Compiler::run() {
   }
   if (options.format == OutputFormat::Mlir)
     return result;
+  options.onStage("generating native code (5 of 5)");
   FailureOr<std::string> output =
       backEnds.emit(std::move(*file), options.format);
   if (failed(output))

@@ -7,8 +7,6 @@
 #include "ParallelDevice/Compiler/Pipelines.h"
 
 #include "ParallelDevice/Codegen/Passes.h"
-#include "ParallelDevice/Import/TensorFlow/Passes.h"
-#include "ParallelDevice/Import/Tosa/Passes.h"
 #include "ParallelDevice/Transforms/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
@@ -28,10 +26,6 @@
 
 using namespace mlir;
 using namespace mlir::pdev;
-
-static SmallVector<std::string> toVector(ArrayRef<std::string> list) {
-  return SmallVector<std::string>(list);
-}
 
 static void addCleanUp(OpPassManager &passes) {
   // This pattern assumes that a loop keeps the sizes that it starts with. Its
@@ -54,25 +48,6 @@ static void addChecksAndShapes(OpPassManager &program,
   program.addPass(createReportFailedChecksPass());
 }
 
-// Nothing canonicalizes before placement, since that drops `pdev.device`.
-
-void pdev::buildImportPipeline(OpPassManager &passes,
-                               const ImportOptions &options) {
-  passes.addPass(createFlattenGraphsPass());
-  passes.addPass(createInferResultsPass());
-  passes.addPass(createReadSavedModelPass({options.function}));
-  passes.addPass(createSelectEntryPass({options.function}));
-  passes.addPass(createLiftControlFlowToSCFPass());
-  passes.addPass(
-      createBindInputsPass({toVector(options.types), options.replicate}));
-  passes.addPass(createImportTensorFlowPass(
-      {toVector(options.devices), options.ignoreDevices}));
-  passes.addPass(createInlinePass());
-  passes.addPass(createImportShardPass({toVector(options.devices)}));
-  passes.addPass(createImportTosaPass());
-  passes.addPass(createSpecializePass());
-}
-
 void pdev::buildPartitionPipeline(OpPassManager &passes,
                                   const PartitionOptions &options) {
   // The checks must see the whole tensors, and the rules their static shapes.
@@ -92,9 +67,9 @@ void pdev::buildDistributePipeline(OpPassManager &passes,
                                    const DistributeOptions &options) {
   if (options.replicate)
     passes.addPass(createReplicateFunctionPass(
-        {toVector(options.devices), options.count}));
-  passes.addPass(createResolveDevicesPass({toVector(options.devices),
-                                           toVector(options.deviceTypes),
+        {llvm::to_vector(options.devices), options.count}));
+  passes.addPass(createResolveDevicesPass({llvm::to_vector(options.devices),
+                                           llvm::to_vector(options.deviceTypes),
                                            options.softPlacement}));
   passes.addPass(createReplicateOpsPass());
   passes.addPass(createLowerLayoutChangesPass());

@@ -23,16 +23,20 @@
 using namespace mlir;
 
 void pdev::registerDialects(DialectRegistry &registry) {
+  registry.insert<PdevDialect, exec::ExecDialect>();
+  registerBufferizationModels(registry);
+  registerPartitioningRules(registry);
+  registerTensorFlowDialects(registry);
+}
+
+void pdev::registerDialectsWithUpstream(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
-  registry.insert<PdevDialect, exec::ExecDialect>();
-  registerBufferizationModels(registry);
-  registerPartitioningRules(registry);
-  registerTensorFlowDialects(registry);
+  registerDialects(registry);
 }
 
 void pdev::registerPasses() {

@@ -6,6 +6,7 @@
 
 #include "Report.h"
 
+#include "ParallelDevice/Support/Strings.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -30,11 +31,8 @@ std::string pdev::formatFlops(double flops) {
   return abbreviate(flops, 1000, {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"});
 }
 
-/// A name from the program must not reach the terminal as a control sequence.
-static void addLine(std::string &text, std::string line) {
-  std::ranges::replace_if(
-      line, [](char c) { return llvm::isASCII(c) && !llvm::isPrint(c); }, '?');
-  text += line + '\n';
+static void addLine(std::string &text, const std::string &line) {
+  text += pd::escapeControls(line) + '\n';
 }
 
 std::string Report::toText() const {

@@ -9,6 +9,7 @@
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Support/DeviceName.h"
 #include "Verifiers.h"
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
@@ -29,6 +30,29 @@ struct PdevInliner : DialectInlinerInterface {
     return true;
   }
 };
+
+/// Stamps bytecode, so that a later release can tell what to upgrade.
+struct PdevBytecode : BytecodeDialectInterface {
+  explicit PdevBytecode(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
+
+  static constexpr uint64_t version = 1;
+
+  void writeVersion(DialectBytecodeWriter &writer) const final {
+    writer.writeVarInt(version);
+  }
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const final {
+    uint64_t stored = 0;
+    if (failed(reader.readVarInt(stored)))
+      return nullptr;
+    if (stored <= version)
+      return std::make_unique<DialectVersion>();
+    reader.emitError("the bytecode has version ")
+        << stored << " of the pdev dialect, and this release reads up to "
+        << version;
+    return nullptr;
+  }
+};
 } // namespace
 
 void PdevDialect::initialize() {
@@ -37,7 +61,7 @@ void PdevDialect::initialize() {
 #include "ParallelDevice/Dialect/Ops.cpp.inc"
       >();
   registerTypesAndAttributes();
-  addInterfaces<PdevInliner>();
+  addInterfaces<PdevBytecode, PdevInliner>();
 }
 
 LogicalResult pdev::verifyDeviceName(Operation *op, StringAttr name) {

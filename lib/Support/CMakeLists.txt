@@ -16,7 +16,8 @@ add_library(PDSupport STATIC
   Plan.cpp
   Printer.cpp
   Strings.cpp
-  TensorSpec.cpp)
+  TensorSpec.cpp
+  UserFiles.cpp)
 target_include_directories(PDSupport SYSTEM PRIVATE ${PDEV_XXHASH_INCLUDE_DIR})
 target_link_libraries(PDSupport PRIVATE ZLIB::ZLIB)
 set_source_files_properties(CommandLine.cpp PROPERTIES

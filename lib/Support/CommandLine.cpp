@@ -141,9 +141,9 @@ int CommandLine::reportUsage(std::string_view message) const {
 }
 
 int CommandLine::report(const Error &error) const {
-  std::fprintf(stderr, "%s: error: %s\n",
-               (error.location.empty() ? tool : error.location).c_str(),
-               error.message.c_str());
+  std::string line = strCat(error.location.empty() ? tool : error.location,
+                            ": error: ", error.message);
+  std::fprintf(stderr, "%s\n", escapeControls(line).c_str());
   return exitFailure;
 }
 

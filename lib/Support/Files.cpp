@@ -34,19 +34,21 @@ FileDescriptor::~FileDescriptor() {
     close(descriptor);
 }
 
-Result<std::string> pd::readAll(int descriptor, std::string_view name,
-                                size_t limit) {
+static Result<std::string> readAll(int descriptor, std::string_view name) {
   // One byte to spare lets a regular file end without the string growing.
-  size_t capacity = 1 << 16;
-  struct stat info;
+  size_t capacity = 1 << 16, limit = SIZE_MAX;
+  struct stat info = {};
   if (fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode))
     capacity = info.st_size + 1;
+  // Such as /dev/zero, which never ends. Its start shows that it is no input.
+  if (S_ISCHR(info.st_mode) && !isatty(descriptor))
+    limit = capacity;
 
-  std::string bytes(std::min(capacity, limit), '\0');
+  std::string bytes(capacity, '\0');
   size_t size = 0;
   while (size < limit) {
     if (size == bytes.size())
-      bytes.resize(std::min(2 * size, limit));
+      bytes.resize(2 * size);
     ssize_t count = read(descriptor, &bytes[size], bytes.size() - size);
     if (count == 0)
       break;

@@ -19,8 +19,6 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
-#include <fcntl.h>
-#include <unistd.h>
 
 using namespace pd;
 
@@ -172,9 +170,6 @@ static Result<Header> parseDictionary(std::string_view text) {
 }
 
 static Error explainMissingMagic(std::string_view bytes) {
-  if (bytes.starts_with("PK"))
-    return invalidArgument("this is an archive such as .npz, not a .npy file; "
-                           "save each array with np.save");
   if (bytes.starts_with('\x80'))
     return invalidArgument(
         "this is a pickle, not a .npy file; save the array with np.save");
@@ -272,42 +267,6 @@ Result<HostView> pd::viewNpy(const FileBytes &file) {
     return converted.error();
   auto owner = std::make_shared<HostTensor>(std::move(*converted));
   return HostView(owner->type, owner->bytes, owner);
-}
-
-template <typename T>
-static Result<T> inFile(const std::string &path, Result<T> result) {
-  if (result)
-    return result;
-  return Error{result.error().code, strCat("cannot read ", quote(path), ": ",
-                                           result.error().message)};
-}
-
-Result<HostTensor> pd::readNpy(const std::string &path) {
-  Result<std::string> bytes = readFile(path);
-  if (!bytes)
-    return bytes.error();
-  return inFile(path, decodeNpy(std::move(*bytes)));
-}
-
-Result<HostView> pd::mapNpy(const std::string &path) {
-  Result<FileBytes> file = mapFile(path);
-  if (!file)
-    return file.error();
-  return inFile(path, viewNpy(*file));
-}
-
-Result<TensorSpec> pd::readNpyType(const std::string &path) {
-  FileDescriptor file(path == "-" ? dup(STDIN_FILENO)
-                                  : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file)
-    return systemError("read", path);
-  Result<std::string> bytes = readAll(file.get(), path, maxHeaderEnd);
-  if (!bytes)
-    return bytes.error();
-  Result<Header> header = inFile(path, parseHeader(*bytes));
-  if (!header)
-    return header.error();
-  return header->type;
 }
 
 std::string pd::encodeNpyHeader(const TensorSpec &type) {

@@ -6,16 +6,20 @@
 
 #include "ParallelDevice/Support/Strings.h"
 
-std::string pd::quote(std::string_view text) {
+std::string pd::escapeControls(std::string_view text) {
   constexpr std::string_view digits = "0123456789abcdef";
-  std::string quoted = "'";
+  std::string escaped;
   for (unsigned char c : text) {
     if (c < 0x20 || c == 0x7f)
-      quoted += strCat("\\x", digits[c >> 4], digits[c & 15]);
+      escaped += strCat("\\x", digits[c >> 4], digits[c & 15]);
     else
-      quoted += static_cast<char>(c);
+      escaped += static_cast<char>(c);
   }
-  return quoted + "'";
+  return escaped;
+}
+
+std::string pd::quote(std::string_view text) {
+  return strCat('\'', escapeControls(text), '\'');
 }
 
 std::string_view pd::trim(std::string_view text) {

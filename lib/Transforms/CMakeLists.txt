@@ -5,6 +5,7 @@ pdev_compiler_library(PDTransforms
   Entry/Inline.cpp
   Entry/SelectEntry.cpp
   Entry/Specialize.cpp
+  Entry/VerifyLimits.cpp
   Outlining/DeviceAnalysis.cpp
   Outlining/OutlinePrograms.cpp
   Outlining/RefineResults.cpp

@@ -51,7 +51,9 @@ def fail(tmp_path):
         logs = run_ranks(3, command, tmp_path, transport)
         assert [status for status, _ in logs] == [1] * 3 and not list(tmp_path.glob("out/*")), logs
         messages = [line for _, text in logs for line in text.splitlines() if "error:" in line]
-        assert len(messages) == 3 and all(text.startswith(min(messages, key=len)) for text in messages), logs
+        assert len(messages) == 3 and all(
+            text.startswith(min(messages, key=len)) for text in messages
+        ), logs
         return max(messages, key=len)
 
     return run
@@ -59,7 +61,11 @@ def fail(tmp_path):
 
 @transports
 def test_a_failed_check(fail, transport):
-    message = fail('pdev.check %first, "never"\n' + SUM, 'pdev.check %first, "gives up"\n' + SUM, transport=transport)
+    message = fail(
+        'pdev.check %first, "never"\n' + SUM,
+        'pdev.check %first, "gives up"\n' + SUM,
+        transport=transport,
+    )
     assert message == "p.mlir:8:5: error: gives up (on /job:worker/replica:0/task:1/device:CPU:0)"
 
 
@@ -99,7 +105,10 @@ def test_a_program_that_does_not_compile(fail):
 
 def test_ranks_that_differ(fail, tmp_path):
     message = fail(SUM, SUM, x="x{rank}.npy")
-    assert "differ in the type of input 0: /job:worker/task:0 has 2xf32, and /job:worker/task:1 has 3xf32" in message
+    assert (
+        "differ in the type of input 0: /job:worker/task:0 has 2xf32, and /job:worker/task:1 has 3xf32"
+        in message
+    )
     assert "differ in the plan" in fail(SUM, SUM, "--function=f{rank}")
     for rank, op in enumerate([SUM, SUM, MAX]):
         (tmp_path / f"{rank}.mlir").write_text(BRANCHES.format(op, op))

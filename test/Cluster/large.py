@@ -52,4 +52,7 @@ def test_more_than_2_gib(op, expected, tmp_path):
       return %r : i8
     }}""")
     logs = run_ranks(2, ["pd-run", "p.mlir", "--replicate", *devices(0, 1)], tmp_path)
-    assert [status for status, _ in logs] == [0, 0] and f"task:0/device:CPU:0 = {expected}\n" in logs[0][1]
+    assert [status for status, _ in logs] == [
+        0,
+        0,
+    ] and f"task:0/device:CPU:0 = {expected}\n" in logs[0][1]

@@ -50,9 +50,14 @@ def check_every_collective(flags, n, rows=5):
     check(run(source, xs, flags=["--replicate", "--steps=3", *flags]), expected)
 
 
+# Small inputs travel with the offers.
 @pytest.mark.parametrize("rows", [5, 20_001])
 def test_every_collective(tasks, rows):
     check_every_collective(devices(*tasks), len(tasks), rows)
+
+
+def test_inputs_that_are_small_in_one_task_only(two_ranks):
+    check_every_collective(devices(1, 0, 1), 3, rows=101)
 
 
 @pytest.mark.parametrize("disabled", ["", "nccl"])
@@ -67,7 +72,11 @@ def test_a_gpu_beside_a_cpu(two_ranks):
 
 
 def test_reductions_that_mpi_lacks(two_ranks):
-    cases = [("sum", np.add, np.int8), ("prod", np.multiply, np.float16), ("min", np.minimum, np.float64)]
+    cases = [
+        ("sum", np.add, np.int8),
+        ("prod", np.multiply, np.float16),
+        ("min", np.minimum, np.float64),
+    ]
     types = [f"tensor<140000x{element_type(dtype)}>" for *_, dtype in cases]
     ops = [f"%r{k} = pdev.all_reduce {case[0]} %x{k} : {types[k]}" for k, case in enumerate(cases)]
     source = f"""func.func @main({", ".join(f"%x{k}: {t}" for k, t in enumerate(types))})
@@ -85,7 +94,9 @@ def test_groups_by_keys_that_are_data(tasks):
     }"""
     n = len(tasks)
     xs, keys = [np.int32([10**d, d]) for d in range(n)], [np.int32(d // 2) for d in range(n)]
-    actual = run(source, xs, np.int32(2), keys, flags=["--replicate", "--steps=20", *devices(*tasks)])
+    actual = run(
+        source, xs, np.int32(2), keys, flags=["--replicate", "--steps=20", *devices(*tasks)]
+    )
     check(actual, [[xs[d] + xs[d ^ 1] for d in range(n)]])
 
 
@@ -113,7 +124,11 @@ def test_verify_and_report(two_ranks, tmp_path):
     source = trace(lambda tf, x: tf.Sum(x, 0), x)
     flags = [*plan("x=2", "x,_"), *devices(0, 1), "--verify", "--report", tmp_path / "report.txt"]
     check(run(source, x, flags=[*flags, "--trace", tmp_path / "trace.json"]), [x.sum(0)])
-    assert {path.name for path in tmp_path.iterdir()} == {"report.txt", "trace.json", "trace.1.json"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "report.txt",
+        "trace.json",
+        "trace.1.json",
+    }
 
 
 @pytest.mark.parametrize(
@@ -130,4 +145,6 @@ def test_jobs(prefix, flags, tmp_path):
     }""")
     command = [*prefix, "pd-run", "p.mlir", "--replicate", "--devices=/job:ps,/job:worker", *flags]
     (status, text), other = run_ranks(2, command, tmp_path)
-    assert status == 0 and other == (0, "") and "on /job:ps/replica:0/task:0/device:CPU:0 = 0" in text
+    assert (
+        status == 0 and other == (0, "") and "on /job:ps/replica:0/task:0/device:CPU:0 = 0" in text
+    )

@@ -70,6 +70,15 @@ def test_c_and_cpp_programs(prefix):
     assert call(out / "accumulate", cwd=out).endswith("{CPU:0: [400, 600], CPU:1: [400, 600]}\n")
 
 
+def test_an_opt_tool_of_ones_own(prefix):
+    command = [build(prefix, "opt-tool") / "my-opt", ROOT / "examples/sharding/ffn.mlir"]
+    command += ["--pdev-import-pipeline", "--pdev-read-layouts=mesh=m=2 shard=1=_,m"]
+    done = subprocess.run(
+        [*command, "--pdev-partition-pipeline", "--show-reductions"], capture_output=True, text=True
+    )
+    assert "pdev.replicate" in done.stdout and "remark: reduces 'tensor<8x16xf32>'" in done.stderr
+
+
 def test_the_library_exports_the_c_api_and_needs_no_llvm(prefix):
     (library,) = prefix.glob("lib*/**/libpdev_runtime.so")
     headers = "".join(path.read_text() for path in prefix.glob("include/ParallelDevice/CAPI/*"))

@@ -7,20 +7,22 @@
 #include "Messages.h"
 
 #include "ParallelDevice/Dialect/Utils/Values.h"
+#include "ParallelDevice/Support/Strings.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
 
 MessagePrinter::MessagePrinter(MLIRContext *context, llvm::SourceMgr &sources,
-                               bool warningsAreErrors)
+                               Progress &progress, bool warningsAreErrors)
     : ScopedDiagnosticHandler(context), sources(sources) {
   context->printOpOnDiagnostic(false);
-  setHandler([this, warningsAreErrors](Diagnostic &diagnostic) {
+  setHandler([this, &progress, warningsAreErrors](Diagnostic &diagnostic) {
     DiagnosticSeverity severity = diagnostic.getSeverity();
     if (hasError || severity == DiagnosticSeverity::Remark)
       return;
     hasError = severity == DiagnosticSeverity::Error || warningsAreErrors;
+    std::unique_lock hidden = progress.hide();
     print(diagnostic, hasError ? "error" : "warning");
     for (const Diagnostic &note : diagnostic.getNotes())
       print(note, "note");
@@ -34,8 +36,9 @@ void MessagePrinter::print(const Diagnostic &diagnostic, StringRef severity) {
   // A module without a header has line 0.
   if (at && at.getLine() == 0)
     origin = at.getFilename().str();
-  llvm::errs() << (at ? origin : "pd-compile") << ": " << severity << ": "
-               << diagnostic << '\n';
+  llvm::errs() << pd::escapeControls(at ? origin : "pd-compile") << ": "
+               << severity << ": " << pd::escapeControls(diagnostic.str())
+               << '\n';
 
   unsigned file = sources.getMainFileID();
   if (!at || at.getLine() == 0 ||

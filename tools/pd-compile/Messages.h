@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_TOOLS_PD_COMPILE_MESSAGES_H
 #define PARALLELDEVICE_TOOLS_PD_COMPILE_MESSAGES_H
 
+#include "Progress.h"
 #include "mlir/IR/Diagnostics.h"
 
 namespace llvm {
@@ -21,7 +22,7 @@ namespace mlir::pdev {
 class MessagePrinter : ScopedDiagnosticHandler {
 public:
   MessagePrinter(MLIRContext *context, llvm::SourceMgr &sources,
-                 bool warningsAreErrors);
+                 Progress &progress, bool warningsAreErrors);
 
   bool hasPrintedError() const { return hasError; }
 

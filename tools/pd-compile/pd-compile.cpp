@@ -6,16 +6,16 @@
 
 #include "Messages.h"
 #include "ParallelDevice/Compiler/Compile.h"
+#include "ParallelDevice/Compiler/Crashes.h"
 #include "ParallelDevice/Compiler/Registration.h"
-#include "ParallelDevice/Import/TensorFlow/Passes.h"
-#include "ParallelDevice/Support/Files.h"
-#include "ParallelDevice/Support/Npy.h"
+#include "ParallelDevice/Compiler/Source.h"
 #include "ParallelDevice/Support/Pdx.h"
+#include "ParallelDevice/Support/UserFiles.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
-#include "llvm/Support/Signals.h"
 #include "llvm/Support/SourceMgr.h"
 
-#include <csignal>
+#include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -31,8 +31,12 @@ static pd::CommandLine createCommandLine() {
   commandLine.add(
       {"--input-type", "TYPES",
        "The next argument's type, such as 8x4xf32, or one per device", true});
-  commandLine.add({"--input", "FILES", "The same, read from .npy files", true});
+  commandLine.add(
+      {"--input", "FILES", "The same, read from .npy or .npz files", true});
   commandLine.add({"--emit", "FORMAT", "pdx (the default), mlir, llvm or ptx"});
+  commandLine.add({"--progress", "",
+                   "Show a long compile's stages on the terminal, even if "
+                   "standard error is redirected"});
   commandLine.add({"--probe", "FILE",
                    "For pd-run --verify: also return every op's results, and "
                    "list them in FILE"});
@@ -49,34 +53,44 @@ static pd::Status readOptions(const pd::CommandLine &commandLine,
     return plan.error();
   options.plan = *plan;
   for (const auto &[name, value] : commandLine.getOccurrences()) {
-    if (name != "--input" && name != "--input-type")
-      continue;
-    std::vector<pd::TensorSpec> &types = options.inputs.emplace_back();
-    for (const std::string &item : pd::splitList(value)) {
-      pd::Result<pd::TensorSpec> type = name == "--input"
-                                            ? pd::readNpyType(item)
-                                            : pd::TensorSpec::parse(item);
-      if (!type)
-        return type.error();
-      types.push_back(*type);
+    if (name == "--input") {
+      pd::Result<std::vector<pd::Input>> inputs = pd::readInputs({&value, 1});
+      if (!inputs)
+        return inputs.error();
+      for (const pd::Input &input : *inputs)
+        options.inputs.push_back(input.getTypes());
+    } else if (name == "--input-type") {
+      std::vector<pd::TensorSpec> &types = options.inputs.emplace_back();
+      for (const std::string &item : pd::splitList(value)) {
+        pd::Result<pd::TensorSpec> type = pd::TensorSpec::parse(item);
+        if (!type)
+          return type.error();
+        types.push_back(*type);
+      }
     }
   }
   return {};
 }
 
 static FailureOr<Compilation> compileSource(StringRef source, StringRef name,
-                                            const CompileOptions &options) {
+                                            CompileOptions options,
+                                            bool showsProgress) {
+  Progress progress(showsProgress);
+  options.onStage = [&](StringRef stage) { progress.setStage(stage); };
   DialectRegistry registry;
-  registerDialects(registry);
+  registerDialectsWithUpstream(registry);
   MLIRContext context(registry);
   // An unknown op gets a better message later, with the others of its kind.
   context.allowUnregisteredDialects();
   llvm::SourceMgr sources;
-  source.consume_front("\xEF\xBB\xBF");
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source, name),
                              SMLoc());
-  MessagePrinter messages(&context, sources, options.plan.strict);
+  MessagePrinter messages(&context, sources, progress, options.plan.strict);
+  // MLIR's reader trusts much of what bytecode says.
+  if (isBytecode(llvm::MemoryBufferRef(source, name)))
+    setCrashReason("the bytecode is damaged; write it again, or give the text");
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  setCrashReason(nullptr);
   if (!module)
     return failure();
   FailureOr<Compilation> output = compile(*module, options);
@@ -103,23 +117,8 @@ static pd::Status writeOutputs(const pd::CommandLine &commandLine,
   return path ? pd::writeFile(*path, result.output) : pd::Status();
 }
 
-/// A fault in the compiler is still reported by a message and an exit status.
-static void exitOnCrash() {
-  llvm::sys::AddSignalHandler(
-      [](void *) {
-        llvm::errs()
-            << "pd-compile: error: internal error; please report it with the "
-               "program and this trace\n";
-        llvm::sys::PrintStackTrace(llvm::errs());
-        std::_Exit(pd::exitFailure);
-      },
-      nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-}
-
 int main(int argc, char **argv) {
-  exitOnCrash();
+  exitOnCrash("pd-compile");
   pd::CommandLine commandLine = createCommandLine();
   if (std::optional<int> status = commandLine.parse(argc, argv))
     return *status;
@@ -144,15 +143,19 @@ int main(int argc, char **argv) {
     return commandLine.report(status.error());
 
   const std::string &path = commandLine.getFile();
-  pd::Result<std::string> source = pd::readFile(path);
+  pd::Result<std::string> source = pd::readProgram(path);
   if (!source)
     return commandLine.report(source.error());
   if (pd::pdx::hasMagic(*source))
     return commandLine.report(
         pd::invalidArgument("'" + path + "' is compiled already"));
-  repackBooleanConstants({source->data(), source->size()});
+  std::string name = path == "-" ? "<stdin>" : path;
+  if (pd::Status status = prepareSource(*source, name); !status)
+    return commandLine.report(status.error());
+
   FailureOr<Compilation> output =
-      compileSource(*source, path == "-" ? "<stdin>" : path, options);
+      compileSource(*source, name, options,
+                    commandLine.has("--progress") || isatty(STDERR_FILENO));
   if (failed(output))
     return pd::exitFailure;
   if (pd::Status status = writeOutputs(commandLine, *output); !status)

@@ -1,61 +1,70 @@
-//===- pd-opt.cpp - Runs passes on a program ------------------------------===//
+//===- pd-opt.cpp - Runs passes, as mlir-opt does -------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
+#include "Help.h"
+#include "ParallelDevice/Compiler/Crashes.h"
 #include "ParallelDevice/Compiler/Registration.h"
+#include "ParallelDevice/Compiler/Source.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
+#include "ParallelDevice/Support/CommandLine.h"
+#include "ParallelDevice/Support/Files.h"
+#include "ParallelDevice/Support/UserFiles.h"
 #include "mlir/InitAllPasses.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/ToolOutputFile.h"
 
-/// MlirOptMain, on text that this MLIR can read.
-static mlir::LogicalResult optimize(llvm::StringRef inputPath,
-                                    llvm::StringRef outputPath,
-                                    mlir::DialectRegistry &registry,
-                                    const mlir::MlirOptMainConfig &config) {
-  std::string error;
-  std::unique_ptr<llvm::MemoryBuffer> input =
-      mlir::openInputFile(inputPath, &error);
-  std::unique_ptr<llvm::ToolOutputFile> output =
-      input ? mlir::openOutputFile(outputPath, &error) : nullptr;
-  if (!output) {
-    llvm::errs() << error << '\n';
-    return mlir::failure();
-  }
-  std::string text = input->getBuffer().str();
-  mlir::pdev::repackBooleanConstants({text.data(), text.size()});
-  if (failed(MlirOptMain(
-          output->os(),
-          llvm::MemoryBuffer::getMemBuffer(text, input->getBufferIdentifier()),
-          registry, config)))
-    return mlir::failure();
-  output->keep();
-  return mlir::success();
+using namespace mlir;
+
+/// MlirOptMain, with the project's way of reading and writing files.
+static int optimize(const pd::CommandLine &tool, const std::string &inputPath,
+                    const std::string &outputPath, DialectRegistry &registry,
+                    const MlirOptMainConfig &config) {
+  std::string name = inputPath == "-" ? "<stdin>" : inputPath;
+  pd::Result<std::string> source = pd::readProgram(inputPath);
+  if (pd::Status status =
+          source ? pdev::prepareSource(*source, name) : source.error();
+      !status)
+    return tool.report(status.error());
+
+  std::string output;
+  llvm::raw_string_ostream stream(output);
+  bool isDone = succeeded(
+      MlirOptMain(stream, llvm::MemoryBuffer::getMemBuffer(*source, name),
+                  registry, config));
+  // With --split-input-file, some parts may have succeeded.
+  if (isDone || outputPath == "-")
+    if (pd::Status status = pd::writeFile(outputPath, output); !status)
+      return tool.report(status.error());
+  return isDone ? pd::exitSuccess : pd::exitFailure;
 }
 
 int main(int argc, char **argv) {
-  mlir::registerAllPasses();
-  mlir::pdev::registerPasses();
-  mlir::DialectRegistry registry;
-  mlir::pdev::registerDialects(registry);
+  pdev::exitOnCrash("pd-opt");
+  registerAllPasses();
+  pdev::registerPasses();
+  DialectRegistry registry;
+  pdev::registerDialectsWithUpstream(registry);
+
   llvm::cl::opt<bool> showOps(
       "show-tensorflow-ops",
-      llvm::cl::desc("Print the supported TensorFlow ops"));
-  auto [input, output] = mlir::registerAndParseCLIOptions(
-      argc, argv, "ParallelDevice's optimizer driver\n", registry);
+      llvm::cl::desc("List the supported TensorFlow ops"));
+  std::string overview =
+      registerCLIOptions("ParallelDevice's optimizer driver\n", registry);
+  pd::CommandLine tool = pdev::describeTool();
+  for (const char *word : ArrayRef(argv, argc).drop_front())
+    if (llvm::is_contained<StringRef>({"--help", "-h", "--version"}, word))
+      return *tool.parse(2, std::array<const char *, 2>{argv[0], word}.data());
+
+  auto [input, output] = parseCLIOptions(argc, argv, overview);
   if (showOps) {
-    mlir::pdev::printTensorFlowOps(llvm::outs());
-    return EXIT_SUCCESS;
+    pdev::printTensorFlowOps(llvm::outs());
+    return pd::exitSuccess;
   }
-  auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+  auto config = MlirOptMainConfig::createFromCLOptions();
   if (config.shouldShowDialects() || config.shouldListPasses())
-    return mlir::asMainReturnCode(
-        mlir::MlirOptMain(argc, argv, input, output, registry));
-  llvm::InitLLVM initialized(argc, argv);
-  return mlir::asMainReturnCode(optimize(input, output, registry, config));
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  return optimize(tool, input, output, registry, config);
 }

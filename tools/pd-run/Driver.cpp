@@ -20,6 +20,7 @@
 #include <array>
 #include <cstdio>
 #include <filesystem>
+#include <unistd.h>
 
 using namespace pd;
 using namespace pd::run;
@@ -281,15 +282,12 @@ static Result<int> runFile(const CommandLine &commandLine,
     return inputs.error();
 
   Clock::time_point start = Clock::now();
-  Result<std::string> bytes = readFile(commandLine.getFile());
+  Result<std::string> bytes = readProgram(commandLine.getFile());
   if (!bytes)
     return bytes.error();
   CompileRequest request{commandLine.getFile(), *bytes, plan};
-  for (const Input &input : *inputs) {
-    std::vector<TensorSpec> &types = request.inputTypes.emplace_back();
-    for (const HostView &value : input.values)
-      types.push_back(value.type);
-  }
+  for (const Input &input : *inputs)
+    request.inputTypes.push_back(input.getTypes());
   Cluster *cluster = context.getCluster();
   if (Status status =
           cluster ? cluster->agree(getFacts(request, options)) : Status();
@@ -299,6 +297,7 @@ static Result<int> runFile(const CommandLine &commandLine,
     for (const std::string &path : options.reports)
       request.extraArguments.push_back("--report=" + path);
 
+  request.showsProgress = isatty(STDERR_FILENO);
   bool isPdx = pdx::hasMagic(*bytes);
   Result<Compilation> program = isPdx ? readCompiled(request, commandLine)
                                       : compileInTurn(context, request);

@@ -7,29 +7,12 @@
 #include "Inputs.h"
 
 #include "ParallelDevice/Runtime/Distribution.h"
-#include "ParallelDevice/Support/CommandLine.h"
 #include "ParallelDevice/Support/Npy.h"
 #include "ParallelDevice/Support/Strings.h"
 
 using namespace pd;
 using namespace pd::run;
 using namespace pd::runtime;
-
-Result<std::vector<Input>> run::readInputs(std::span<const std::string> lists) {
-  std::vector<Input> inputs;
-  for (const std::string &list : lists) {
-    Input &input = inputs.emplace_back(Input{splitList(list)});
-    for (const std::string &path : input.paths) {
-      if (path.empty())
-        return invalidArgument("--input has an empty entry in " + quote(list));
-      Result<HostView> value = mapNpy(path);
-      if (!value)
-        return value.error();
-      input.values.push_back(std::move(*value));
-    }
-  }
-  return inputs;
-}
 
 static std::string suggestFix(const TensorSpec &expected, TensorSpec actual) {
   if (std::exchange(actual.elementType, expected.elementType) ==

@@ -8,16 +8,9 @@
 #define PARALLELDEVICE_TOOLS_PD_RUN_INPUTS_H
 
 #include "ParallelDevice/Runtime/Executable.h"
+#include "ParallelDevice/Support/UserFiles.h"
 
 namespace pd::run {
-
-/// The files of one `--input`.
-struct Input {
-  std::vector<std::string> paths;
-  std::vector<HostView> values;
-};
-
-Result<std::vector<Input>> readInputs(std::span<const std::string> lists);
 
 /// Adds the values that the executable holds, and checks that none is missing.
 Status completeInputs(const runtime::Executable &executable,

@@ -28,8 +28,10 @@ CommandLine run::createCommandLine() {
       "      --input weights.npy --input x0.npy,x1.npy --output-dir out");
   Plan::addOptions(commandLine);
   commandLine.add({"--input", "FILES",
-                   "The .npy file of the next argument, or a variable's "
-                   "initial value. With --replicate, a.npy,b.npy gives one for "
+                   "The next argument, or a variable's initial value: FILE.npy "
+                   "or FILE.npz:NAME. "
+                   "A whole .npz file gives its arrays in turn. With "
+                   "--replicate, a.npy,b.npy gives one for "
                    "each device, and a single file goes to all.",
                    /*repeatable=*/true});
   commandLine.add({"--output-dir", "DIR",

@@ -65,7 +65,6 @@ TEST(Npy, NamesTheCause) {
   EXPECT_FAILS(decodeNpy(npy("'<f4'", "(9999999999, 9999999999)", "")),
                "exceeds");
   EXPECT_FAILS(decodeNpy(npy("'<f4'", "()", "", false, 4)), "version 4");
-  EXPECT_FAILS(decodeNpy("PK\3\4"), ".npz");
   EXPECT_FAILS(decodeNpy("\x80\4"), "pickle");
   EXPECT_FAILS(decodeNpy("1,2,3"), "not a .npy file");
 }
@@ -82,12 +81,4 @@ TEST(Npy, SurvivesDamage) {
       }
     }
   }
-}
-
-TEST(Npy, ReadsTheTypeAlone) {
-  TemporaryDirectory directory = take(TemporaryDirectory::create());
-  std::string path = directory.getPath() + "/a.npy";
-  ASSERT_OK(writeFile(path, npy("'<f8'", "(8, 4)", "")));
-  EXPECT_EQ(take(readNpyType(path)), spec("8x4xf64"));
-  EXPECT_FAILS(readNpy(path), "a.npy': the file is truncated");
 }

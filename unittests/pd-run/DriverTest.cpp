@@ -85,7 +85,7 @@ TEST_F(Driver, ABenchmarkWritesTheFirstCall) {
   EXPECT_TRUE(line.starts_with("{\"median_us\": ") &&
               line.ends_with(", \"compile_ms\": 0, \"calls\": 5}\n"))
       << line;
-  EXPECT_EQ(take(readNpy("out/deep/arg_0.d1.npy")),
+  EXPECT_EQ(take(decodeNpy(take(readFile("out/deep/arg_0.d1.npy")))),
             host<float>("2xf32", {2, 16}));
 }
 

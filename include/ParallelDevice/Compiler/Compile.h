@@ -32,6 +32,8 @@ struct CompileOptions {
   bool report = false;
   /// Also return the result of every op, for `pd-run --verify` to compare.
   bool probe = false;
+  /// Gets a few words as each stage starts.
+  std::function<void(StringRef)> onStage = [](StringRef) {};
 };
 
 struct Compilation {
@@ -43,7 +45,7 @@ struct Compilation {
 };
 
 /// Consumes the contents of `module`, and reports errors as diagnostics. Its
-/// context needs `registerDialects`.
+/// context needs `registerDialectsWithUpstream`.
 FailureOr<Compilation> compile(ModuleOp module, const CompileOptions &options);
 
 } // namespace mlir::pdev

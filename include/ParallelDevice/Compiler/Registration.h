@@ -11,8 +11,12 @@
 
 namespace mlir::pdev {
 
-/// The project's dialects, with all of upstream's and their interfaces.
+/// The project's dialects, and the interfaces that it gives to upstream's ops.
 void registerDialects(DialectRegistry &registry);
+
+/// The same, with all of upstream's dialects and extensions, as `compile`
+/// needs.
+void registerDialectsWithUpstream(DialectRegistry &registry);
 
 /// The project's passes and pipelines.
 void registerPasses();

@@ -101,9 +101,6 @@ private:
   std::string path;
 };
 
-/// Reads until the end, or until it has `limit` bytes. Errors quote `name`.
-Result<std::string> readAll(int descriptor, std::string_view name,
-                            size_t limit = std::string::npos);
 Status writeAll(int descriptor, std::string_view name, std::string_view bytes);
 
 /// The entries of a list like `PATH`, without the empty ones.

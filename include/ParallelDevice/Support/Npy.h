@@ -17,22 +17,13 @@
 
 namespace pd {
 
-/// Reads the header alone. Errors name the file.
-Result<TensorSpec> readNpyType(const std::string &path);
-
 /// Converts to row-major order and the host's byte order. NumPy has no `bf16`,
 /// so a 2-byte void stands for it, as in ml_dtypes.
 Result<HostTensor> decodeNpy(std::string bytes);
 
-/// As `decodeNpy`. Errors name the file.
-Result<HostTensor> readNpy(const std::string &path);
-
 /// As `decodeNpy`, but it touches and copies no element unless it must convert
 /// them.
 Result<HostView> viewNpy(const FileBytes &file);
-
-/// As `viewNpy`. Errors name the file.
-Result<HostView> mapNpy(const std::string &path);
 
 /// What a file has before the bytes of the tensor.
 std::string encodeNpyHeader(const TensorSpec &type);

@@ -53,8 +53,11 @@ std::string countOf(std::integral auto count, std::string_view noun) {
   return strCat(count, ' ', noun, count == 1 ? "" : "s");
 }
 
-/// Puts text from outside in quotes, with control characters escaped so that a
-/// message stays on one line.
+/// Escapes control characters, so that text from outside stays on one line and
+/// cannot command a terminal.
+std::string escapeControls(std::string_view text);
+
+/// The same, in quotes.
 std::string quote(std::string_view text);
 
 /// Without the white space at both ends.

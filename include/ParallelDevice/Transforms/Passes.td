@@ -20,6 +20,15 @@ class Pdev_Pass<string name, string op = "::mlir::ModuleOp">
 // The entry function
 //===----------------------------------------------------------------------===//
 
+def VerifyLimitsPass : Pdev_Pass<"verify-limits"> {
+  let summary = "Refuse a program that would exhaust the compiler";
+  let description = [{
+    It bounds the nesting of regions and calls, the number of ops once calls are
+    inlined, and each type. Later passes may then recurse, and multiply sizes
+    without overflow.
+  }];
+}
+
 def SelectEntryPass : Pdev_Pass<"select-entry"> {
   let summary = "Leave the entry function as the only public one";
   let options = [

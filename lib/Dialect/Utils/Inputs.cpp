@@ -33,7 +33,7 @@ FailureOr<RankedTensorType> pdev::refineInputType(BlockArgument argument,
                                << argument.getArgNumber() << " is " << declared
                                << ", but its input is " << actual;
     if (expected.isF32() && given.isF64())
-      error << "; convert the array with astype(numpy.float32)";
+      error << "; convert the array with astype(np.float32)";
     return error;
   }
   SmallVector<int64_t> shape(actual.getShape());

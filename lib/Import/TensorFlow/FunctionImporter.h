@@ -55,6 +55,7 @@ public:
                        ArrayRef<StringRef> devices, Location loc);
 
   Evaluator evaluator;
+  int64_t loopRetries = 0;
   /// The index of the innermost branch that is being imported.
   size_t branch = 0;
   /// By a result of BroadcastGradientArgs: the sizes that the call may find to

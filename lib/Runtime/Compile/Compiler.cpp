@@ -117,6 +117,8 @@ Result<Compilation> runtime::compile(const fs::path &compiler,
     return directory.error();
   std::string output = directory->getPath() + "/program.pdx";
   command.insert(command.end(), {"-o", output});
+  if (request.showsProgress)
+    command.emplace_back("--progress");
   Result<ProcessEnd> end =
       runProcess(command, byPath ? "" : request.source, request.limits);
   if (!end)

@@ -26,6 +26,8 @@ struct CompileRequest {
   /// hold.
   std::vector<std::string> extraArguments = {};
   Limits limits = {};
+  /// On the terminal.
+  bool showsProgress = false;
 };
 
 struct Compilation {

@@ -398,6 +398,12 @@ static Lowered lowerWhile(OpImporter &op) {
       scf::YieldOp::create(op, flatten(op, carriers, next));
       break;
     }
+    // Each level of nested loops multiplies the attempts.
+    constexpr int64_t maxRetries = 10'000;
+    if (++op.state.loopRetries > maxRetries)
+      return op.error()
+             << "changes its shapes, and loops have been imported again "
+             << maxRetries << " times for that; give them shape invariants";
     after.dropAllReferences();
     after.getBlocks().clear();
     op.state.evaluator = Evaluator();

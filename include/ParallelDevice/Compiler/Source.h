@@ -1,0 +1,22 @@
+//===- Source.h - From the bytes of a file to what MLIR can parse ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_COMPILER_SOURCE_H
+#define PARALLELDEVICE_COMPILER_SOURCE_H
+
+#include "ParallelDevice/Support/Result.h"
+
+#include <string>
+
+namespace mlir::pdev {
+
+/// Drops a byte order mark, and respells what a newer TensorFlow prints. It
+/// refuses text that would exhaust MLIR's parser. Bytecode stays as it is.
+pd::Status prepareSource(std::string &source, const std::string &name);
+
+} // namespace mlir::pdev
+
+#endif // PARALLELDEVICE_COMPILER_SOURCE_H

@@ -1,0 +1,36 @@
+//===- ImportPipeline.cpp - From any front end to linalg ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Compiler/Pipelines.h"
+#include "ParallelDevice/Import/TensorFlow/Passes.h"
+#include "ParallelDevice/Import/Tosa/Passes.h"
+#include "ParallelDevice/Transforms/Passes.h"
+#include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+// Nothing canonicalizes before placement, since that drops `pdev.device`.
+
+void pdev::buildImportPipeline(OpPassManager &passes,
+                               const ImportOptions &options) {
+  passes.addPass(createVerifyLimitsPass());
+  passes.addPass(createFlattenGraphsPass());
+  passes.addPass(createInferResultsPass());
+  passes.addPass(createReadSavedModelPass({options.function}));
+  passes.addPass(createSelectEntryPass({options.function}));
+  passes.addPass(createLiftControlFlowToSCFPass());
+  passes.addPass(createBindInputsPass(
+      {llvm::to_vector(options.types), options.replicate}));
+  passes.addPass(createImportTensorFlowPass(
+      {llvm::to_vector(options.devices), options.ignoreDevices}));
+  passes.addPass(createInlinePass());
+  passes.addPass(createImportShardPass({llvm::to_vector(options.devices)}));
+  passes.addPass(createImportTosaPass());
+  passes.addPass(createSpecializePass());
+  // Import has found sizes that the text did not give.
+  passes.addPass(createVerifyLimitsPass());
+}

@@ -1,0 +1,67 @@
+#!/bin/sh
+# Installs the project as a stranger would, and runs the README's examples outside the checkout.
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+set -eu
+checkout=$(realpath "$(dirname "$0")/..")
+build=$(realpath -m "$2")
+scratch=$(mktemp -d)
+trap 'cd / && rm -rf --one-file-system "$scratch"' EXIT
+cd "$scratch"
+export PDEV_CACHE_DIR="$scratch/cache"
+
+# check_tools PREFIX EXAMPLES
+check_tools() {
+  "$2/data-parallel/run.sh" "$1/bin/pd-run" | grep 'result_0.d1'
+  "$1/bin/pd-opt" "$2/sharding/ffn.mlir" --pdev-import-pipeline | grep -c linalg
+}
+
+check_packages() {
+  mkdir 'from tar'
+  tar -xf "$build"/packages/*.tar.gz -C 'from tar' --strip-components 1
+  for package in "$build"/packages/*.deb; do
+    dpkg-deb --field "$package" Package Depends
+    dpkg-deb --extract "$package" deb
+  done
+  for prefix in "$scratch/from tar" "$scratch/deb/usr"; do
+    test -f "$prefix/lib/libpdev_mpi.so"
+    check_tools "$prefix" "$prefix/share/doc/ParallelDevice/examples"
+  done
+}
+
+# Each of the two builds the compiler anew. The second takes what is committed.
+check_wheel() {
+  python3 -m venv venv
+  venv/bin/pip install --quiet --requirement "$checkout/test/requirements.txt"
+  venv/bin/pip wheel --quiet --no-deps --wheel-dir "$build/packages" "$checkout"
+  # shellcheck disable=SC2016
+  sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/README.md" > readme.py
+  for source in "$build"/packages/pdev-*.whl "git+file://$checkout"; do
+    venv/bin/pip install --quiet "$source"
+    venv/bin/python readme.py
+    check_tools "$scratch/venv" "$checkout/examples"
+    venv/bin/pip uninstall --quiet --yes pdev
+  done
+}
+
+# It needs root. The new system has only make, and gets the host's settings for apt.
+check_clean_root() {
+  suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  mirror=${MIRROR:-http://deb.debian.org/debian}
+  debootstrap --variant=minbase --include=make "$suite" root "$mirror"
+  echo "deb $mirror-security $suite-security main" >> root/etc/apt/sources.list
+  apt-config dump Acquire | grep -i -e proxy -e check- > root/etc/apt/apt.conf.d/host || true
+  cp /etc/hosts root/etc
+  mkdir root/project
+  git -C "$checkout" archive HEAD | tar -x -C root/project
+  unshare --mount sh -ec '
+    for folder in dev proc sys; do mount --rbind /$folder root/$folder; done
+    chroot root env -u PDEV_CACHE_DIR PATH=/usr/sbin:/usr/bin HOME=/root \
+      sh -c "cd project && make demo && make test"'
+}
+
+case $1 in
+packages) check_packages ;;
+wheel) check_wheel ;;
+clean-root) check_clean_root ;;
+*) echo "usage: $0 packages|wheel|clean-root BUILD" >&2; exit 2 ;;
+esac
