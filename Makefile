@@ -13,7 +13,7 @@ PYTEST := $(WITH_TOOLS) PYTHONPATH=test $(BUILD)/tensorflow/bin/python -B -m pyt
   test-gpu-bundle gpu-bundle lint format docs bench bench-cluster clean
 
 all: configure
-	$(CMAKE_BUILD) --target pd-opt pd-compile pd-run pdev_runtime
+	$(CMAKE_BUILD) --target pdev-tools
 
 setup:
 	@scripts/install-packages.sh build

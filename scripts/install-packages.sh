@@ -21,7 +21,7 @@ for group in "$@"; do
 done
 
 if ! command -v dpkg-query > /dev/null; then
-  echo "This is not Debian, so nothing is installed; see docs/building.md." >&2
+  echo "This is not Debian, so nothing is installed; see docs/installing.md." >&2
   exit 0
 fi
 

@@ -10,14 +10,17 @@ from pathlib import Path
 TRANSPORTS = ["vader", "tcp"]
 
 
-def mpirun(ranks, transport="vader"):
+def get_settings(transport):
     settings = {"btl": f"self,{transport}", "pml": "ob1", "mpi_yield_when_idle": "1"}
     settings |= {"oob_tcp_if_include": "lo", "btl_tcp_if_include": "lo"}
     # Otherwise it takes seconds to end a job.
-    settings |= {"odls_base_sigkill_timeout": "0"}
+    return settings | {"odls_base_sigkill_timeout": "0"}
+
+
+def mpirun(ranks, transport="vader"):
     command = ["mpirun", "--host", f"localhost:{ranks}", "--bind-to", "none"]
     command += ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    command += [word for pair in settings.items() for word in ("--mca", *pair)]
+    command += [word for pair in get_settings(transport).items() for word in ("--mca", *pair)]
     return [*command, "-np", str(ranks)]
 
 

@@ -8,7 +8,7 @@ import pdev
 import pytest
 from clustertest import run_ranks
 
-EXAMPLE = Path(__file__).parents[2] / "examples/cluster/train.py"
+EXAMPLE = Path(__file__).parents[2] / "examples/cluster/resume.py"
 SHARE = """func.func @main(%x: tensor<2xi32>) -> tensor<2xi32> {
   %hundred = arith.constant dense<100> : tensor<2xi32>
   %0 = "tf.FloorDiv"(%hundred, %x) : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xi32>

@@ -271,8 +271,9 @@ def test_the_digits_example():
     assert float(re.search(rb"accuracy ([\d.]+)", done.stdout)[1]) > 85
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_examples_in_the_docs(page):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tensorflow.md"])
+def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})

@@ -79,6 +79,13 @@ def test_an_opt_tool_of_ones_own(prefix):
     assert "pdev.replicate" in done.stdout and "remark: reduces 'tensor<8x16xf32>'" in done.stderr
 
 
+def test_the_headers_include_only_what_is_installed(prefix):
+    paths = [path for path in prefix.glob("include/**/*") if path.is_file()]
+    texts = "".join(path.read_text() for path in paths)
+    included = {prefix / "include" / name for name in re.findall('"(ParallelDevice/.*)"', texts)}
+    assert included and included <= set(paths)
+
+
 def test_the_library_exports_the_c_api_and_needs_no_llvm(prefix):
     (library,) = prefix.glob("lib*/**/libpdev_runtime.so")
     headers = "".join(path.read_text() for path in prefix.glob("include/ParallelDevice/CAPI/*"))

@@ -62,9 +62,10 @@ def test_text_from_a_program_stays_text():
     np.save("good.npy", np.float32([1, 2]))
     np.save("bad.npy", np.float32([1, np.nan]))
     run = ["pd-run", "p.mlir", "--mesh=x=2", "--shard=0=x"]
-    files = ["--trace=trace.json", "--report=report.json", "--report=report.html"]
+    files = ["--trace=trace.json", "--report=report.json", "--report=report.html", "--report=text"]
+    tool(*run, "--input=good.npy", *files)
     printed = [
-        tool(*run, "--input=good.npy", *files, "--report=-", errors="replace"),
+        Path("text").read_text(errors="replace"),
         tool(*run, "--input=bad.npy", status=1, errors="replace"),
         tool(*run, "--input=good.npy", "--function=other", status=1, errors="replace"),
     ]

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Trains a model over the ranks of a job, and resumes from its last save.
 
-mpirun -np 2 python train.py saved.npz
+mpirun -np 2 python resume.py saved.npz
 """
 
 import sys
