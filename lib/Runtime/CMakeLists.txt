@@ -22,6 +22,7 @@ add_library(PDRuntime STATIC
   Launcher.cpp
   MemoryPool.cpp
   Monitor.cpp
+  Offers.cpp
   Outputs.cpp
   Plugins.cpp
   Runner.cpp

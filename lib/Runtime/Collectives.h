@@ -64,8 +64,6 @@ private:
   Result<int32_t> checkOffers(const Group &group);
   /// The leader's work in a group that spans tasks.
   Status crossBridge(Membership membership);
-  Status checkAgreement(const Group &group) const;
-  Result<int32_t> findSender(const Group &group) const;
   Status transfer(const Endpoint &self, Membership membership,
                   pdev_buffer_t &output);
 

@@ -1,0 +1,28 @@
+//===- Offers.h - What the offers of a group amount to --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_RUNTIME_OFFERS_H
+#define PARALLELDEVICE_LIB_RUNTIME_OFFERS_H
+
+#include "Groups.h"
+
+namespace pd::runtime {
+
+/// Every member compares in the same order, so that all of them find the same
+/// difference unless it is in that order itself.
+Status checkAgreement(const Group &group, const Groups &groups,
+                      const Monitor &monitor);
+
+/// The rank that sends a broadcast.
+Result<int32_t> findSender(const Group &group, const Monitor &monitor);
+
+/// The type of the result at `rank`. Only a gather and an all-to-all look at
+/// the offers of peers other than `source`.
+BufferType getResultType(const Group &group, int32_t rank, int32_t source);
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_LIB_RUNTIME_OFFERS_H
