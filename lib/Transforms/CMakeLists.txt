@@ -1,4 +1,5 @@
 pdev_compiler_library(PDTransforms
+  Collectives/Events.cpp
   Collectives/Variance.cpp
   Collectives/VerifyCollectives.cpp
   Entry/BindInputs.cpp
