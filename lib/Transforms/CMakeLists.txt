@@ -42,6 +42,7 @@ pdev_compiler_library(PDTransforms
   Sharding/Rules/Slices.cpp
   Sharding/Rules/Structured.cpp
   Sharding/SplitConstants.cpp
+  Sharding/TranslateLayout.cpp
   Sharding/VerifyLayouts.cpp
   Utils/ControlFlow.cpp
   Utils/Costs.cpp
