@@ -7,6 +7,7 @@
 #include "Buffers/KernelOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -142,4 +143,13 @@ SmallVector<linalg::LinalgOp, 3> KernelOps::getOps() const {
   SmallVector<linalg::LinalgOp, 3> ops = {fill, main, epilogue};
   llvm::erase_if(ops, [](linalg::LinalgOp op) { return !op; });
   return ops;
+}
+
+LogicalResult KernelOps::lowerToLoops() const {
+  for (linalg::LinalgOp op : getOps()) {
+    IRRewriter rewriter(op);
+    if (failed(linalg::linalgOpToLoops(rewriter, op)))
+      return op.emitOpError("cannot be lowered to loops");
+  }
+  return success();
 }

@@ -21,6 +21,9 @@ struct KernelOps {
 
   SmallVector<linalg::LinalgOp, 3> getOps() const;
 
+  /// Adds plain loops for ops that no emitter takes. The caller erases the ops.
+  LogicalResult lowerToLoops() const;
+
   linalg::LinalgOp fill, main, epilogue;
 };
 

@@ -10,9 +10,7 @@
 #include "ParallelDevice/Dialect/Utils/FunctionUniquer.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "PassDetail.h"
-#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Iterators.h"
 
 namespace mlir::pdev {
 #define GEN_PASS_DEF_EMITKERNELSPASS
@@ -78,10 +76,7 @@ void Emitter::launch(KernelBuilder &caller, Kernel &kernel,
   function.setPrivate();
   Block *body = kernel.code.release();
   function.getBody().push_back(body);
-  body->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
-      op->erase();
-  });
+  eraseUnusedOps(*body);
 
   auto inside = OpBuilder::atBlockBegin(body);
   IRMapping imported;
@@ -151,11 +146,8 @@ FailureOr<int64_t> Emitter::emit(const KernelOps &ops, int64_t scratchOffset) {
   KernelBuilder caller(main.getLoc(), ops.getOps().back());
   FailureOr<LoopNest> nest = LoopNest::get(caller, ops);
   if (failed(nest)) {
-    for (linalg::LinalgOp op : ops.getOps()) {
-      IRRewriter rewriter(op);
-      if (failed(linalg::linalgOpToLoops(rewriter, op)))
-        return op.emitOpError("cannot be lowered to loops");
-    }
+    if (failed(ops.lowerToLoops()))
+      return failure();
     ++numScalar;
     return scratchOffset;
   }

@@ -7,7 +7,6 @@
 #include "GPU/Kernels.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::pdev {
@@ -102,12 +101,7 @@ LogicalResult Emitter::emit(const KernelOps &ops) {
     return success();
   }
   // pdev-gpu-move-scalars makes kernels of these loops.
-  for (linalg::LinalgOp op : ops.getOps()) {
-    IRRewriter rewriter(op);
-    if (failed(linalg::linalgOpToLoops(rewriter, op)))
-      return op.emitOpError("cannot be lowered to loops");
-  }
-  return success();
+  return ops.lowerToLoops();
 }
 
 LogicalResult Emitter::emitTiles(scf::ParallelOp loop) {

@@ -12,7 +12,6 @@
 #include "PassDetail.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Iterators.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::pdev {
@@ -74,10 +73,7 @@ static void nameSites(exec::GpuLaunchOp launch) {
 
 LogicalResult Outliner::outline(exec::GpuLaunchOp launch) {
   Block *body = launch.getBody();
-  body->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
-      op->erase();
-  });
+  eraseUnusedOps(*body);
   nameSites(launch);
   llvm::SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getRegion(), captured);

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Iterators.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -227,4 +228,11 @@ SmallVector<Segment> KernelBuilder::segment(Value size,
   if (rest > 0)
     segments.push_back({begin, size, rest});
   return segments;
+}
+
+void pdev::eraseUnusedOps(Block &body) {
+  body.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
 }

@@ -77,6 +77,10 @@ public:
 Type getWideType(Type element, int64_t width);
 int64_t getWidth(Value value);
 
+/// Erases what an emitter built and did not use, so that a kernel takes only
+/// the values that it needs.
+void eraseUnusedOps(Block &body);
+
 } // namespace mlir::pdev
 
 #endif // PARALLELDEVICE_LIB_CODEGEN_KERNELS_KERNELBUILDER_H
