@@ -21,8 +21,16 @@
 using namespace mlir;
 
 namespace {
-/// A context for one input, since it never frees a type or an attribute.
 struct Session {
+  /// A context is slow to make, and never frees a type or an attribute.
+  static Session &get() {
+    static std::unique_ptr<Session> session;
+    if (static unsigned uses; uses++ % 1000 == 0)
+      session = std::make_unique<Session>();
+    session->hasError = false;
+    return *session;
+  }
+
   Session() {
     DialectRegistry registry;
     registry.insert<func::FuncDialect, linalg::LinalgDialect, pdev::PdevDialect,
@@ -50,7 +58,7 @@ struct Session {
 } // namespace
 
 void fuzz(std::string_view input) {
-  Session session;
+  Session &session = Session::get();
   OwningOpRef<ModuleOp> module = session.parse(std::string(input));
   if (!module)
     return;
@@ -65,7 +73,7 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 /// Few changes of bytes get past the parser, so most changes are to the IR.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
                                           size_t room, unsigned seed) {
-  Session session;
+  Session &session = Session::get();
   OwningOpRef<ModuleOp> module =
       seed % 4 == 0 ? nullptr : session.parse({data, data + size});
   if (!module)

@@ -106,7 +106,8 @@ def test_a_program_that_does_not_compile(fail):
 def test_ranks_that_differ(fail, tmp_path):
     message = fail(SUM, SUM, x="x{rank}.npy")
     assert (
-        "differ in the type of input 0: /job:worker/task:0 has 2xf32, and /job:worker/task:1 has 3xf32"
+        "differ in the type of input 0: /job:worker/task:0 has 2xf32, "
+        "and /job:worker/task:1 has 3xf32"
         in message
     )
     assert "differ in the plan" in fail(SUM, SUM, "--function=f{rank}")

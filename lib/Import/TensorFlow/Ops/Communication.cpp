@@ -23,8 +23,8 @@ static FailureOr<Keys> getKeys(OpImporter &op, unsigned firstOperand = 1) {
   op.ignore({"communication_hint", "is_stateless", "max_subdivs_per_device",
              "Nordering_token", "timeout_seconds"});
   SmallVector<Scalar, 3> keys;
-  for (auto [index, name] : llvm::enumerate(
-           ArrayRef<StringRef>{"group_size", "group_key", "instance_key"})) {
+  StringRef names[] = {"group_size", "group_key", "instance_key"};
+  for (auto [index, name] : llvm::enumerate(names)) {
     // The first versions of the ops have attributes instead.
     if (firstOperand + index >= op.operands.size()) {
       op.ignore({"shape", "subdiv_offsets", "wait_for"});

@@ -46,7 +46,7 @@ Value tf::choose(OpImporter &op, const Scalar &condition,
   Value results[2];
   OpBuilder::InsertPoint outside = op.saveInsertionPoint();
   for (auto [branch, result, build] :
-       llvm::zip_equal(branches, results, ArrayRef({then, otherwise}))) {
+       llvm::zip_equal(branches, results, std::array{then, otherwise})) {
     op.createBlock(&branch);
     result = build();
   }
