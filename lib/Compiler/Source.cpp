@@ -1,4 +1,4 @@
-//===- Source.cpp - From the bytes of a file to what MLIR can pars --------===//
+//===- Source.cpp - From the bytes of a file to what MLIR can parse -------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

@@ -14,6 +14,7 @@ pdev_compiler_library(PDDialect
   Types.cpp
   Utils/FunctionUniquer.cpp
   Utils/Inputs.cpp
+  Utils/LinearIndex.cpp
   Utils/OpOrder.cpp
   Utils/Padding.cpp
   Utils/Values.cpp

@@ -106,6 +106,14 @@ ParallelTensorType pdev::getVaryingType(MeshOp mesh,
                                  listed);
 }
 
+SmallVector<StringAttr> pdev::getNamedAxes(ParallelTensorType type) {
+  SmallVector<StringAttr> axes(type.getPartialAxes());
+  llvm::append_range(axes, type.getVaryingAxes());
+  for (SplitAttr split : type.getSplits())
+    llvm::append_range(axes, split.getAxes());
+  return axes;
+}
+
 FailureOr<MeshOp> pdev::verifyOnMesh(ParallelTensorType type, Operation *user,
                                      SymbolTableCollection &symbols) {
   auto module = user->getParentOfType<ModuleOp>();
@@ -115,11 +123,7 @@ FailureOr<MeshOp> pdev::verifyOnMesh(ParallelTensorType type, Operation *user,
     return user->emitError() << type.getMesh() << " is not a mesh";
 
   // C4 of the type.
-  SmallVector<StringAttr> axes(type.getPartialAxes());
-  llvm::append_range(axes, type.getVaryingAxes());
-  for (SplitAttr split : type.getSplits())
-    llvm::append_range(axes, split.getAxes());
-  for (StringAttr axis : axes)
+  for (StringAttr axis : getNamedAxes(type))
     if (!mesh.findAxis(axis))
       return user->emitError()
              << type << " names axis " << axis << ", but the axes of "

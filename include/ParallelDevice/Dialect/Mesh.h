@@ -29,6 +29,9 @@ DenseIntElementsAttr getGroupsAttr(MLIRContext *context,
                                    ArrayRef<int64_t> devices,
                                    int64_t groupSize);
 
+/// The partial axes, the varying ones, then those of each split.
+SmallVector<StringAttr> getNamedAxes(ParallelTensorType type);
+
 /// The part of each dimension that the device at `position` holds. A dynamic
 /// dimension is whole, with a dynamic size.
 SmallVector<pd::Piece> getPieces(ParallelTensorType type, MeshOp mesh,

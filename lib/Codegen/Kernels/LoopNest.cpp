@@ -6,6 +6,7 @@
 
 #include "Kernels/LoopNest.h"
 
+#include "ParallelDevice/Dialect/Utils/LinearIndex.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
@@ -14,27 +15,6 @@
 
 using namespace mlir;
 using namespace mlir::pdev;
-
-/// Adds `scale * expr` to a coefficient per loop and, last, a constant.
-static LogicalResult addTerms(AffineExpr expr, int64_t scale,
-                              MutableArrayRef<int64_t> terms) {
-  if (auto dim = dyn_cast<AffineDimExpr>(expr)) {
-    terms[dim.getPosition()] += scale;
-    return success();
-  }
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr)) {
-    terms.back() += scale * constant.getValue();
-    return success();
-  }
-  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
-  if (expr.getKind() == AffineExprKind::Add)
-    return success(succeeded(addTerms(binary.getLHS(), scale, terms)) &&
-                   succeeded(addTerms(binary.getRHS(), scale, terms)));
-  if (expr.getKind() == AffineExprKind::Mul)
-    if (auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS()))
-      return addTerms(binary.getLHS(), scale * factor.getValue(), terms);
-  return failure();
-}
 
 /// A factor of the view's offset in its buffer.
 static int64_t getOffsetFactor(Value memref) {
@@ -61,9 +41,12 @@ static LogicalResult addOperand(KernelBuilder &b, LoopNest &nest, Value memref,
   auto [pointer, strides] = b.getPointerAndStrides(memref);
   SmallVector<Value> sums(nest.loops.size() + 1, b.index(0));
   for (auto [expr, stride] : llvm::zip_equal(map.getResults(), strides)) {
-    SmallVector<int64_t> terms(sums.size());
-    if (failed(addTerms(expr, 1, terms)))
+    std::optional<LinearIndex> index =
+        LinearIndex::get(expr, nest.loops.size());
+    if (!index)
       return failure();
+    SmallVector<int64_t> terms = index->steps;
+    terms.push_back(index->constant);
     for (auto [sum, term] : llvm::zip_equal(sums, terms))
       if (term != 0)
         sum = b.add(sum, b.mul(stride, b.index(term)));

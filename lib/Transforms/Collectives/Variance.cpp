@@ -176,11 +176,7 @@ void VarianceAnalysis::visit(Region &region, Variance control) {
 
 void VarianceAnalysis::addArgument(BlockArgument argument,
                                    ParallelTensorType type) {
-  SmallVector<Attribute> axes;
-  llvm::append_range(axes, type.getPartialAxes());
-  llvm::append_range(axes, type.getVaryingAxes());
-  for (SplitAttr split : type.getSplits())
-    llvm::append_range(axes, split.getAxes());
+  auto axes = llvm::to_vector_of<Attribute>(getNamedAxes(type));
   unsigned &partition = byAxes[ArrayAttr::get(type.getContext(), axes)];
   if (!partition && !axes.empty())
     partition = partitionByRank(pdev::getGroups(

@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "ParallelDevice/Dialect/Utils/LinearIndex.h"
 #include "Sharding/Rules/Shared.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/AffineExprVisitor.h"
@@ -22,16 +23,6 @@ using namespace mlir::pdev;
 using namespace mlir::pdev::sharding;
 
 namespace {
-/// An index as a sum of multiples of the loops.
-struct Linear {
-  static std::optional<Linear> get(AffineExpr expr, ArrayRef<int64_t> ranges);
-  /// The loop that moves it furthest.
-  std::optional<size_t> findMainLoop(ArrayRef<int64_t> ranges) const;
-
-  SmallVector<int64_t> steps;
-  int64_t constant = 0;
-};
-
 /// One place where the op reads or writes a tensor.
 struct Access {
   OpOperand *use;
@@ -40,39 +31,24 @@ struct Access {
 };
 } // namespace
 
-static bool addTerms(Linear &sum, AffineExpr expr, int64_t factor) {
-  if (auto loop = dyn_cast<AffineDimExpr>(expr))
-    return !llvm::AddOverflow(sum.steps[loop.getPosition()], factor,
-                              sum.steps[loop.getPosition()]);
-  auto scale = [&](AffineExpr by) {
-    auto constant = dyn_cast<AffineConstantExpr>(by);
-    return constant && !llvm::MulOverflow(factor, constant.getValue(), factor);
-  };
-  if (isa<AffineConstantExpr>(expr))
-    return scale(expr) &&
-           !llvm::AddOverflow(sum.constant, factor, sum.constant);
-  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
-  if (expr.getKind() == AffineExprKind::Add)
-    return addTerms(sum, binary.getLHS(), factor) &&
-           addTerms(sum, binary.getRHS(), factor);
-  return expr.getKind() == AffineExprKind::Mul && scale(binary.getRHS()) &&
-         addTerms(sum, binary.getLHS(), factor);
-}
-
-std::optional<Linear> Linear::get(AffineExpr expr, ArrayRef<int64_t> ranges) {
-  Linear sum{SmallVector<int64_t>(ranges.size())};
-  if (!expr || !addTerms(sum, expr, 1))
+/// Fails unless the range that `expr` covers is static.
+static std::optional<LinearIndex> getStaticIndex(AffineExpr expr,
+                                                 ArrayRef<int64_t> ranges) {
+  std::optional<LinearIndex> sum = LinearIndex::get(expr, ranges.size());
+  if (!sum)
     return std::nullopt;
-  for (auto [step, range] : llvm::zip_equal(sum.steps, ranges))
+  for (auto [step, range] : llvm::zip_equal(sum->steps, ranges))
     if (step != 0 && (ShapedType::isDynamic(range) || !llvm::isInt<32>(step)))
       return std::nullopt;
   return sum;
 }
 
-std::optional<size_t> Linear::findMainLoop(ArrayRef<int64_t> ranges) const {
+/// The loop that moves `index` furthest.
+static std::optional<size_t> findMainLoop(const LinearIndex &index,
+                                          ArrayRef<int64_t> ranges) {
   std::optional<size_t> main;
   int64_t furthest = 0;
-  for (auto [loop, step] : llvm::enumerate(steps)) {
+  for (auto [loop, step] : llvm::enumerate(index.steps)) {
     if (int64_t reach = step == 0 ? 0 : std::abs(step) * (ranges[loop] - 1);
         reach > furthest) {
       main = loop;
@@ -209,8 +185,8 @@ static void declareOutputs(linalg::LinalgOp op, FactorRule &rule,
 
 /// The range of an index over a device's part of the loops, and its least value
 /// if they started at 0.
-static std::pair<Span, int64_t> getRange(PieceBuilder &b, const Linear &index,
-                                         ArrayRef<Span> loops) {
+static std::pair<Span, int64_t>
+getRange(PieceBuilder &b, const LinearIndex &index, ArrayRef<Span> loops) {
   int64_t least = index.constant, size = 1;
   Index start = b.index(0);
   bool isEmpty = false;
@@ -237,8 +213,9 @@ struct LinalgRule {
            llvm::enumerate(access.indices, rule[*access.use].dims)) {
         if (std::optional<size_t> loop = getPlainLoop(access, dim, ranges)) {
           own = loops[*loop];
-        } else if (std::optional<Linear> linear = Linear::get(index, ranges)) {
-          std::optional<size_t> main = linear->findMainLoop(ranges);
+        } else if (std::optional<LinearIndex> linear =
+                       getStaticIndex(index, ranges)) {
+          std::optional<size_t> main = findMainLoop(*linear, ranges);
           own = (main ? loops[*main] : DimRule()).shifted();
         } else if (access.use->getOwner() == op) {
           for (auto [loop, factor] : llvm::enumerate(loops))
@@ -272,7 +249,7 @@ struct LinalgRule {
       bool isOperand = access.use->getOwner() == op;
       Box box(access.indices.size()), origin = box;
       for (auto [dim, index] : llvm::enumerate(access.indices)) {
-        std::optional<Linear> linear = Linear::get(index, ranges);
+        std::optional<LinearIndex> linear = getStaticIndex(index, ranges);
         bool isSplit = piece.isSplit(static_cast<int64_t>(dim));
         auto isLoopSplit = [&, index = index](size_t loop) {
           return index.isFunctionOfDim(loop) &&
