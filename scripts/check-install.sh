@@ -28,14 +28,16 @@ check_packages() {
   done
 }
 
-# Each of the two builds the compiler anew. The second takes what is committed.
+# It takes what is committed. With the commit named, pip's cache saves the second build.
 check_wheel() {
   python3 -m venv venv
   venv/bin/pip install --quiet --requirement "$checkout/test/requirements.txt"
-  venv/bin/pip wheel --quiet --no-deps --wheel-dir "$build/packages" "$checkout"
+  url="git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
+  export PIP_CACHE_DIR="$scratch/pip"
+  venv/bin/pip wheel --quiet --no-deps --wheel-dir "$build/packages" "$url"
   # shellcheck disable=SC2016
   sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/README.md" > readme.py
-  for source in "$build"/packages/pdev-*.whl "git+file://$checkout"; do
+  for source in "$build"/packages/pdev-*.whl "$url"; do
     venv/bin/pip install --quiet "$source"
     venv/bin/python readme.py
     check_tools "$scratch/venv" "$checkout/examples"
@@ -43,7 +45,8 @@ check_wheel() {
   done
 }
 
-# It needs root. The new system has only make, and gets the host's settings for apt.
+# It needs root. The new system has only make, and gets the host's settings for apt. At the same
+# path it can use the host's ccache, which still needs the compiler and every header to be there.
 check_clean_root() {
   suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
   mirror=${MIRROR:-http://deb.debian.org/debian}
@@ -51,12 +54,15 @@ check_clean_root() {
   echo "deb $mirror-security $suite-security main" >> root/etc/apt/sources.list
   apt-config dump Acquire | grep -i -e proxy -e check- > root/etc/apt/apt.conf.d/host || true
   cp /etc/hosts root/etc
-  mkdir root/project
-  git -C "$checkout" archive HEAD | tar -x -C root/project
+  objects=$(ccache --get-config cache_dir 2> /dev/null || echo "$scratch/ccache")
+  mkdir -p "root$checkout" root/ccache "$objects"
+  git -C "$checkout" archive HEAD | tar -x -C "root$checkout"
+  # shellcheck disable=SC2016
   unshare --mount sh -ec '
     for folder in dev proc sys; do mount --rbind /$folder root/$folder; done
-    chroot root env -u PDEV_CACHE_DIR PATH=/usr/sbin:/usr/bin HOME=/root \
-      sh -c "cd project && make demo && make test"'
+    mount --bind "$2" root/ccache
+    chroot root env -C "$1" -u PDEV_CACHE_DIR PATH=/usr/sbin:/usr/bin CCACHE_DIR=/ccache \
+      sh -c "make demo && make test"' sh "$checkout" "$objects"
 }
 
 case $1 in
