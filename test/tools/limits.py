@@ -94,6 +94,10 @@ PAST = {
     "bytes": (typed("tensor<4294967296x4294967296xi32>"), "limit of 64 TiB"),
     "empty": (typed("tensor<0x4294967296x4294967296xi32>"), "limit of 64 TiB"),
     "computed bytes": (fill(1 << 32, 1 << 32), "too many elements"),
+    "sparse": (
+        main("%y = arith.constant sparse<[[0]], [1.0]> : T", "T").replace("T", "tensor<99999999xf32>"),
+        "limit of 16777216 elements",
+    ),
     "width": (typed("tensor<2xi1000000>"), "from 1 to 128 bits"),
     "vector": (typed("vector<1000000xi32>"), "limit of 4096 elements"),
 }

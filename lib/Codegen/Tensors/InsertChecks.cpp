@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ParallelDevice/Support/TensorSpec.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/Matchers.h"
@@ -47,12 +48,15 @@ private:
   void check(Value condition, StringRef message, ValueRange values = {});
   void checkEqual(Value lhs, Value rhs);
   void checkSizes(ValueRange sizes);
+  void checkShape(ArrayRef<OpFoldResult> sizes);
   void checkIndices(Value tensor, ValueRange indices);
   void checkSlice(OffsetSizeAndStrideOpInterface slice, Value tensor);
   void checkSource(OffsetSizeAndStrideOpInterface slice, Value source,
                    const llvm::SmallBitVector &dropped);
   void checkLinalg(linalg::LinalgOp op);
   void checkDivision(Operation *op, bool isSigned);
+  void checkSteps(LoopLikeOpInterface loop);
+  void checkPad(tensor::PadOp op);
   void checkCast(tensor::CastOp op);
   void checkConcat(tensor::ConcatOp op);
   void checkExpand(tensor::ExpandShapeOp op);
@@ -128,6 +132,18 @@ void Checker::checkSizes(ValueRange sizes) {
     check(compare(Predicate::sge, size, get(0)), "size {} is negative", size);
 }
 
+/// Ensures that no product of `sizes` wraps.
+void Checker::checkShape(ArrayRef<OpFoldResult> sizes) {
+  Value room = get(pd::maxTensorBytes);
+  for (OpFoldResult size : sizes) {
+    checkSizes(get(size));
+    room = createOrFold<arith::DivUIOp>(
+        room, createOrFold<arith::MaxUIOp>(get(size), get(1)));
+  }
+  check(compare(Predicate::ne, room, get(0)),
+        "the result has too many elements");
+}
+
 void Checker::checkIndices(Value tensor, ValueRange indices) {
   for (auto [axis, index] : llvm::enumerate(indices)) {
     Value size = dim(tensor, axis);
@@ -141,12 +157,16 @@ void Checker::checkSlice(OffsetSizeAndStrideOpInterface slice, Value tensor) {
        llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(),
                        slice.getMixedStrides())) {
     Value offset = get(start), size = get(length), limit = dim(tensor, axis);
-    Value span = createOrFold<arith::MulIOp>(
-        createOrFold<arith::SubIOp>(size, get(1)), get(step));
+    Value steps = createOrFold<arith::SubIOp>(size, get(1));
+    Value span = createOrFold<arith::MulIOp>(steps, get(step));
     Value last = createOrFold<arith::AddIOp>(offset, span);
     // Without this bound the span could wrap.
+    Value distance = createOrFold<arith::MaxSIOp>(
+        get(step), createOrFold<arith::SubIOp>(get(0), get(step)));
+    Value mostSteps = createOrFold<arith::DivUIOp>(
+        limit, createOrFold<arith::MaxUIOp>(distance, get(1)));
     Value fits =
-        createOrFold<arith::OrIOp>(compare(Predicate::ule, size, limit),
+        createOrFold<arith::OrIOp>(compare(Predicate::ule, steps, mostSteps),
                                    compare(Predicate::eq, get(step), get(0)));
     for (Value end : {offset, last})
       fits = createOrFold<arith::AndIOp>(fits,
@@ -232,6 +252,27 @@ void Checker::checkDivision(Operation *op, bool isSigned) {
                         overflows, constant(APInt(width, 1)), divisor));
 }
 
+void Checker::checkSteps(LoopLikeOpInterface loop) {
+  auto counted = dyn_cast<scf::ForOp>(*loop);
+  bool isUnsigned = counted && counted.getUnsignedCmp();
+  for (OpFoldResult entry :
+       loop.getLoopSteps().value_or(SmallVector<OpFoldResult>())) {
+    if (getConstantIntValue(entry).value_or(0) > 0)
+      continue;
+    Value step = isa<Value>(entry) ? cast<Value>(entry) : get(entry);
+    Value zero = arith::ConstantOp::create(*this, getZeroAttr(step.getType()));
+    check(compare(isUnsigned ? Predicate::ne : Predicate::sgt, step, zero),
+          "the step of a loop must be positive");
+  }
+}
+
+void Checker::checkPad(tensor::PadOp op) {
+  // Each by itself, since their sum could wrap.
+  for (const auto &paddings : {op.getMixedLowPad(), op.getMixedHighPad()})
+    for (OpFoldResult padding : paddings)
+      checkShape(padding);
+}
+
 void Checker::checkCast(tensor::CastOp op) {
   if (!op.getType().hasRank())
     return;
@@ -261,8 +302,8 @@ void Checker::checkConcat(tensor::ConcatOp op) {
 }
 
 void Checker::checkExpand(tensor::ExpandShapeOp op) {
-  checkSizes(op.getOutputShape());
   SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
+  checkShape(sizes);
   for (auto [axis, group] : llvm::enumerate(op.getReassociationIndices()))
     checkEqual(dim(op.getSrc(), axis),
                product(ArrayRef(sizes).slice(group.front(), group.size())));
@@ -276,11 +317,11 @@ void Checker::checkReshape(tensor::ReshapeOp op) {
     Value size = createOrFold<tensor::ExtractOp>(op.getShape(), get(axis));
     size =
         getValueOrCreateCastToIndexLike(*this, getLoc(), getIndexType(), size);
-    checkSizes(size);
     if (ShapedType::isStatic(declared))
       checkEqual(size, get(declared));
     sizes.push_back(size);
   }
+  checkShape(sizes);
   checkEqual(product(tensor::getMixedSizes(*this, getLoc(), op.getSource())),
              product(sizes));
 }
@@ -326,11 +367,8 @@ void Checker::visit(Operation *op) {
             checkSizes(
                 op->getOperands().drop_front(isa<tensor::SplatOp>(op) ? 1 : 0));
           })
-      .Case([&](tensor::PadOp op) {
-        for (const auto &paddings : {op.getMixedLowPad(), op.getMixedHighPad()})
-          for (OpFoldResult padding : paddings)
-            checkSizes(get(padding));
-      })
+      .Case([&](LoopLikeOpInterface op) { checkSteps(op); })
+      .Case([&](tensor::PadOp op) { checkPad(op); })
       .Case([&](tensor::CastOp op) { checkCast(op); })
       .Case([&](tensor::ConcatOp op) { checkConcat(op); })
       .Case([&](tensor::ExpandShapeOp op) { checkExpand(op); })

@@ -96,11 +96,21 @@ bool OpImporter::getBool(StringRef name, bool otherwise) {
   return attribute ? attribute.getValue() : otherwise;
 }
 
+static std::optional<int64_t> getNumber(Attribute attribute) {
+  auto integer = dyn_cast<IntegerAttr>(attribute);
+  if (!integer || isa<BoolAttr>(integer))
+    return std::nullopt;
+  const APInt &bits = integer.getValue();
+  return integer.getType().isUnsignedInteger()
+             ? bits.zext(bits.getBitWidth() + 1).trySExtValue()
+             : bits.trySExtValue();
+}
+
 int64_t OpImporter::getInt(StringRef name, std::optional<int64_t> otherwise) {
   auto attribute = getAttribute<IntegerAttr>(name, /*isRequired=*/!otherwise);
   if (!attribute)
     return otherwise.value_or(0);
-  std::optional<int64_t> value = attribute.getValue().trySExtValue();
+  std::optional<int64_t> value = getNumber(attribute);
   if (!value)
     rejectAttribute(name, attribute);
   return value.value_or(0);
@@ -110,9 +120,8 @@ SmallVector<int64_t> OpImporter::getInts(StringRef name) {
   auto list = getAttribute<ArrayAttr>(name, /*isRequired=*/false);
   SmallVector<int64_t> values;
   for (Attribute entry : list ? list.getValue() : ArrayRef<Attribute>()) {
-    auto integer = dyn_cast<IntegerAttr>(entry);
-    if (integer && integer.getValue().isSignedIntN(64))
-      values.push_back(integer.getValue().getSExtValue());
+    if (std::optional<int64_t> value = getNumber(entry))
+      values.push_back(*value);
     else
       rejectAttribute(name, list);
   }

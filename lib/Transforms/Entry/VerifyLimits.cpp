@@ -6,6 +6,7 @@
 
 #include "ParallelDevice/Support/TensorSpec.h"
 #include "Utils/PassDetail.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::pdev {
 #define GEN_PASS_DEF_VERIFYLIMITSPASS
@@ -54,6 +55,17 @@ static LogicalResult verifyType(Type type, Location loc) {
   return success();
 }
 
+/// It is written out in full, however short its text.
+static LogicalResult verifySparse(SparseElementsAttr constant, Location loc) {
+  constexpr int64_t maxElements = 1 << 24;
+  if (failed(verifyType(constant.getType(), loc)))
+    return failure();
+  if (constant.getNumElements() <= maxElements)
+    return success();
+  return emitError(loc, "a sparse constant exceeds the limit of ")
+         << maxElements << " elements";
+}
+
 namespace {
 /// Of an op, with its regions and the functions that it names.
 struct Extent {
@@ -65,6 +77,9 @@ public:
   explicit Measurer(ModuleOp module) : symbols(module) {
     types.addWalk([this](Type type) {
       return WalkResult(verifyType(type, current->getLoc()));
+    });
+    types.addWalk([this](SparseElementsAttr constant) {
+      return WalkResult(verifySparse(constant, current->getLoc()));
     });
   }
 
@@ -115,6 +130,13 @@ FailureOr<Extent> Measurer::measure(Operation *op, int64_t level) {
       llvm::any_of(
           own, [&](Type type) { return types.walk(type).wasInterrupted(); }))
     return failure();
+
+  // Folding would drop such a loop before its step is checked at run time.
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    if (std::optional<APInt> step = loop.getConstantStep();
+        step &&
+        (step->isZero() || (step->isNegative() && !loop.getUnsignedCmp())))
+      return emitError(op->getLoc(), "the step of a loop must be positive");
 
   Extent extent;
   for (Operation *part : getParts(op)) {

@@ -141,6 +141,7 @@ def test_searches(dynamic):
         ("Fill", [I([-1]), F(0)], "has the negative size -1"),
         ("Fill", [Const([2**30] * 3), F(0)], "too many elements"),
         ("Range", [F(0), F(1), F(0)], "needs a delta"),
+        ("MirrorPad", [X[0, 0], I([[1, 0]])], "mode"),
         ("Tile", [X, Const([1])], "must have 3 entries"),
         ("BroadcastTo", [X, Const([3, 2, 5])], "size 4 to 2"),
         ("Pad", [X[0, 0], I([[-1, 0]])], "cannot pad by -1 and 0"),

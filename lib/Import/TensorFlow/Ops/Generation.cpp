@@ -6,6 +6,7 @@
 
 #include "OpImporter.h"
 #include "Ops/Shared.h"
+#include "ParallelDevice/Support/TensorSpec.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -35,13 +36,21 @@ static Lowered lowerRange(OpImporter &op) {
     return failure();
   auto countSteps = [&] {
     if (start.isFloat())
-      return ((limit - start) / delta).apply<math::CeilOp>();
-    // The distance may not fit the type.
+      return convert(((limit - start) / delta).apply<math::CeilOp>(),
+                     op.getF64Type());
+    // The distance may not fit the type, nor any signed one.
     auto widen = [&](const Scalar &x) { return convert(x, op.getI64Type()); };
-    Scalar step = max(abs(widen(delta)), 1);
-    return (abs(widen(limit) - widen(start)) + step - 1) / step;
+    auto asUnsigned = [&](const Scalar &x) {
+      return Scalar{&op, x, /*isUnsigned=*/true};
+    };
+    Scalar from = widen(start), to = widen(limit);
+    Scalar distance = asUnsigned(max(from, to) - min(from, to));
+    Scalar step = max(asUnsigned(abs(widen(delta))), 1);
+    return select(distance != 0, (distance - 1) / step + 1, 0);
   };
-  OpFoldResult count = evaluateSize(op, countSteps());
+  // What is too large must stay so as an index.
+  OpFoldResult count =
+      evaluateSize(op, min(countSteps(), 2 * pd::maxTensorBytes));
   if (failed(requireValidShape(op, count)))
     return failure();
   return op.generate(count, {}, [&](ArrayRef<Scalar>) {

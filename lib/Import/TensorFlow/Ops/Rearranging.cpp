@@ -6,6 +6,7 @@
 
 #include "OpImporter.h"
 #include "Ops/Shared.h"
+#include "ParallelDevice/Support/TensorSpec.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -113,8 +114,9 @@ static FailureOr<Padding> getPadding(OpImporter &op,
   for (int64_t axis : llvm::seq(std::ssize(sizes))) {
     Scalar low = convert(op.getElement(pairs, {axis, 0}), op.getIndexType());
     Scalar high = convert(op.getElement(pairs, {axis, 1}), op.getIndexType());
-    if (failed(require(op, (low >= 0) & (high >= 0), "cannot pad by {} and {}",
-                       {low, high})))
+    if (failed(require(
+            op, (min(low, high) >= 0) & (max(low, high) <= pd::maxTensorBytes),
+            "cannot pad by {} and {}", {low, high})))
       return failure();
     padding.low.push_back(low.asSize());
     padding.high.push_back(high.asSize());
@@ -141,6 +143,8 @@ static Lowered lowerPad(OpImporter &op) {
 
 /// How far from the edge the mirror image begins.
 static int64_t getMirrorOffset(OpImporter &op) {
+  // It has no default.
+  op.getString("mode");
   return op.getChoice("mode", {"REFLECT", "SYMMETRIC"}) == 0 ? 1 : 0;
 }
 
