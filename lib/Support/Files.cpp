@@ -106,8 +106,14 @@ Status pd::writeFile(const std::string &path, std::string_view bytes) {
   if (path == "-")
     return writeAll(STDOUT_FILENO, "<stdout>", bytes);
 
-  struct stat info;
-  if (stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
+  struct stat info, stream;
+  bool exists = stat(path.c_str(), &info) == 0;
+  // To replace what /dev/stdout leads to would lose the rest of the output.
+  for (int descriptor : {STDOUT_FILENO, STDERR_FILENO})
+    if (exists && fstat(descriptor, &stream) == 0 &&
+        stream.st_dev == info.st_dev && stream.st_ino == info.st_ino)
+      return writeAll(descriptor, path, bytes);
+  if (exists && !S_ISREG(info.st_mode)) {
     FileDescriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file)
       return systemError("write", path);
@@ -172,10 +178,12 @@ Result<PendingFile> PendingFile::open(const std::string &path,
       errno = EISDIR;
       return systemError("write", path);
     }
+    if (!S_ISREG(old.st_mode))
+      return invalidArgument(
+          strCat("cannot replace ", quote(path), ": it is no ordinary file"));
     // Replace what a link points to, and not the link.
     std::error_code error;
-    if (fs::path target = fs::canonical(path, error);
-        !error && S_ISREG(old.st_mode))
+    if (fs::path target = fs::canonical(path, error); !error)
       destination = target;
   }
 

@@ -1,9 +1,11 @@
 # RUN: %pytest %s
 """--steps and --checkpoint, in one process."""
 
+import os
+
 import numpy as np
 import pytest
-from pdtest import check, error, run
+from pdtest import check, error, launch, run
 
 V = "!pdev.variable<tensor<4xi32>>"
 ADD = f"""func.func @main(%x: tensor<4xi32>, %v: {V}) -> tensor<4xi32> {{
@@ -26,8 +28,10 @@ def test_steps_resume_on_another_mesh(file):
     assert saved == {"pdev_format_version": 1, "step": 3, "arg_1": [3, 6, 9, 12]}
     flags = ["--steps=5", "--checkpoint", file, "--mesh=x=3", "--shard=1=x"]
     check(run(ADD, X, ZEROS, flags=flags), [4 * X])
-    finished = run(ADD, X, ZEROS, flags=flags)
-    assert not finished and finished.variables[1].tolist() == (5 * X).tolist()
+    finished = launch(file.parent, ADD, [X, ZEROS], flags, declared_types=False)
+    assert finished.returncode == 0 and "variables but no results" in finished.stderr
+    outputs = {path.name: np.load(path).tolist() for path in file.parent.glob("out/*")}
+    assert outputs == {"arg_1.npy": (5 * X).tolist()}
     assert "raise --steps" in error(ADD, X, ZEROS, flags=["--checkpoint", file])
 
 
@@ -50,8 +54,17 @@ def test_files_that_do_not_fit(file):
         assert file.read_bytes() == damaged
     np.savez(file, step=1, arg_1=X[:3])
     assert "saved.npz' holds tensor<3xi32>" in error(ADD, X, ZEROS, flags=flags)
+    np.savez(file, step=1, arg_0=X, arg_1=X)
+    assert "'arg_0', which is no variable" in error(ADD, X, ZEROS, flags=flags)
     np.savez(file, pdev_format_version=np.int32(2))
     assert "has version 2 of the format" in error(ADD, X, ZEROS, flags=flags)
+
+
+def test_a_bad_destination_is_found_before_the_steps(file):
+    forever = f"--steps={2**31 - 1}"
+    assert "cannot write" in error(ADD, X, ZEROS, flags=[forever, "--checkpoint", file / "absent"])
+    os.mkfifo(file)
+    assert "no ordinary file" in error(ADD, X, ZEROS, flags=[forever, "--checkpoint", file])
 
 
 def test_a_task_without_a_cluster():

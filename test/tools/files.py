@@ -114,6 +114,24 @@ def test_what_is_no_input(write, message):
     assert message in tool("pd-run", "p.mlir", *INPUTS, status=1)
 
 
+def test_a_bad_folder_is_found_before_the_steps():
+    flags = [f"--steps={2**62}", "--output-dir", "x.npy/out"]
+    assert "Not a directory" in tool("pd-run", "p.mlir", *INPUTS, *flags, status=1)
+
+
+def test_standard_output_by_name_is_not_replaced():
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        command = ["pd-compile", "p.mlir", "--emit=mlir", "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=log, check=True, timeout=60)
+    assert Path("log").read_text().startswith("earlier\nmodule")
+
+
+def test_pd_opt_knows_a_compiled_file():
+    tool("pd-compile", "p.mlir", "-o", "p.pdx")
+    assert "already compiled" in tool("pd-opt", "p.pdx", status=1)
+
+
 def test_a_device_that_never_ends():
     assert "not a .npy file" in tool("pd-run", "p.mlir", "--input", "/dev/zero", status=1)
     assert "error" in tool("pd-run", "/dev/zero", status=1)

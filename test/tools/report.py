@@ -52,7 +52,7 @@ def test_text_needs_no_output_file():
     command = ["pd-compile", "-", *plan("x=2", "_,x"), "--report", "-"]
     source = SOURCE.replace(NAME, "a\\1B")
     lines = subprocess.check_output(command, input=source, text=True).splitlines()
-    assert "all_reduce of 80 B over x at a?:3:7" in lines
+    assert r"all_reduce of 80 B over x at a\x1b:3:7" in lines
 
 
 def test_a_cached_program_still_gets_its_report():

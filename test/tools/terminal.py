@@ -62,14 +62,14 @@ def test_text_from_a_program_stays_text():
     np.save("good.npy", np.float32([1, 2]))
     np.save("bad.npy", np.float32([1, np.nan]))
     run = ["pd-run", "p.mlir", "--mesh=x=2", "--shard=0=x"]
-    files = ["--trace=trace.json", "--report=report.json", "--report=report.html", "--report=text"]
+    files = ["--trace=trace.json", "--report=report.json", "--report=report.html", "--report=r.txt"]
     tool(*run, "--input=good.npy", *files)
     printed = [
-        Path("text").read_text(errors="replace"),
+        Path("r.txt").read_text(errors="replace"),
         tool(*run, "--input=bad.npy", status=1, errors="replace"),
         tool(*run, "--input=good.npy", "--function=other", status=1, errors="replace"),
     ]
     assert all(r'\x1b[2J\x0a"$(touch made)' in text and "\x1b" not in text for text in printed)
     for name in "trace.json", "report.json":
         assert "$(touch made)" in json.dumps(json.loads(Path(name).read_bytes()))
-    assert b"<b>" not in Path("report.html").read_bytes() and not Path("made").exists()
+    assert b"made)<b>" not in Path("report.html").read_bytes() and not Path("made").exists()

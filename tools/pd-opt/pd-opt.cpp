@@ -11,6 +11,8 @@
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Support/CommandLine.h"
 #include "ParallelDevice/Support/Files.h"
+#include "ParallelDevice/Support/Pdx.h"
+#include "ParallelDevice/Support/Strings.h"
 #include "ParallelDevice/Support/UserFiles.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -24,6 +26,9 @@ static int optimize(const pd::CommandLine &tool, const std::string &inputPath,
                     const MlirOptMainConfig &config) {
   std::string name = inputPath == "-" ? "<stdin>" : inputPath;
   pd::Result<std::string> source = pd::readProgram(inputPath);
+  if (source && pd::pdx::hasMagic(*source))
+    return tool.report(pd::invalidArgument(
+        pd::quote(name) + " is already compiled; give it to pd-run"));
   if (pd::Status status =
           source ? pdev::prepareSource(*source, name) : source.error();
       !status)

@@ -104,6 +104,7 @@ static Facts getFacts(const CompileRequest &request,
       {"the calls to make",
        strCat("--steps ", options.steps, " --benchmark ", options.timedCalls,
               options.verify ? " --verify" : "")},
+      {"the folder for outputs", quote(options.outputDirectory.value_or(""))},
       {"the checkpoints",
        options.checkpoint
            ? strCat(quote(*options.checkpoint), " every ",
@@ -182,6 +183,10 @@ execute(const Context &context, pdx::File file,
   Result<int64_t> done = resume(context, *executable, options, inputs);
   if (!done)
     return done.error();
+  if (*done == options.steps && getRank(context) == 0)
+    std::fputs("pd-run: note: the checkpoint is of the last step, so there are "
+               "variables but no results\n",
+               stderr);
   Result<std::vector<ParallelTensor>> arguments =
       placeInputs(*executable, std::move(inputs));
   if (!arguments)
@@ -277,11 +282,17 @@ static Result<int> runFile(const CommandLine &commandLine,
             context.joinCluster(options.context.cluster);
         !cluster)
       return cluster.error();
+  if (Status status =
+          getRank(context) == 0 ? checkDestinations(options) : Status();
+      !status)
+    return status.error();
   Result<std::vector<Input>> inputs = readInputs(options.inputs);
   if (!inputs)
     return inputs.error();
 
   Clock::time_point start = Clock::now();
+  if (getRank(context) != 0 && commandLine.getFile() == "-")
+    return invalidArgument("only rank 0 has standard input; name a file");
   Result<std::string> bytes = readProgram(commandLine.getFile());
   if (!bytes)
     return bytes.error();

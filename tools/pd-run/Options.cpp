@@ -143,7 +143,9 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
   if (std::optional<std::string> text = commandLine.get("--gpu-memory-limit")) {
     Result<int64_t> bytes = parseBytes(*text);
     if (!bytes)
-      return bytes.error();
+      return invalidArgument("--gpu-memory-limit needs a positive size, such "
+                             "as 512M or 2GiB, but got " +
+                             quote(*text));
     options.context.gpuMemoryLimit = *bytes;
   }
   if (std::optional<std::string> text = commandLine.get("--timeout")) {

@@ -11,11 +11,31 @@
 #include "ParallelDevice/Support/Printer.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include <cerrno>
 #include <filesystem>
+#include <unistd.h>
 
 using namespace pd;
 using namespace pd::run;
 using namespace pd::runtime;
+
+Status run::checkDestinations(const RunOptions &options) {
+  if (options.checkpoint)
+    if (Result<PendingFile> file = PendingFile::open(*options.checkpoint);
+        !file)
+      return file.error();
+  if (!options.outputDirectory)
+    return {};
+  // The folder itself is made only when there is something to put in it.
+  std::filesystem::path folder =
+      std::filesystem::path(".") / *options.outputDirectory;
+  while (access((folder / ".").c_str(), W_OK) != 0) {
+    if (errno != ENOENT || folder == ".")
+      return systemError("write into", *options.outputDirectory);
+    folder = folder.parent_path();
+  }
+  return {};
+}
 
 Status run::saveOutputs(std::span<const Output> outputs,
                         const std::string &directory) {

@@ -7,9 +7,13 @@
 #ifndef PARALLELDEVICE_TOOLS_PD_RUN_OUTPUTS_H
 #define PARALLELDEVICE_TOOLS_PD_RUN_OUTPUTS_H
 
+#include "Options.h"
 #include "ParallelDevice/Runtime/Outputs.h"
 
 namespace pd::run {
+
+/// Fails now if a long run would find at its end that it cannot write.
+Status checkDestinations(const RunOptions &options);
 
 /// Replaces no file until all have been written.
 Status saveOutputs(std::span<const runtime::Output> outputs,

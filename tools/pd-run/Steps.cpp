@@ -9,11 +9,27 @@
 #include "ParallelDevice/Runtime/Checkpoint.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include <set>
+
 using namespace pd;
 using namespace pd::runtime;
 using namespace pd::run;
 
 static TensorSpec getStepType() { return {ElementType::I64, {}}; }
+
+static Status checkIsOfProgram(const Checkpoint &saved, const std::string &path,
+                               const pdx::File &file) {
+  std::set<std::string> variables;
+  for (size_t i = 0; i < file.arguments.size(); ++i)
+    if (file.arguments[i].isVariable)
+      variables.insert(strCat("arg_", i));
+  for (const std::string &name : saved.getArrayNames())
+    if (name.starts_with("arg_") &&
+        !variables.contains(name.substr(0, name.find('.'))))
+      return invalidArgument(strCat(quote(path), " holds ", quote(name),
+                                    ", which is no variable of this program"));
+  return {};
+}
 
 Result<int64_t> run::resume(const Context &context,
                             const Executable &executable,
@@ -33,6 +49,9 @@ Result<int64_t> run::resume(const Context &context,
       return status.error();
   if (!saved)
     return 0;
+  if (Status status = checkIsOfProgram(*saved, path, executable.getFile());
+      !status)
+    return status.error();
 
   for (size_t i = 0; i < inputs.size(); ++i) {
     const pdx::Parameter &parameter = executable.getFile().arguments[i];

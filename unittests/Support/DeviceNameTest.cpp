@@ -57,11 +57,13 @@ TEST(DeviceName, MatchesAndMerges) {
 
 TEST(DeviceName, OrdersByNumber) { EXPECT_LT(name("CPU:2"), name("CPU:10")); }
 
-TEST(DeviceName, OnlyLocalCpusExist) {
+TEST(DeviceName, OnlyBuiltInTypesExist) {
   EXPECT_OK(checkDeviceExists(name("CPU:4095").completed()));
   EXPECT_FAILS(checkDeviceExists(name("TPU:0").completed()),
                "unknown device 'TPU:0'; the devices are CPU:0 to CPU:4095");
   EXPECT_FALSE(checkDeviceExists(name("CPU:4096").completed()));
-  EXPECT_FALSE(checkDeviceExists(name("/job:worker").completed()));
+  EXPECT_OK(checkDeviceExists(name("/job:worker").completed()));
+  EXPECT_FALSE(checkDeviceExists(name("/job:worker/replica:1").completed()));
+  EXPECT_FALSE(checkDeviceExists(name("/job:localhost/task:1").completed()));
   EXPECT_FALSE(checkDeviceExists(name("CPU:0")));
 }

@@ -37,6 +37,7 @@ public:
 
   /// The one value, or that of each component if they differed.
   Result<std::vector<HostView>> read(const std::string &name) const;
+  std::vector<std::string> getArrayNames() const { return archive.getNames(); }
   /// For tasks to agree on.
   std::string getFingerprint() const { return archive.getFingerprint(); }
 
