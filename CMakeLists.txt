@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 # pip uses no preset, and clang builds the compiler several times faster than GCC.
-if(SKBUILD AND NOT DEFINED ENV{CXX})
+if(SKBUILD AND NOT PDEV_GIVEN_CXX)
   find_program(CMAKE_CXX_COMPILER NAMES clang++-22 c++)
 endif()
 # LLVM's package files need C.

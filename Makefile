@@ -5,8 +5,8 @@ CMAKE_BUILD := cmake --build $(BUILD)
 EXAMPLE := examples/data-parallel
 
 WITH_TOOLS := PATH="$(CURDIR)/$(BUILD)/bin:$$PATH" PDEV_CACHE_DIR="$(CURDIR)/$(BUILD)/test/cache"
-PYTEST := $(WITH_TOOLS) PYTHONPATH=test $(BUILD)/tensorflow/bin/python -B -m pytest -q --tb=short \
-  --disable-warnings -p no:cacheprovider
+PYTEST := $(WITH_TOOLS) PYTHONPATH="$(CURDIR)/test" $(BUILD)/tensorflow/bin/python -B \
+  -m pytest -q --tb=short --disable-warnings -p no:cacheprovider
 
 .PHONY: all setup configure demo python test test-python test-sanitizers test-tensorflow \
   test-fuzzers fuzz packages test-packages test-wheel test-clean-root \
@@ -36,13 +36,13 @@ test-sanitizers: all
 test-fuzzers: configure
 	@scripts/install-packages.sh sanitizers
 	$(CMAKE_BUILD) --target fuzzers
-	/usr/bin/python3 fuzz/run.py $(BUILD)
+	/usr/bin/python3 fuzz/run_fuzzers.py $(BUILD)
 
 fuzz: setup
 	@scripts/install-packages.sh sanitizers
 	cmake --preset fuzz
 	cmake --build $(BUILD)/fuzz-build --target fuzzers
-	/usr/bin/python3 fuzz/run.py $(BUILD)/fuzz-build $(TARGETS) --seconds $(or $(SECONDS),600)
+	/usr/bin/python3 fuzz/run_fuzzers.py $(BUILD)/fuzz-build $(TARGETS) --seconds $(or $(SECONDS),600)
 
 packages: configure
 	@scripts/install-packages.sh packages

@@ -107,8 +107,7 @@ def test_ranks_that_differ(fail, tmp_path):
     message = fail(SUM, SUM, x="x{rank}.npy")
     assert (
         "differ in the type of input 0: /job:worker/task:0 has 2xf32, "
-        "and /job:worker/task:1 has 3xf32"
-        in message
+        "and /job:worker/task:1 has 3xf32" in message
     )
     assert "differ in the plan" in fail(SUM, SUM, "--function=f{rank}")
     for rank, op in enumerate([SUM, SUM, MAX]):

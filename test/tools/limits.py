@@ -95,7 +95,9 @@ PAST = {
     "empty": (typed("tensor<0x4294967296x4294967296xi32>"), "limit of 64 TiB"),
     "computed bytes": (fill(1 << 32, 1 << 32), "too many elements"),
     "sparse": (
-        main("%y = arith.constant sparse<[[0]], [1.0]> : T", "T").replace("T", "tensor<99999999xf32>"),
+        main("%y = arith.constant sparse<[[0]], [1.0]> : T", "T").replace(
+            "T", "tensor<99999999xf32>"
+        ),
         "limit of 16777216 elements",
     ),
     "width": (typed("tensor<2xi1000000>"), "from 1 to 128 bits"),
