@@ -66,6 +66,16 @@ def test_combiners(op, dtype, combine, target):
     check(actual, combine(combine.reduce(a, 1, dtype), a[:, 0]), 0)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("op, winner", [("maximumf", 0.0), ("minimumf", -0.0)])
+def test_zeros_are_ordered(op, winner, target):
+    a = np.full((101, 100), -winner, np.float32)
+    np.fill_diagonal(a, winner)
+    body = f"%s = arith.{op} %a, %out : f32\nlinalg.yield %s : f32"
+    actual = run_generic("i,j->i", body, a, np.full(101, -winner, np.float32), target=target)
+    assert actual.tobytes() == np.float32([winner] * 100 + [-winner]).tobytes()
+
+
 def test_a_reduction_that_is_not_associative_keeps_its_order():
     a, expected = random(20, 9), np.zeros(20, np.float32)
     body = "%s = arith.subf %a, %out : f32\nlinalg.yield %s : f32"

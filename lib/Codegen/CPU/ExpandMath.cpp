@@ -238,6 +238,30 @@ static void computeInF32(Operation *op) {
   result.replaceAllUsesExcept(rounded, rounded);
 }
 
+/// Upstream's expansion of maximumf and minimumf gives the second of two equal
+/// operands, though -0 is less than +0.
+static void orderZeros(Operation *op) {
+  bool isMaximum = isa<arith::MaximumFOp>(op);
+  Value x = op->getOperand(0), y = op->getOperand(1), result = op->getResult(0);
+  if (APFloat constant(0.0);
+      matchPattern(y, m_ConstantFloat(&constant)) &&
+      !(constant.isZero() && constant.isNegative() == isMaximum))
+    return;
+  KernelBuilder b(op->getLoc(), op);
+  b.setInsertionPointAfter(op);
+  Type bits = b.getIntegerType(getElementTypeOrSelf(x).getIntOrFloatBitWidth());
+  if (auto shaped = dyn_cast<ShapedType>(x.getType()))
+    bits = shaped.clone(bits);
+  Value left = arith::BitcastOp::create(b, bits, x),
+        right = arith::BitcastOp::create(b, bits, y);
+  Value merged = isMaximum ? b.createOrFold<arith::AndIOp>(left, right)
+                           : b.createOrFold<arith::OrIOp>(left, right);
+  Value isTie = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, x, y);
+  auto chosen = arith::SelectOp::create(
+      b, isTie, arith::BitcastOp::create(b, x.getType(), merged), result);
+  result.replaceAllUsesExcept(chosen, chosen);
+}
+
 namespace {
 struct ExpandMath : pdev::impl::ExpandMathPassBase<ExpandMath> {
   using Base::Base;
@@ -247,6 +271,10 @@ struct ExpandMath : pdev::impl::ExpandMathPassBase<ExpandMath> {
     if (failed(target))
       return signalPassFailure();
     ModuleOp module = getOperation();
+    module.walk([](Operation *op) {
+      if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+        orderZeros(op);
+    });
     auto forEachFunction = [&](function_ref<Value(Operation *)> expand) {
       module.walk([&](Operation *op) {
         if (getLibraryName(op).empty() ||
