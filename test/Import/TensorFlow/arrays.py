@@ -141,11 +141,10 @@ def test_searches(dynamic):
         ("Fill", [I([-1]), F(0)], "has the negative size -1"),
         ("Fill", [Const([2**30] * 3), F(0)], "too many elements"),
         ("Range", [F(0), F(1), F(0)], "needs a delta"),
-        ("MirrorPad", [X[0, 0], I([[1, 0]])], "mode"),
         ("Tile", [X, Const([1])], "must have 3 entries"),
         ("BroadcastTo", [X, Const([3, 2, 5])], "size 4 to 2"),
         ("Pad", [X[0, 0], I([[-1, 0]])], "cannot pad by -1 and 0"),
-        ("MirrorPad", [X[0, 0], I([[5, 0]])], "cannot mirror 5 elements"),
+        ("MirrorPad", [X[0, 0], I([[1, 0]])], "needs the attribute 'mode'"),
         ("Slice", [X[0, 0], I([3]), Const([3])], "cannot take 3 elements at 3"),
         ("SplitV", [X, Const([2]), Const(0)], "pieces of 2 elements in all"),
         ("GatherNd", [X, I([[2, 4]])], "index 4 is not in [0, 4)"),
@@ -158,3 +157,10 @@ def test_searches(dynamic):
 )
 def test_errors(name, operands, message):
     assert message in reject(name, operands, [F])
+
+
+def test_errors_with_attributes():
+    operands = [X[0, 0], I([[5, 0]])]
+    assert "cannot mirror 5 elements" in reject("MirrorPad", operands, [F], 'mode = "REFLECT"')
+    assert "axis" in reject("Pack", [X, X], [F], "axis = true")
+    assert "255" in reject("Pack", [X, X], [F], "axis = 255 : ui8")

@@ -143,8 +143,9 @@ static Lowered lowerPad(OpImporter &op) {
 
 /// How far from the edge the mirror image begins.
 static int64_t getMirrorOffset(OpImporter &op) {
-  // It has no default.
-  op.getString("mode");
+  // It has no default, and this reports that it is missing.
+  if (!op.getSource()->hasAttr("mode"))
+    op.getString("mode");
   return op.getChoice("mode", {"REFLECT", "SYMMETRIC"}) == 0 ? 1 : 0;
 }
 
