@@ -36,7 +36,8 @@ def get_arrays() -> list[bytes]:
     arrays = [np.eye(2, 3, dtype=">f4").T, np.array(True), np.zeros((0, 2), "u1"), np.arange(70)]
     files = [io.BytesIO() for _ in range(len(arrays) + 2)]
     for index, array in enumerate(arrays):
-        np.lib.format.write_array(files[index], array, (index % 3 + 1, 0))  # type: ignore[no-untyped-call]
+        version = (index % 3 + 1, 0)
+        np.lib.format.write_array(files[index], array, version)  # type: ignore[no-untyped-call]
     np.savez(files[-2], *arrays)
     np.savez_compressed(files[-1], *arrays)
     saved = [path.read_bytes() for path in ROOT.glob("test/Releases/Inputs/*/*.npz")]

@@ -79,7 +79,11 @@ def count_failures(sources: list[Path], flags: Flags, passed: Path) -> int:
     suspects = {owners[int(line) - 1] for line in lines} or set(sources)
     rest = [source for source in sources if source not in suspects]
     parts = [rest, *([source] for source in sorted(suspects))]
-    return sum(count_failures(part, flags, passed) for part in parts if part)
+    failures = sum(count_failures(part, flags, passed) for part in parts if part)
+    if not failures:
+        clashes = re.findall(r"error: (.*) \[", output)
+        print(f"note: {sources[0].parent} would be faster without", *clashes[:5], sep="\n  ")
+    return failures
 
 
 def main() -> int:

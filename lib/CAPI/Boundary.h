@@ -128,6 +128,7 @@ pdev_status_t *give(T **out, const Make &make) noexcept {
 
 template <typename Make>
 pdev_status_t *giveTensor(pdev_tensor_t **out, const Make &make) noexcept {
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `give` catches it.
   return give(out, [&] { return new pdev_tensor_t{{}, take(make())}; });
 }
 

@@ -193,7 +193,7 @@ struct Export : Object {
 
   Tensor value;
   std::vector<int64_t> shape, strides;
-  Managed managed = {};
+  Managed managed = {.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 } // namespace
 

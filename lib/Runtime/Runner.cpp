@@ -237,10 +237,10 @@ Status Runner::run(std::span<Frame> frames, Threads &threads,
   cancellable.reset();
   if (limits.deadline)
     watchdog.disarm();
-  return finishCall(std::move(inCluster));
+  return finishCall(inCluster);
 }
 
-Status Runner::finishCall(Status inCluster) {
+Status Runner::finishCall(const Status &inCluster) {
   collectives.finishCall(/*failed=*/monitor.isCancelled());
   channels.finishCall();
   Status own = monitor.finishCall();

@@ -54,7 +54,7 @@ private:
          const Facts &facts);
   /// Waits for the other tasks, and learns the shapes of their dynamic results.
   Status finishInCluster(std::span<Frame> frames);
-  Status finishCall(Status inCluster);
+  Status finishCall(const Status &inCluster);
 
   Monitor monitor;
   /// Null in one process.

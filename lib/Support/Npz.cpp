@@ -96,8 +96,8 @@ Status Npz::readDirectory() {
     return invalidArgument(
         "this is not a .npz file; save the arrays with np.savez");
   size_t tail = bytes.size() - std::min(bytes.size(), maxTailBytes),
-         end = bytes.substr(tail).rfind(endMagic);
-  if (end == std::string_view::npos || (end += tail) + 22 > bytes.size())
+         found = bytes.substr(tail).rfind(endMagic), end = tail + found;
+  if (found == std::string_view::npos || end + 22 > bytes.size())
     return damaged();
   uint64_t count = readAt<uint16_t>(bytes, end + 10),
            start = readAt<uint32_t>(bytes, end + 16);

@@ -102,12 +102,12 @@ public:
     return convert<Request>(request);
   }
   void wait(Request request) override {
-    auto own = convert<MPI_Request>(request);
+    MPI_Request own = convert<MPI_Request>(request);
     MPI_Wait(&own, MPI_STATUS_IGNORE);
   }
   // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
   bool test(Request request) override {
-    auto own = convert<MPI_Request>(request);
+    MPI_Request own = convert<MPI_Request>(request);
     int isDone = 0;
     MPI_Test(&own, &isDone, MPI_STATUS_IGNORE);
     return isDone != 0;
