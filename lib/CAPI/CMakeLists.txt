@@ -23,6 +23,9 @@ target_link_libraries(pdev_runtime PRIVATE PDCAPI)
 # The runtime's threads may end a moment after its last object.
 target_link_options(pdev_runtime PRIVATE
   LINKER:--version-script=${exports},--gc-sections,-z,nodelete)
+if(PDEV_HAVE_LLD_LINKER)
+  target_link_options(pdev_runtime PRIVATE LINKER:--icf=safe,-O2)
+endif()
 target_include_directories(pdev_runtime INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -75,6 +75,10 @@ target_link_libraries(PDRuntime
 set_source_files_properties(CPU/Combine.cpp PROPERTIES COMPILE_OPTIONS
   "-fopenmp-simd;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
 
+# These run once, so their size matters more than their speed.
+set_property(SOURCE Cluster/ClusterSpec.cpp Compile/CompileCache.cpp Compile/Compiler.cpp
+  Compile/Process.cpp Compile/Verify.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
+
 target_include_directories(PDRuntime SYSTEM PRIVATE ${PDEV_JSON_INCLUDE_DIR})
 set_source_files_properties(Cluster/Cluster.cpp Cluster/LoadMpi.cpp Cluster/MpiBackEnd.cpp
   PROPERTIES COMPILE_DEFINITIONS
