@@ -9,6 +9,8 @@ PRELUDE = """
 import os, signal, sys, threading, time
 import numpy as np, pdev
 from programs import HALVE
+# A shell starts its background jobs with SIGINT ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 device = pdev.ParallelDevice(["CPU:0", "CPU:1"])
 halve = device.replicate(HALVE)
 halve(1.0)
