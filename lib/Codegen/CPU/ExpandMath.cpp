@@ -245,7 +245,7 @@ static void orderZeros(Operation *op) {
   Value x = op->getOperand(0), y = op->getOperand(1), result = op->getResult(0);
   if (APFloat constant(0.0);
       matchPattern(y, m_ConstantFloat(&constant)) &&
-      !(constant.isZero() && constant.isNegative() == isMaximum))
+      (!constant.isZero() || constant.isNegative() != isMaximum))
     return;
   KernelBuilder b(op->getLoc(), op);
   b.setInsertionPointAfter(op);
