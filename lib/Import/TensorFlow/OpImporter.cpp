@@ -133,8 +133,9 @@ StringRef OpImporter::getString(StringRef name) {
   return attribute ? attribute.strref() : "";
 }
 
-size_t OpImporter::getChoice(StringRef name, ArrayRef<StringRef> choices) {
-  auto attribute = getAttribute<StringAttr>(name, /*isRequired=*/false);
+size_t OpImporter::getChoice(StringRef name, ArrayRef<StringRef> choices,
+                             bool isRequired) {
+  auto attribute = getAttribute<StringAttr>(name, isRequired);
   if (!attribute)
     return 0;
   const auto *found = llvm::find(choices, attribute.strref());

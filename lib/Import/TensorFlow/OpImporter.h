@@ -59,8 +59,10 @@ public:
                  std::optional<int64_t> otherwise = std::nullopt);
   SmallVector<int64_t> getInts(StringRef name);
   StringRef getString(StringRef name);
-  /// The place of a string attribute among `choices`; the first is the default.
-  size_t getChoice(StringRef name, ArrayRef<StringRef> choices);
+  /// The place of a string attribute among `choices`. The first is the default,
+  /// unless the attribute is required.
+  size_t getChoice(StringRef name, ArrayRef<StringRef> choices,
+                   bool isRequired = false);
   /// For attributes that do not affect the results.
   void ignore(ArrayRef<StringRef> names);
 

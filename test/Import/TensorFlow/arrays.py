@@ -145,6 +145,12 @@ def test_searches(dynamic):
         ("BroadcastTo", [X, Const([3, 2, 5])], "size 4 to 2"),
         ("Pad", [X[0, 0], I([[-1, 0]])], "cannot pad by -1 and 0"),
         ("MirrorPad", [X[0, 0], I([[1, 0]])], "needs the attribute 'mode'"),
+        ("CollectiveReduceV2", [X, *[Const(1)] * 3], "needs the attribute 'merge_op'"),
+        (
+            "ImageProjectiveTransformV2",
+            [X[None], np.zeros((1, 8), F), Const([2, 2])],
+            "needs the attribute 'interpolation'",
+        ),
         ("Slice", [X[0, 0], I([3]), Const([3])], "cannot take 3 elements at 3"),
         ("SplitV", [X, Const([2]), Const(0)], "pieces of 2 elements in all"),
         ("GatherNd", [X, I([[2, 4]])], "index 4 is not in [0, 4)"),
@@ -164,3 +170,6 @@ def test_errors_with_attributes():
     assert "cannot mirror 5 elements" in reject("MirrorPad", operands, [F], 'mode = "REFLECT"')
     assert "axis" in reject("Pack", [X, X], [F], "axis = true")
     assert "255" in reject("Pack", [X, X], [F], "axis = 255 : ui8")
+    operands = [X, *[Const(1)] * 3]
+    message = reject("CollectiveReduceV2", operands, [F], 'merge_op = "Add"')
+    assert "needs the attribute 'final_op'" in message

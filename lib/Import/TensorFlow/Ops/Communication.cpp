@@ -43,17 +43,17 @@ static Lowered lowerReduce(OpImporter &op) {
   Reduction kinds[] = {Reduction::Sum, Reduction::Prod,
                        input.isUnsigned ? Reduction::UMin : Reduction::Min,
                        input.isUnsigned ? Reduction::UMax : Reduction::Max};
-  Reduction kind =
-      kinds[op.getChoice("merge_op", {"Add", "Mul", "Min", "Max"})];
+  Reduction kind = kinds[op.getChoice("merge_op", {"Add", "Mul", "Min", "Max"},
+                                      /*isRequired=*/true)];
   Tensor result = input.like(KeyedAllReduceOp::create(
       op, input, kind, keys.groupSize, keys.groupKey, keys.instanceKey));
-  if (op.getChoice("final_op", {"Id", "Div"}) == 0)
+  if (op.getChoice("final_op", {"Id", "Div"}, /*isRequired=*/true) == 0)
     return result;
   Scalar count = convert(keys.groupSize, input.getElementType());
   return op.map(result, [&](ArrayRef<Scalar> x) { return x[0] / count; });
 }
 
-static Lowered lowerGather(OpImporter &op) {
+static Lowered lowerAllGather(OpImporter &op) {
   PDEV_TRY(keys, getKeys(op));
   if (failed(op.requireRank(0, 1)))
     return failure();
@@ -141,10 +141,10 @@ OpFamily mlir::pdev::tf::getCommunicationOps() {
       "Communication",
       {
           {"CollectiveReduceV2", "Tiiiv*->T", Numbers, lowerReduce},
-          {"CollectiveGatherV2", "Tiiiv*->T", AllTypes, lowerGather},
+          {"CollectiveGatherV2", "Tiiiv*->T", AllTypes, lowerAllGather},
           {"CollectiveAllToAllV2", "Tiiiv*->T", AllTypes, lowerAllToAll},
           {"CollectiveReduce", "T->T", Numbers, lowerReduce},
-          {"CollectiveGather", "T->T", AllTypes, lowerGather},
+          {"CollectiveGather", "T->T", AllTypes, lowerAllGather},
           {"CollectiveBcastSend", "T->T", AllTypes, lowerBroadcastSend},
           {"CollectiveBcastSendV2", "Tiii->T", AllTypes, lowerBroadcastSend},
           {"CollectiveBcastRecvV2", "iiii->T", AllTypes, lowerBroadcastRecv},

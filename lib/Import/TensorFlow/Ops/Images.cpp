@@ -122,7 +122,8 @@ static Scalar bringInside(const Scalar &at, const Scalar &size, Fill fill) {
 }
 
 static Lowered lowerProjectiveTransform(OpImporter &op) {
-  bool isNearest = op.getChoice("interpolation", {"NEAREST", "BILINEAR"}) == 0;
+  bool isNearest = op.getChoice("interpolation", {"NEAREST", "BILINEAR"},
+                                /*isRequired=*/true) == 0;
   auto fill = static_cast<Fill>(
       op.getChoice("fill_mode", {"CONSTANT", "REFLECT", "WRAP", "NEAREST"}));
   if (failed(op.requireRank(0, 4, 4)) || failed(op.requireRank(1, 2, 2)))

@@ -143,10 +143,7 @@ static Lowered lowerPad(OpImporter &op) {
 
 /// How far from the edge the mirror image begins.
 static int64_t getMirrorOffset(OpImporter &op) {
-  // It has no default, and this reports that it is missing.
-  if (!op.getSource()->hasAttr("mode"))
-    op.getString("mode");
-  return op.getChoice("mode", {"REFLECT", "SYMMETRIC"}) == 0 ? 1 : 0;
+  return op.getChoice("mode", {"SYMMETRIC", "REFLECT"}, /*isRequired=*/true);
 }
 
 static LogicalResult requireMirrorFits(OpImporter &op, const Padding &padding,
