@@ -30,7 +30,7 @@ void fuzz(std::string_view input) {
     require(mesh->getDeviceCount() >= 1 &&
             mesh->getDeviceCount() <= maxDeviceCount);
   (void)ArgumentLayout::parse(input);
-  if (Result<int64_t> bytes = parseBytes(input))
+  if (Result<int64_t> bytes = parseBytes("", input))
     require(*bytes > 0);
   if (Result<TensorSpec> type = TensorSpec::parse(input)) {
     Result<TensorSpec> again = TensorSpec::parse(type->str());

@@ -88,7 +88,7 @@ Result<ArgumentLayout> ArgumentLayout::parse(std::string_view text) {
   return layout;
 }
 
-Result<int64_t> pd::parseBytes(std::string_view text) {
+Result<int64_t> pd::parseBytes(std::string_view flag, std::string_view text) {
   std::string_view unit = text;
   int64_t bytes = consumeNumber(unit).value_or(0);
   unit = trim(unit);
@@ -100,8 +100,8 @@ Result<int64_t> pd::parseBytes(std::string_view text) {
       bytes = 0;
   }
   if (bytes == 0 || !unit.empty())
-    return invalidArgument("--memory-limit needs a positive size, such as "
-                           "1000000, 512M or 2GiB, but got " +
-                           quote(text));
+    return invalidArgument(strCat(
+        flag, " needs a positive size, such as 1000000, 512M or 2GiB, but got ",
+        quote(text)));
   return bytes;
 }

@@ -93,7 +93,7 @@ Status Plan::checkUsage(const CommandLine &commandLine) {
       if (Result<MeshShape> shape = MeshShape::parse(value); !shape)
         return shape.error();
     } else if (name == "--memory-limit") {
-      if (Result<int64_t> bytes = parseBytes(value); !bytes)
+      if (Result<int64_t> bytes = parseBytes(name, value); !bytes)
         return bytes.error();
     } else if (name == "--shard" && value != "auto") {
       Result<ArgumentLayout> layout = ArgumentLayout::parse(value);
@@ -136,7 +136,7 @@ Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
     }
   }
   if (std::optional<std::string> text = commandLine.get("--memory-limit")) {
-    Result<int64_t> bytes = parseBytes(*text);
+    Result<int64_t> bytes = parseBytes("--memory-limit", *text);
     if (!bytes)
       return bytes.error();
     plan.memoryLimit = *bytes;

@@ -141,11 +141,9 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
     options.context.threadCount = *count;
   }
   if (std::optional<std::string> text = commandLine.get("--gpu-memory-limit")) {
-    Result<int64_t> bytes = parseBytes(*text);
+    Result<int64_t> bytes = parseBytes("--gpu-memory-limit", *text);
     if (!bytes)
-      return invalidArgument("--gpu-memory-limit needs a positive size, such "
-                             "as 512M or 2GiB, but got " +
-                             quote(*text));
+      return bytes.error();
     options.context.gpuMemoryLimit = *bytes;
   }
   if (std::optional<std::string> text = commandLine.get("--timeout")) {

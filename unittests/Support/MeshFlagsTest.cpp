@@ -33,9 +33,10 @@ TEST(MeshFlags, Layouts) {
 }
 
 TEST(MeshFlags, Bytes) {
-  EXPECT_EQ(take(parseBytes("1000")), 1000);
-  EXPECT_EQ(take(parseBytes("512M")), 512 << 20);
-  EXPECT_EQ(take(parseBytes("2GiB")), int64_t{2} << 30);
+  EXPECT_EQ(take(parseBytes("--size", "1000")), 1000);
+  EXPECT_EQ(take(parseBytes("--size", "512M")), 512 << 20);
+  EXPECT_EQ(take(parseBytes("--size", "2GiB")), int64_t{2} << 30);
   for (const char *text : {"", "0", "-1", "1.5G", "M", "1X", "9999999999T"})
-    EXPECT_FAILS(parseBytes(text), "positive size") << text;
+    EXPECT_FAILS(parseBytes("--size", text), "--size needs a positive size")
+        << text;
 }

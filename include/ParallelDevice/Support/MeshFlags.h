@@ -34,8 +34,8 @@ struct ArgumentLayout {
 };
 
 /// Reads a positive number of bytes, or of `K`, `M`, `G` or `T`, which are
-/// powers of 1024.
-Result<int64_t> parseBytes(std::string_view text);
+/// powers of 1024. An error names `flag`.
+Result<int64_t> parseBytes(std::string_view flag, std::string_view text);
 
 } // namespace pd
 

@@ -56,7 +56,7 @@ static void setX86Level(CpuTarget &target, StringRef cpu) {
 
 static bool applyOption(CpuTarget &target, StringRef option) {
   if (auto [cache, text] = option.split('='); cache == "l1" || cache == "l2") {
-    pd::Result<int64_t> bytes = pd::parseBytes(text);
+    pd::Result<int64_t> bytes = pd::parseBytes(cache, text);
     (cache == "l1" ? target.l1Bytes : target.l2Bytes) = bytes ? *bytes : 0;
     return bytes && *bytes >= 256 && *bytes <= 1 << 30;
   }
