@@ -29,7 +29,7 @@ struct Dtype {
   std::string_view code, name;
 };
 
-struct Header {
+struct NpyHeader {
   TensorSpec type;
   bool bigEndian = false;
   bool fortranOrder = false;
@@ -84,7 +84,7 @@ private:
 };
 } // namespace
 
-static constexpr std::string_view magic = "\x93NUMPY";
+static constexpr std::string_view npyMagic = "\x93NUMPY";
 static constexpr size_t maxHeaderEnd = 1 << 20;
 
 /// In the order of `ElementType`.
@@ -108,7 +108,7 @@ std::string_view pd::getNumPyName(ElementType type) {
   return dtypes[static_cast<size_t>(type)].name;
 }
 
-static Status parseDescr(std::string_view descr, Header &header) {
+static Status parseDescr(std::string_view descr, NpyHeader &header) {
   std::string_view code = descr;
   header.bigEndian = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0)
@@ -128,7 +128,7 @@ static Status parseDescr(std::string_view descr, Header &header) {
                       "bool, an integer type or a float of up to 64 bits")};
 }
 
-static Result<Header> parseDictionary(std::string_view text) {
+static Result<NpyHeader> parseDictionary(std::string_view text) {
   Error malformed =
       invalidArgument("the header is malformed; save it again with np.save");
   std::optional<std::string_view> descr;
@@ -159,7 +159,7 @@ static Result<Header> parseDictionary(std::string_view text) {
   if (!descr || !fortranOrder || !shape)
     return malformed;
 
-  Header header;
+  NpyHeader header;
   header.fortranOrder = *fortranOrder;
   header.type.shape = std::move(*shape);
   if (Status status = parseDescr(*descr, header); !status)
@@ -178,11 +178,11 @@ static Error explainMissingMagic(std::string_view bytes) {
              "not a .npy file; save the array with np.save"));
 }
 
-static Result<Header> parseHeader(std::string_view bytes) {
+static Result<NpyHeader> parseHeader(std::string_view bytes) {
   Error truncated = invalidArgument(
       "the file is truncated in its header; save it again with np.save");
   std::string_view rest = bytes;
-  if (!consumePrefix(rest, magic))
+  if (!consumePrefix(rest, npyMagic))
     return explainMissingMagic(bytes);
   if (rest.size() < 6)
     return truncated;
@@ -194,13 +194,13 @@ static Result<Header> parseHeader(std::string_view bytes) {
 
   size_t lengthWidth = version == 1 ? 2 : 4, length = 0;
   std::memcpy(&length, &rest[2], lengthWidth);
-  size_t start = magic.size() + 2 + lengthWidth;
+  size_t start = npyMagic.size() + 2 + lengthWidth;
   if (start + length > maxHeaderEnd)
     return invalidArgument(
         "the header is over 1 MiB long; save a plain array with np.save");
   if (start + length > bytes.size())
     return truncated;
-  Result<Header> header = parseDictionary(bytes.substr(start, length));
+  Result<NpyHeader> header = parseDictionary(bytes.substr(start, length));
   if (header)
     header->dataOffset = start + length;
   return header;
@@ -226,7 +226,7 @@ static std::string toRowMajor(const TensorSpec &type, std::string_view data) {
 }
 
 Result<HostTensor> pd::decodeNpy(std::string bytes) {
-  Result<Header> header = parseHeader(bytes);
+  Result<NpyHeader> header = parseHeader(bytes);
   if (!header)
     return header.error();
   const TensorSpec &type = header->type;
@@ -254,7 +254,7 @@ Result<HostTensor> pd::decodeNpy(std::string bytes) {
 }
 
 Result<HostView> pd::viewNpy(const FileBytes &file) {
-  Result<Header> header = parseHeader(file.bytes);
+  Result<NpyHeader> header = parseHeader(file.bytes);
   if (!header)
     return header.error();
   size_t size = *header->type.getByteSize();
@@ -276,10 +276,10 @@ std::string pd::encodeNpyHeader(const TensorSpec &type) {
              "', 'fortran_order': False, 'shape': (", strJoin(type.shape, ", "),
              type.shape.size() == 1 ? "," : "", "), }");
   // The data starts at a multiple of 64. `maxRank` keeps version 1 sufficient.
-  size_t start = magic.size() + 4;
+  size_t start = npyMagic.size() + 4;
   header.append(63 - (start + header.size()) % 64, ' ');
   header += '\n';
-  return strCat(magic, '\1', '\0', static_cast<char>(header.size() & 255),
+  return strCat(npyMagic, '\1', '\0', static_cast<char>(header.size() & 255),
                 static_cast<char>(header.size() >> 8), header);
 }
 

@@ -28,7 +28,8 @@ static ArrayRef<int64_t> getShape(Value tensor) {
 }
 
 /// Null unless both are known integers.
-static TypedAttr combine(Reduction reduction, TypedAttr lhs, TypedAttr rhs) {
+static TypedAttr foldReduction(Reduction reduction, TypedAttr lhs,
+                               TypedAttr rhs) {
   auto left = dyn_cast_or_null<IntegerAttr>(lhs),
        right = dyn_cast_or_null<IntegerAttr>(rhs);
   if (!left || !right)
@@ -96,7 +97,7 @@ static TypedAttr evaluate(Evaluator &evaluator, ScatterOp op,
     llvm::append_range(at, indices.drop_front(op.getNumCoordinates()));
     TypedAttr update = evaluator.getElement(op.getUpdates(), at);
     std::optional<Reduction> reduction = op.getReduction();
-    current = reduction ? combine(*reduction, current, update) : update;
+    current = reduction ? foldReduction(*reduction, current, update) : update;
   }
   return current;
 }
@@ -115,8 +116,8 @@ static TypedAttr evaluate(Evaluator &evaluator, ScanOp op,
   for (int64_t index : llvm::seq(length)) {
     at[op.getAxis()] = index;
     if (index == own ? !op.getExclusive() : (index > own) == op.getReverse())
-      total =
-          combine(reduction, total, evaluator.getElement(op.getInput(), at));
+      total = foldReduction(reduction, total,
+                            evaluator.getElement(op.getInput(), at));
   }
   return total;
 }

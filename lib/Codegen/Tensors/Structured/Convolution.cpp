@@ -39,9 +39,9 @@ struct Convolution {
 };
 
 /// Every `step`th element of one dimension.
-struct Slice {
-  Slice(ImplicitLocOpBuilder &b, Value tensor, size_t dim, int64_t first,
-        int64_t step)
+struct StridedSlice {
+  StridedSlice(ImplicitLocOpBuilder &b, Value tensor, size_t dim, int64_t first,
+               int64_t step)
       : sizes(tensor::getMixedSizes(b, b.getLoc(), tensor)),
         offsets(sizes.size(), b.getIndexAttr(0)),
         steps(sizes.size(), b.getIndexAttr(1)),
@@ -153,8 +153,8 @@ static Value accumulatePhases(ImplicitLocOpBuilder &b, const Convolution &whole,
     int64_t phase = llvm::mod(start, period);
     if (phase >= getShape(sums)[resultDim])
       continue;
-    Slice taps(b, whole.kernel, kernelDim, tap, tapStep);
-    Slice outputs(b, sums, resultDim, phase, period);
+    StridedSlice taps(b, whole.kernel, kernelDim, tap, tapStep);
+    StridedSlice outputs(b, sums, resultDim, phase, period);
     int64_t low = (start - phase) / period;
     int64_t high = outputs.count + (taps.count - 1) * dilation - size - low;
     Convolution part = whole;

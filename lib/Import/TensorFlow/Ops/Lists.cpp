@@ -127,12 +127,12 @@ static Lowered lowerStack(OpImporter &op) {
   return all.items;
 }
 
-static Lowered lowerGather(OpImporter &op) {
+static Lowered lowerListGather(OpImporter &op) {
   PDEV_TRY(all, stackAll(op, 2));
   return gather(op, all.items, op.operands[1], 0, 0);
 }
 
-static Lowered lowerConcat(OpImporter &op) {
+static Lowered lowerListConcat(OpImporter &op) {
   PDEV_TRY(all, stackAll(op, 1, nullptr, /*numUneven=*/1));
   if (all.items.getRank() < 2)
     return op.error() << "cannot join scalars";
@@ -155,7 +155,7 @@ static Lowered lowerConcat(OpImporter &op) {
   return SmallVector<Tensor>{kept, lengths};
 }
 
-static Lowered lowerSplit(OpImporter &op) {
+static Lowered lowerListSplit(OpImporter &op) {
   Tensor rows = op.operands[0];
   if (failed(op.requireRank(0, 1)) || failed(op.requireRank(2, 1, 1)))
     return failure();
@@ -291,9 +291,9 @@ OpFamily mlir::pdev::tf::getListOps() {
               {"TensorListStack", "li->T", AllTypes, lowerStack},
               {"TensorListLength", "l->i", AllTypes, lowerLength},
               {"TensorListElementShape", "l->i", AllTypes, lowerElementShape},
-              {"TensorListSplit", "Tii->l", AllTypes, lowerSplit},
-              {"TensorListGather", "lii->T", AllTypes, lowerGather},
-              {"TensorListConcatV2", "lii->Ti", AllTypes, lowerConcat},
+              {"TensorListSplit", "Tii->l", AllTypes, lowerListSplit},
+              {"TensorListGather", "lii->T", AllTypes, lowerListGather},
+              {"TensorListConcatV2", "lii->Ti", AllTypes, lowerListConcat},
               {"TensorListScatterIntoExistingList", "lTi->l", AllTypes,
                lowerScatter},
               {"OptionalNone", "->l", AllTypes,

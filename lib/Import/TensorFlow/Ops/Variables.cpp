@@ -62,7 +62,7 @@ static Lowering assignment(Scalar (*update)(Scalar, Scalar)) {
   };
 }
 
-static Lowered lowerGather(OpImporter &op) {
+static Lowered lowerResourceGather(OpImporter &op) {
   // TensorFlow checks the indices, whatever this says.
   op.ignore({"validate_indices"});
   PDEV_TRY(source, readVariable(op, 0, op.getResultType().getElementType()));
@@ -114,7 +114,7 @@ OpFamily mlir::pdev::tf::getVariableOps() {
           {"AssignSubVariableOp", "vT->", Numbers,
            assignment([](Scalar x, Scalar y) { return x - y; })},
 
-          {"ResourceGather", "vi->T", AllTypes, lowerGather},
+          {"ResourceGather", "vi->T", AllTypes, lowerResourceGather},
           {"ResourceScatterUpdate", "viT->", AllTypes, rowScatter({})},
           {"ResourceScatterAdd", "viT->", Numbers, rowScatter({Sum})},
           {"ResourceScatterSub", "viT->", Numbers, rowScatter(subtract)},
