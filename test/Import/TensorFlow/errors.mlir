@@ -111,3 +111,14 @@ func.func @lonely_recv(%x: tensor<4xf32>) {
 func.func @variable(%v: tensor<*x!tf_type.resource>) {
   return
 }
+
+// -----
+
+func.func @replicas_of_two_types(%x: tensor<4xi64>, %y: tensor<4xf32>) {
+  // expected-error @below {{needs inputs of one rank and element type}}
+  "tf_device.replicate"(%x, %y) ({
+  ^bb0(%local: tensor<4xf32>):
+    "tf_device.return"() : () -> ()
+  }) {n = 2 : i32} : (tensor<4xi64>, tensor<4xf32>) -> ()
+  return
+}

@@ -32,12 +32,14 @@ static void unpack(OpImporter &op, MeshOp mesh, const Tensor &local,
     results.push_back(local.like(component));
 }
 
-static LogicalResult requireOneRank(OpImporter &op, ArrayRef<Tensor> inputs) {
+static LogicalResult requireAlike(OpImporter &op, ArrayRef<Tensor> inputs) {
   if (llvm::all_of(inputs, [&](const Tensor &input) {
-        return input.getRank() == inputs.front().getRank();
+        return input.getRank() == inputs.front().getRank() &&
+               input.isUnsigned == inputs.front().isUnsigned &&
+               input.getElementType() == inputs.front().getElementType();
       }))
     return success();
-  return op.error() << "needs inputs of one rank";
+  return op.error() << "needs inputs of one rank and element type";
 }
 
 static Lowered lowerReplicatedInput(OpImporter &op) {
@@ -46,7 +48,7 @@ static Lowered lowerReplicatedInput(OpImporter &op) {
   if (op.getBool("is_packed"))
     return op.operands.front();
   PDEV_TRY(mesh, op.state.getMesh(op.operands.size(), op.getLoc()));
-  if (failed(requireOneRank(op, op.operands)))
+  if (failed(requireAlike(op, op.operands)))
     return failure();
   return pack(op, mesh, op.operands);
 }
@@ -94,7 +96,7 @@ static Lowered lowerReplicate(OpImporter &op) {
   for (; rest.size() >= count && arguments.size() + rest.size() > numArguments;
        rest = rest.drop_front(count)) {
     ArrayRef<Tensor> inputs = rest.take_front(count);
-    if (failed(requireOneRank(op, inputs)))
+    if (failed(requireAlike(op, inputs)))
       return failure();
     arguments.push_back(pack(op, mesh, inputs));
   }
@@ -162,6 +164,5 @@ OpFamily mlir::pdev::tf::getDeviceOps() {
           {"TPUReplicatedInput", "TT*->T", AllTypes, lowerReplicatedInput},
           {"TPUReplicatedOutput", "T->TT*", AllTypes, lowerReplicatedOutput},
           {"CrossReplicaSum", "Ti->T", Numbers, lowerCrossReplicaSum},
-
       }};
 }
