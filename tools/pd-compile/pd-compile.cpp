@@ -72,6 +72,24 @@ static pd::Status readOptions(const pd::CommandLine &commandLine,
   return {};
 }
 
+/// MLIR's reader trusts much of what bytecode says, and the parsers of some of
+/// its ops go on after an error. So a fault here is blamed on the input.
+static OwningOpRef<ModuleOp> parse(const llvm::SourceMgr &sources,
+                                   MLIRContext &context) {
+  setCrashReason(
+      isBytecode(*sources.getMemoryBuffer(sources.getMainFileID()))
+          ? "the bytecode is damaged; write it again, or give the text"
+          : nullptr);
+  ScopedDiagnosticHandler watcher(&context, [](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      setCrashReason("the program cannot be read past that error");
+    return failure();
+  });
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  setCrashReason(nullptr);
+  return module;
+}
+
 static FailureOr<Compilation> compileSource(StringRef source, StringRef name,
                                             CompileOptions options,
                                             bool showsProgress) {
@@ -86,11 +104,7 @@ static FailureOr<Compilation> compileSource(StringRef source, StringRef name,
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source, name),
                              SMLoc());
   MessagePrinter messages(&context, sources, progress, options.plan.strict);
-  // MLIR's reader trusts much of what bytecode says.
-  if (isBytecode(llvm::MemoryBufferRef(source, name)))
-    setCrashReason("the bytecode is damaged; write it again, or give the text");
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
-  setCrashReason(nullptr);
+  OwningOpRef<ModuleOp> module = parse(sources, context);
   if (!module)
     return failure();
   FailureOr<Compilation> output = compile(*module, options);
