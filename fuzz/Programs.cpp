@@ -11,12 +11,12 @@
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "mlir/Bytecode/BytecodeReader.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/MemoryBufferRef.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 
@@ -33,8 +33,10 @@ struct Session {
 
   Session() {
     DialectRegistry registry;
-    registry.insert<func::FuncDialect, linalg::LinalgDialect, pdev::PdevDialect,
-                    scf::SCFDialect>();
+    // A dialect that a pass loads later would free the names of its ops.
+    registerAllDialects(registry);
+    registerAllExtensions(registry);
+    registry.insert<pdev::PdevDialect>();
     pdev::registerTensorFlowDialects(registry);
     context.appendDialectRegistry(registry);
     context.allowUnregisteredDialects();
@@ -57,14 +59,27 @@ struct Session {
 };
 } // namespace
 
+/// libFuzzer mutates only the inputs that have shown it something new. In a
+/// build without coverage, that is an op that no other valid input has.
+[[gnu::section("__libfuzzer_extra_counters"),
+  gnu::used]] static uint8_t seenOps[4096];
+
 void fuzz(std::string_view input) {
   Session &session = Session::get();
   OwningOpRef<ModuleOp> module = session.parse(std::string(input));
   if (!module)
     return;
+  SmallVector<uint64_t> ops;
+  module->walk([&](Operation *op) {
+    if (op->getDialect())
+      ops.push_back(llvm::xxh3_64bits(op->getName().getStringRef()));
+  });
   PassManager passes(&session.context);
   pdev::buildImportPipeline(passes, {});
   require(failed(passes.run(*module)) == session.hasError);
+  if (!session.hasError)
+    for (uint64_t op : ops)
+      seenOps[op % std::size(seenOps)] = 1;
 }
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -74,12 +89,15 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
                                           size_t room, unsigned seed) {
   Session &session = Session::get();
+  std::string text(data, data + size);
+  // The parsers of linalg's ops are not ours, and some crash after an error.
+  bool keepsSyntax = StringRef(text).contains(" linalg.");
   OwningOpRef<ModuleOp> module =
-      seed % 4 == 0 ? nullptr : session.parse({data, data + size});
+      seed % 4 == 0 && !keepsSyntax ? nullptr : session.parse(text);
   if (!module)
-    return LLVMFuzzerMutate(data, size, room);
+    return keepsSyntax ? size : LLVMFuzzerMutate(data, size, room);
   mutate(*module, seed);
-  std::string text;
+  text.clear();
   llvm::raw_string_ostream stream(text);
   module->print(stream, OpPrintingFlags().printGenericOpForm());
   return text.size() <= room ? text.copy(reinterpret_cast<char *>(data), room)
