@@ -91,6 +91,21 @@ static Location getUserFrame(Location loc) {
   return found;
 }
 
+/// MLIR's verifier allows any order, and so cycles, inside an unknown op.
+static LogicalResult verifyOrder(ModuleOp module) {
+  DenseSet<Operation *> done;
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
+    for (Value operand : op->getOperands())
+      if (Operation *producer = operand.getDefiningOp();
+          producer && !producer->getParentOp()->isRegistered() &&
+          !done.contains(producer))
+        return op->emitOpError("uses a value before its definition");
+    done.insert(op);
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
 namespace {
 struct FlattenGraphs : pdev::impl::FlattenGraphsPassBase<FlattenGraphs> {
   void runOnOperation() override {
@@ -101,6 +116,8 @@ struct FlattenGraphs : pdev::impl::FlattenGraphsPassBase<FlattenGraphs> {
       if (hasName(op, "tf_executor.graph"))
         graphs.push_back(op);
     });
+    if (failed(verifyOrder(getOperation())))
+      return signalPassFailure();
     for (Operation *graph : graphs)
       if (failed(flatten(graph)))
         return signalPassFailure();

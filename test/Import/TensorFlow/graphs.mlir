@@ -27,3 +27,16 @@ func.func @version_one(%x: tensor<f32>, %p: tensor<i1>) {
   }
   return
 }
+
+// -----
+
+func.func @cycle() -> tensor<f32> {
+  %r = tf_executor.graph {
+    %y, %done = tf_executor.island {
+      // expected-error @below {{uses a value before its definition}}
+      tf_executor.yield %y : tensor<f32>
+    }
+    tf_executor.fetch %y : tensor<f32>
+  }
+  return %r : tensor<f32>
+}
