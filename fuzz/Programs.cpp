@@ -51,7 +51,9 @@ struct Session {
     if (isBytecode(llvm::MemoryBufferRef(text, "")) ||
         !pdev::prepareSource(text, ""))
       return {};
-    return parseSourceString<ModuleOp>(text, &context);
+    // The parser can succeed after its lexer has reported an error.
+    OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, &context);
+    return hasError ? nullptr : std::move(module);
   }
 
   MLIRContext context{MLIRContext::Threading::DISABLED};

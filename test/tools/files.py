@@ -137,10 +137,15 @@ def test_a_device_that_never_ends():
     assert "error" in tool("pd-run", "/dev/zero", status=1)
 
 
-def test_a_syntax_error_that_mlir_does_not_survive():
-    source = """func.func @main(%x: memref<2x2xf32>) {
-      linalg.transpose ins(%x : memref<2x2xf32>) outs(%x : memref<2x2xf32>) permutation = [1, 0
-      return}"""
+@pytest.mark.parametrize(
+    "line",
+    [
+        "linalg.transpose ins(%x : memref<2x2xf32>) outs(%x : memref<2x2xf32>) permutation = [1, 0",
+        '%y = "tf.Const"() : () -> tensor<*x!tf_type..resource>',
+    ],
+)
+def test_a_syntax_error_that_mlir_reads_past(line):
+    source = f"func.func @main(%x: memref<2x2xf32>) {{\n{line}\nreturn}}"
     printed = tool("pd-compile", "-", "-o", "-", input=source, status=1)
     assert printed.startswith("<stdin>:2:") and "internal error" not in printed
 

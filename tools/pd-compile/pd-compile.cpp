@@ -105,7 +105,8 @@ static FailureOr<Compilation> compileSource(StringRef source, StringRef name,
                              SMLoc());
   MessagePrinter messages(&context, sources, progress, options.plan.strict);
   OwningOpRef<ModuleOp> module = parse(sources, context);
-  if (!module)
+  // The parser can succeed after its lexer has reported an error.
+  if (!module || messages.hasPrintedError())
     return failure();
   FailureOr<Compilation> output = compile(*module, options);
   if (failed(output) && !messages.hasPrintedError())
