@@ -65,6 +65,17 @@ def growing_loops(depth):
     return text
 
 
+def list_in_itself():
+    i, v = "tensor<i32>", "tensor<!tf_type.variant>"
+    return f"""func.func @main(%n: {i}, %go: tensor<i1>) {{
+      %0 = "tf.EmptyTensorList"(%n, %n) : ({i}, {i}) -> {v}
+      %1 = "tf.WhileRegion"(%0) ({{^bb0(%list: {v}): "tf.Yield"(%go) : (tensor<i1>) -> ()}},
+        {{^bb0(%list: {v}):
+          %2 = "tf.TensorListPushBack"(%list, %list) : ({v}, {v}) -> {v}
+          "tf.Yield"(%2) : ({v}) -> ()}}) : ({v}) -> {v}
+      return}}"""
+
+
 def fill(*sizes):
     shape = f"tensor<{len(sizes)}xi64>"
     return f"""func.func @main(%x: tensor<f32>) -> tensor<*xf32> {{
@@ -89,6 +100,7 @@ PAST = {
     "doubling tf calls": (calls(60, 2, "tf"), "more than 1048576 ops"),
     "recursion": (calls(1, 1, "tf").replace("f = @f0", "f = @f1"), "recursive call"),
     "loops": (growing_loops(60), "imported again 10000 times"),
+    "lists": (list_in_itself(), "nests lists more than 32 deep"),
     "rank": (typed("tensor<" + "1x" * 33 + "i32>"), "32"),
     "inner rank": (typed("tensor<" + "1x" * 9999 + "i32>"), "the limit is 128"),
     "bytes": (typed("tensor<4294967296x4294967296xi32>"), "limit of 64 TiB"),

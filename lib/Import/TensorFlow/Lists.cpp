@@ -181,6 +181,10 @@ FailureOr<Tensor> tf::setItem(OpImporter &op, Tensor list, const Scalar &index,
   }
 
   size_t depth = item.innerLengths.size() + 1;
+  // A loop that nests a list deeper in each turn would be imported forever.
+  constexpr size_t maxDepth = 32;
+  if (depth >= maxDepth)
+    return op.error() << "nests lists more than " << maxDepth << " deep";
   if (list.value && item.value &&
       (list.innerLengths.size() != depth ||
        list.getRank() != item.getRank() + 1 ||
