@@ -105,9 +105,10 @@ void SplitAttr::print(AsmPrinter &printer) const {
 /// Sorted, so that equal layouts are equal types.
 static ParseResult parseAxisSet(AsmParser &parser,
                                 SmallVectorImpl<StringAttr> &axes) {
-  ParseResult result = parseAxes(parser, axes);
+  if (parseAxes(parser, axes))
+    return failure();
   llvm::sort(axes, [](StringAttr a, StringAttr b) { return a.compare(b) < 0; });
-  return result;
+  return success();
 }
 
 static ParseResult parseSplits(AsmParser &parser,

@@ -39,3 +39,8 @@ func.func @fetch_c4(%a: tensor<4x4xf32>, %i: index) {
   %0 = pdev.fetch %a at [%i] into %a at [%i] : tensor<4x4xf32>, tensor<4x4xf32>
   return
 }
+
+// -----
+
+// expected-error @below {{expected valid keyword or string}}
+!unnamed = !pdev.tensor<4xf32, @m, varying [x, 1]>
