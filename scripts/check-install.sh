@@ -28,12 +28,11 @@ check_packages() {
   done
 }
 
-# It takes what is committed. With the commit named, pip's cache saves the second build.
+# It takes what is committed, and builds the compiler twice.
 check_wheel() {
   python3 -m venv venv
   venv/bin/pip install --quiet --requirement "$checkout/test/requirements.txt"
   url="git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
-  export PIP_CACHE_DIR="$scratch/pip"
   venv/bin/pip wheel --quiet --no-deps --wheel-dir "$build/packages" "$url"
   # shellcheck disable=SC2016
   sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/README.md" > readme.py
