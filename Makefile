@@ -98,15 +98,18 @@ format:
 docs: configure
 	$(CMAKE_BUILD) --target update-reference
 
+# A benchmark fails if it misses a target, which must not keep the others from running.
 bench: all python bench-cluster
 	@scripts/install-packages.sh bench
 	cmake $(BUILD) > /dev/null
 	$(CMAKE_BUILD) --target pd-bench pd-limits
 	@scripts/make-venv.sh $(BUILD)/compare bench/compare/requirements.txt
-	$(BUILD)/bin/pd-bench
-	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python bench/library.py $(BUILD)/lib/libpdev_runtime.so
-	python3 bench/partition.py $(BUILD)/bin
-	$(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run $(COMPARE)
+	status=0; \
+	$(BUILD)/bin/pd-bench || status=1; \
+	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python bench/library.py $(BUILD)/lib/libpdev_runtime.so || status=1; \
+	python3 bench/partition.py $(BUILD)/bin || status=1; \
+	$(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run $(COMPARE) || status=1; \
+	exit $$status
 
 bench-cluster: all
 	$(CMAKE_BUILD) --target pd-allreduce
