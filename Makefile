@@ -60,7 +60,7 @@ test-clean-root:
 
 test-tensorflow: all
 	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
-	$(PYTEST) test/differential
+	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist worksteal test/differential
 
 # Without a second build of the compiler: the package then takes the one on PATH.
 python: setup
