@@ -96,12 +96,16 @@ def main() -> int:
     # pip configures the Python module apart from the rest.
     module = json.loads((build / "python/compile_commands.json").read_text())
     entries += [entry for entry in module if Path(entry["file"]).is_relative_to(ROOT / "python")]
-    groups = defaultdict[Flags, list[Path]](list)
+    groups = defaultdict[tuple[Flags, bool], list[Path]](list)
     for entry in entries:
-        groups[get_flags(entry)].append(Path(entry["file"]))
+        source = Path(entry["file"])
+        # LLVM and MLIR share names such as Value.
+        groups[get_flags(entry), "using namespace llvm;" in source.read_text()].append(source)
 
+    # The largest first, so that no core is left alone with one at the end.
+    order = sorted(groups, key=lambda key: -len(groups[key]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = sum(pool.map(lambda x: count_failures(groups[x], x, passed), groups))
+        failures = sum(pool.map(lambda key: count_failures(groups[key], key[0], passed), order))
     print(f"clang-tidy: {len(entries) - failures} files passed, {failures} failed")
     return 1 if failures else 0
 

@@ -37,7 +37,7 @@ Scalar Scalar::like(double constant) const {
 }
 
 template <typename FloatOp, typename SignedOp, typename UnsignedOp = SignedOp>
-static Scalar binary(const Scalar &x, Operand y) {
+static Scalar applyByType(const Scalar &x, Operand y) {
   if (x.isFloat())
     return x.apply<FloatOp>(y.get(x));
   return x.isUnsigned ? x.apply<UnsignedOp>(y.get(x))
@@ -55,21 +55,21 @@ static Scalar compare(const Scalar &x, Operand y, CmpFPredicate ofFloats,
 }
 
 Scalar tf::operator+(const Scalar &x, Operand y) {
-  return binary<AddFOp, AddIOp>(x, y);
+  return applyByType<AddFOp, AddIOp>(x, y);
 }
 Scalar tf::operator-(const Scalar &x, Operand y) {
-  return binary<SubFOp, SubIOp>(x, y);
+  return applyByType<SubFOp, SubIOp>(x, y);
 }
 Scalar tf::operator*(const Scalar &x, Operand y) {
-  return binary<MulFOp, MulIOp>(x, y);
+  return applyByType<MulFOp, MulIOp>(x, y);
 }
 
 Scalar tf::operator/(const Scalar &x, Operand y) {
-  return binary<DivFOp, DivSIOp, DivUIOp>(x, y);
+  return applyByType<DivFOp, DivSIOp, DivUIOp>(x, y);
 }
 
 Scalar tf::operator%(const Scalar &x, Operand y) {
-  return binary<RemFOp, RemSIOp, RemUIOp>(x, y);
+  return applyByType<RemFOp, RemSIOp, RemUIOp>(x, y);
 }
 
 Scalar tf::operator-(const Scalar &x) {
@@ -132,11 +132,11 @@ Scalar tf::exp(const Scalar &x) { return x.apply<math::ExpOp>(); }
 Scalar tf::log(const Scalar &x) { return x.apply<math::LogOp>(); }
 
 Scalar tf::max(const Scalar &x, Operand y) {
-  return binary<MaximumFOp, MaxSIOp, MaxUIOp>(x, y);
+  return applyByType<MaximumFOp, MaxSIOp, MaxUIOp>(x, y);
 }
 
 Scalar tf::min(const Scalar &x, Operand y) {
-  return binary<MinimumFOp, MinSIOp, MinUIOp>(x, y);
+  return applyByType<MinimumFOp, MinSIOp, MinUIOp>(x, y);
 }
 
 Scalar tf::select(const Scalar &condition, const Scalar &x, Operand y) {

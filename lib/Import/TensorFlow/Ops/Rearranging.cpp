@@ -96,7 +96,7 @@ static Lowered lowerTile(OpImporter &op) {
 }
 
 namespace {
-struct Padding {
+struct PaddedAxes {
   Sizes low, high;
   /// Of the padded tensor.
   Sizes sizes;
@@ -104,13 +104,13 @@ struct Padding {
 } // namespace
 
 /// The second operand, as the padding of a tensor with these sizes.
-static FailureOr<Padding> getPadding(OpImporter &op,
-                                     ArrayRef<OpFoldResult> sizes) {
+static FailureOr<PaddedAxes> getPadding(OpImporter &op,
+                                        ArrayRef<OpFoldResult> sizes) {
   Tensor pairs = op.operands[1];
   if (failed(requireSizes(
           op, pairs, {op.getIndexAttr(std::ssize(sizes)), op.getIndexAttr(2)})))
     return failure();
-  Padding padding;
+  PaddedAxes padding;
   for (int64_t axis : llvm::seq(std::ssize(sizes))) {
     Scalar low = convert(op.getElement(pairs, {axis, 0}), op.getIndexType());
     Scalar high = convert(op.getElement(pairs, {axis, 1}), op.getIndexType());
@@ -146,9 +146,9 @@ static int64_t getMirrorOffset(OpImporter &op) {
   return op.getChoice("mode", {"SYMMETRIC", "REFLECT"}, /*isRequired=*/true);
 }
 
-static LogicalResult requireMirrorFits(OpImporter &op, const Padding &padding,
-                                       int64_t axis, const Scalar &size,
-                                       int64_t offset) {
+static LogicalResult requireMirrorFits(OpImporter &op,
+                                       const PaddedAxes &padding, int64_t axis,
+                                       const Scalar &size, int64_t offset) {
   Scalar widest = max(op.size(padding.low[axis]), op.size(padding.high[axis]));
   return require(op, (size >= 0) & (widest <= max(size - op.size(offset), 0)),
                  "cannot mirror {} elements of a dimension of size {}",
