@@ -30,7 +30,7 @@ constexpr int64_t maxEntries = 1 << 24;
 
 namespace {
 using Table = std::vector<Taps>;
-using Sampler = std::function<Taps(int64_t dim, int64_t position)>;
+using GetTaps = std::function<Taps(int64_t dim, int64_t position)>;
 
 /// The height and width before and after a resize.
 struct Resize {
@@ -38,7 +38,7 @@ struct Resize {
 };
 
 /// Reads the attributes and operands that decide an op's weights.
-using Method = std::function<FailureOr<Sampler>(OpImporter &, const Resize &)>;
+using Method = std::function<FailureOr<GetTaps>(OpImporter &, const Resize &)>;
 } // namespace
 
 static FailureOr<SmallVector<int64_t>>
@@ -150,13 +150,13 @@ static FailureOr<Tensor> resize(OpImporter &op, Tensor image,
 }
 
 static Method onGrid(Taps (*sample)(const Grid &, int64_t)) {
-  return [=](OpImporter &op, const Resize &sizes) -> FailureOr<Sampler> {
+  return [=](OpImporter &op, const Resize &sizes) -> FailureOr<GetTaps> {
     bool aligns = op.getBool("align_corners");
     bool centers = sample != sampleArea && op.getBool("half_pixel_centers");
     if (aligns && centers)
       return op.error() << "cannot have both 'align_corners' and "
                            "'half_pixel_centers'";
-    return Sampler([=](int64_t dim, int64_t position) {
+    return GetTaps([=](int64_t dim, int64_t position) {
       return sample({sizes.from[dim], sizes.to[dim], aligns, centers},
                     position);
     });
@@ -181,7 +181,7 @@ static FailureOr<SmallVector<float>> getFloatPair(OpImporter &op,
   return pair;
 }
 
-static FailureOr<Sampler> withKernel(OpImporter &op, const Resize &sizes) {
+static FailureOr<GetTaps> withKernel(OpImporter &op, const Resize &sizes) {
   ArrayRef<SamplingKernel> kernels = getSamplingKernels();
   auto names = llvm::map_to_vector(
       kernels, [](const SamplingKernel &kernel) { return kernel.name; });
@@ -192,7 +192,7 @@ static FailureOr<Sampler> withKernel(OpImporter &op, const Resize &sizes) {
   for (float scale : scales)
     if (!std::isnormal(scale) || scale < 0)
       return op.error() << "needs positive, finite scales";
-  return Sampler([=](int64_t dim, int64_t position) {
+  return GetTaps([=](int64_t dim, int64_t position) {
     return sampleKernel(kernel, {scales[dim], translations[dim], antialiases},
                         sizes.from[dim], position);
   });
