@@ -16,6 +16,7 @@ add_executable(pd-unittests
   Support/PrinterTest.cpp
   Support/TensorTest.cpp
   Runtime/AllocationTest.cpp
+  Runtime/CgroupsTest.cpp
   Runtime/ClusterSpecTest.cpp
   Runtime/CollectivesTest.cpp
   Runtime/CompilerTest.cpp

@@ -7,6 +7,7 @@ add_library(PDRuntime STATIC
   Call.cpp
   CallQueue.cpp
   Cancellation.cpp
+  Cgroups.cpp
   Channels.cpp
   Checkpoint.cpp
   Collectives.cpp
@@ -76,8 +77,8 @@ set_source_files_properties(CPU/Combine.cpp PROPERTIES COMPILE_OPTIONS
   "-fopenmp-simd;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
 
 # These run once, so their size matters more than their speed.
-set_property(SOURCE Cluster/ClusterSpec.cpp Compile/CompileCache.cpp Compile/Compiler.cpp
-  Compile/Process.cpp Compile/Verify.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
+set_property(SOURCE Cgroups.cpp Cluster/ClusterSpec.cpp Compile/CompileCache.cpp
+  Compile/Compiler.cpp Compile/Process.cpp Compile/Verify.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
 
 target_include_directories(PDRuntime SYSTEM PRIVATE ${PDEV_JSON_INCLUDE_DIR})
 set_source_files_properties(Cluster/Cluster.cpp Cluster/LoadMpi.cpp Cluster/MpiBackEnd.cpp

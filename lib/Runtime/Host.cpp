@@ -6,12 +6,11 @@
 
 #include "ParallelDevice/Runtime/Host.h"
 
-#include "ParallelDevice/Support/Files.h"
+#include "Cgroups.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/auxv.h>
@@ -71,26 +70,12 @@ bool runtime::hostSupportsLevel(std::string_view level) {
          std::ranges::find(levels, getHostLevel());
 }
 
-/// A container's CPU quota in whole cores, if it has one.
-static std::optional<int64_t> getQuota() {
-  // The file holds "QUOTA PERIOD", or "max PERIOD".
-  Result<std::string> text = readFile("/sys/fs/cgroup/cpu.max");
-  if (!text)
-    return std::nullopt;
-  const char *end = text->data() + text->size();
-  int64_t quota = 0, period = 0;
-  auto [space, error] = std::from_chars(text->data(), end, quota);
-  if (error == std::errc() && space != end)
-    std::from_chars(space + 1, end, period);
-  return period > 0 ? std::optional(quota / period) : std::nullopt;
-}
-
 int runtime::getUsableCoreCount() {
   cpu_set_t set;
   int64_t cores = sched_getaffinity(0, sizeof(set), &set) == 0
                       ? CPU_COUNT(&set)
                       : sysconf(_SC_NPROCESSORS_ONLN);
-  return std::max<int64_t>(1, std::min(cores, getQuota().value_or(cores)));
+  return std::max<int64_t>(1, std::min(cores, getCpuQuota().value_or(cores)));
 }
 
 uint64_t runtime::getForkCount() {
