@@ -14,6 +14,7 @@ add_executable(pd-unittests
   Support/NpyTest.cpp
   Support/PdxTest.cpp
   Support/PrinterTest.cpp
+  Support/TemporaryTest.cpp
   Support/TensorTest.cpp
   Runtime/AllocationTest.cpp
   Runtime/CgroupsTest.cpp

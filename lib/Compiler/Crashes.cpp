@@ -11,6 +11,7 @@
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include <array>
 #include <csignal>
 
 using namespace mlir;
@@ -30,7 +31,14 @@ static const char *toolName, *crashReason;
 
 void pdev::exitOnCrash(const char *tool) {
   toolName = tool;
+  // LLVM would take these too, and then they would leave our temporary files.
+  std::array<std::pair<int, struct sigaction>, 3> kept = {
+      {{SIGHUP, {}}, {SIGINT, {}}, {SIGTERM, {}}}};
+  for (auto &[number, action] : kept)
+    sigaction(number, nullptr, &action);
   llvm::sys::AddSignalHandler([](void *) { exitWith(crashReason); }, nullptr);
+  for (const auto &[number, action] : kept)
+    sigaction(number, &action, nullptr);
   llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
     exitWith(crashReason ? crashReason : "out of memory");
   });

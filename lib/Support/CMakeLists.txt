@@ -16,6 +16,7 @@ add_library(PDSupport STATIC
   Plan.cpp
   Printer.cpp
   Strings.cpp
+  Temporary.cpp
   TensorSpec.cpp
   UserFiles.cpp)
 target_include_directories(PDSupport SYSTEM PRIVATE ${PDEV_XXHASH_INCLUDE_DIR})

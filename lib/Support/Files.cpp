@@ -7,9 +7,9 @@
 #include "ParallelDevice/Support/Files.h"
 
 #include "ParallelDevice/Support/Strings.h"
+#include "ParallelDevice/Support/Temporary.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -126,20 +126,11 @@ Status pd::writeFile(const std::string &path, std::string_view bytes) {
   return pending->commit();
 }
 
-PendingFile::PendingFile(std::string path, std::string temporary,
-                         FileDescriptor file)
-    : path(std::move(path)), temporary(std::move(temporary)),
-      file(std::move(file)) {}
+PendingFile::PendingFile(std::string path, std::unique_ptr<Temporary> temporary)
+    : path(std::move(path)), temporary(std::move(temporary)) {}
 
-PendingFile::PendingFile(PendingFile &&other) noexcept
-    : path(std::move(other.path)),
-      temporary(std::exchange(other.temporary, {})),
-      file(std::move(other.file)) {}
-
-PendingFile::~PendingFile() {
-  if (!temporary.empty())
-    unlink(temporary.c_str());
-}
+PendingFile::PendingFile(PendingFile &&other) noexcept = default;
+PendingFile::~PendingFile() = default;
 
 Result<PendingFile>
 PendingFile::create(const std::string &path,
@@ -157,11 +148,13 @@ PendingFile::create(const std::string &path,
 }
 
 Status PendingFile::append(std::string_view bytes) {
-  return writeAll(file.get(), path, bytes);
+  return writeAll(temporary->getDescriptor(), path, bytes);
 }
 
 Status PendingFile::close(bool isDurable) {
-  if ((isDurable && fsync(file.get()) != 0) || ::close(file.release()) != 0)
+  syncsFolder = isDurable;
+  if ((isDurable && fsync(temporary->getDescriptor()) != 0) ||
+      !temporary->close())
     return systemError("write", path);
   return {};
 }
@@ -187,48 +180,44 @@ Result<PendingFile> PendingFile::open(const std::string &path,
       destination = target;
   }
 
-  // Unlike mkstemp, `open` gives the file the usual permissions.
-  static std::atomic<unsigned> serial;
-  while (true) {
-    std::string temporary =
-        destination.parent_path() /
-        strCat(".pdev-", getpid(), '-', serial.fetch_add(1), ".tmp");
-    FileDescriptor file(
-        ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-               exists ? old.st_mode & permissions : permissions));
-    if (!file && errno == EEXIST)
-      continue;
-    if (!file)
-      return systemError("write", path);
+  std::unique_ptr<Temporary> temporary =
+      Temporary::create(destination.parent_path(), Temporary::Kind::File,
+                        exists ? old.st_mode & permissions : permissions);
+  if (!temporary)
+    return systemError("write", path);
+  return PendingFile(destination, std::move(temporary));
+}
 
-    return PendingFile(destination, std::move(temporary), std::move(file));
-  }
+/// A rename is a change to the folder, which a crash can undo until that is on
+/// the disk too. Some folders cannot be read, and some file systems have no
+/// such request.
+static bool syncFolder(const std::filesystem::path &path) {
+  FileDescriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return !folder || fsync(folder.get()) == 0 || errno == EINVAL ||
+         errno == ENOTSUP;
 }
 
 Status PendingFile::commit() {
-  if (std::rename(temporary.c_str(), path.c_str()) != 0)
+  std::filesystem::path source = temporary->getPath();
+  if (std::rename(source.c_str(), path.c_str()) != 0 ||
+      (syncsFolder && !syncFolder(source.parent_path())))
     return systemError("write", path);
-  temporary.clear();
+  temporary.reset();
   return {};
-}
-
-bool PendingFile::isTemporaryName(std::string_view name) {
-  return name.starts_with(".pdev-") && name.ends_with(".tmp");
 }
 
 Result<TemporaryDirectory> TemporaryDirectory::create() {
   const char *variable = std::getenv("TMPDIR");
   std::string parent = variable && *variable ? variable : "/tmp";
-  std::string path = parent + "/pdev-XXXXXX";
-  if (!mkdtemp(path.data()))
+  std::unique_ptr<Temporary> temporary =
+      Temporary::create(parent, Temporary::Kind::Folder, 0700);
+  if (!temporary)
     return systemError("create a temporary folder in", parent);
-  return TemporaryDirectory(std::move(path));
+  return TemporaryDirectory(std::move(temporary));
 }
 
-TemporaryDirectory::~TemporaryDirectory() {
-  std::error_code ignored;
-  if (!path.empty())
-    std::filesystem::remove_all(path, ignored);
+const std::string &TemporaryDirectory::getPath() const {
+  return temporary->getPath();
 }
 
 std::vector<std::string> pd::splitSearchPath(std::string_view list) {

@@ -17,6 +17,8 @@
 
 namespace pd {
 
+class Temporary;
+
 /// `-` is standard input.
 Result<std::string> readFile(const std::string &path);
 
@@ -64,7 +66,8 @@ public:
   static Result<PendingFile> open(const std::string &path,
                                   unsigned permissions = 0666);
   Status append(std::string_view bytes);
-  /// With `isDurable`, the bytes outlast a crash of the machine.
+  /// With `isDurable`, the file outlasts a crash of the machine once `commit`
+  /// has returned.
   Status close(bool isDurable);
 
   PendingFile(PendingFile &&other) noexcept;
@@ -73,14 +76,12 @@ public:
 
   Status commit();
 
-  /// Whether a file of this name is a temporary, as a killed process leaves.
-  static bool isTemporaryName(std::string_view name);
-
 private:
-  PendingFile(std::string path, std::string temporary, FileDescriptor file);
+  PendingFile(std::string path, std::unique_ptr<Temporary> temporary);
 
-  std::string path, temporary;
-  FileDescriptor file;
+  std::string path;
+  std::unique_ptr<Temporary> temporary;
+  bool syncsFolder = false;
 };
 
 /// A private folder under `$TMPDIR` that is removed with all that it holds.
@@ -88,17 +89,13 @@ class TemporaryDirectory {
 public:
   static Result<TemporaryDirectory> create();
 
-  TemporaryDirectory(TemporaryDirectory &&other) noexcept
-      : path(std::exchange(other.path, {})) {}
-  TemporaryDirectory &operator=(TemporaryDirectory &&) = delete;
-  ~TemporaryDirectory();
-
-  const std::string &getPath() const { return path; }
+  const std::string &getPath() const;
 
 private:
-  explicit TemporaryDirectory(std::string path) : path(std::move(path)) {}
+  explicit TemporaryDirectory(std::shared_ptr<Temporary> temporary)
+      : temporary(std::move(temporary)) {}
 
-  std::string path;
+  std::shared_ptr<Temporary> temporary;
 };
 
 Status writeAll(int descriptor, std::string_view name, std::string_view bytes);

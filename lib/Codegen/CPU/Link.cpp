@@ -7,9 +7,6 @@
 #include "CPU/Link.h"
 
 #include "ParallelDevice/Support/Files.h"
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/ADT/SmallString.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
 
 #ifdef PDEV_HAVE_LLD
@@ -37,16 +34,12 @@ static Error runLinker(ArrayRef<const char *> arguments) {
 }
 
 Expected<std::string> mlir::pdev::linkSharedLibrary(StringRef object) {
-  SmallString<128> folder;
-  if (std::error_code error =
-          sys::fs::createUniqueDirectory("pdev-link", folder))
-    return createStringError("cannot create a temporary folder: " +
-                             error.message());
-  scope_exit cleanUp(
-      [&] { std::ignore = sys::fs::remove_directories(folder); });
+  pd::Result<pd::TemporaryDirectory> folder = pd::TemporaryDirectory::create();
+  if (!folder)
+    return createStringError(folder.error().message);
 
-  std::string input = (folder + "/program.o").str();
-  std::string output = (folder + "/program.so").str();
+  std::string input = folder->getPath() + "/program.o";
+  std::string output = folder->getPath() + "/program.so";
   if (pd::Status written = pd::writeFile(input, object); !written)
     return createStringError(written.error().message);
   if (Error error =

@@ -67,12 +67,10 @@ void CompileCache::store(const std::string &key, std::string_view bytes) const {
     evict();
 }
 
-/// Whether a file is an entry, or a temporary that a killed process may have
-/// left. The folder may be one that holds the user's own files too.
+/// The folder may be one that holds the user's own files too.
 static bool belongsToCache(const std::string &name) {
-  return (name.find_first_not_of("0123456789abcdef") == 32 &&
-          name.substr(32) == ".pdx") ||
-         PendingFile::isTemporaryName(name);
+  return name.find_first_not_of("0123456789abcdef") == 32 &&
+         name.substr(32) == ".pdx";
 }
 
 void CompileCache::evict() const {

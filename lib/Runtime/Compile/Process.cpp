@@ -61,6 +61,16 @@ static Status capture(int descriptor, std::string &text, const Limits &limits) {
   }
 }
 
+/// Gives `child` a moment to remove its temporary files. Its end closes the
+/// pipe `output`.
+static void stop(pid_t child, int output) {
+  constexpr int graceMilliseconds = 1000;
+  kill(child, SIGTERM);
+  pollfd request = {output, 0};
+  poll(&request, 1, graceMilliseconds);
+  kill(child, SIGKILL);
+}
+
 Result<ProcessEnd> runtime::runProcess(std::vector<std::string> command,
                                        std::string_view input,
                                        const Limits &limits) {
@@ -82,7 +92,7 @@ Result<ProcessEnd> runtime::runProcess(std::vector<std::string> command,
   Status captured = catchOutOfMemory(
       [&] { return capture(readEnd.get(), end.printed, limits); });
   if (!captured)
-    kill(*child, SIGKILL);
+    stop(*child, readEnd.get());
 
   int status = 0;
   pid_t waited = 0;
