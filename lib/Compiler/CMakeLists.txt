@@ -9,6 +9,7 @@ pdev_compiler_library(PDCompiler
   Compile.cpp
   Crashes.cpp
   DevicePasses.cpp
+  Fingerprint.cpp
   Pipelines.cpp
   Probes.cpp
   Registration.cpp

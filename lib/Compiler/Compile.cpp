@@ -8,6 +8,7 @@
 
 #include "BackEnds.h"
 #include "DevicePasses.h"
+#include "Fingerprint.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
 #include "ParallelDevice/Transforms/Passes.h"
 #include "Probes.h"
@@ -53,6 +54,7 @@ private:
   const DevicePasses &devicePasses;
   BackEnds backEnds{plan, target};
   SmallVector<std::string> devices;
+  std::string fingerprint;
 };
 } // namespace
 
@@ -67,8 +69,12 @@ LogicalResult Compiler::import() {
         llvm::map_range(types,
                         [](const pd::TensorSpec &type) { return type.str(); }),
         "|"));
+  if (failed(runPasses(
+          [&](PassManager &passes) { addEntrySelection(passes, import); })))
+    return failure();
+  fingerprint = getFingerprint(module);
   return runPasses([&](PassManager &passes) {
-    buildImportPipeline(passes, import);
+    addEntryImport(passes, import);
     passes.addPass(
         createReadLayoutsPass({plan.mesh, llvm::to_vector(plan.shards), devices,
                                plan.replicate, plan.oneDevice}));
@@ -179,6 +185,7 @@ FailureOr<Compilation> Compiler::run() {
   }
   if (options.format == OutputFormat::Mlir)
     return result;
+  file->fingerprint = fingerprint;
   options.onStage("generating native code (5 of 5)");
   FailureOr<std::string> output =
       backEnds.emit(std::move(*file), options.format);

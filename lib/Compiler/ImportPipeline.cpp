@@ -15,13 +15,16 @@ using namespace mlir::pdev;
 
 // Nothing canonicalizes before placement, since that drops `pdev.device`.
 
-void pdev::buildImportPipeline(OpPassManager &passes,
-                               const ImportOptions &options) {
+void pdev::addEntrySelection(OpPassManager &passes,
+                             const ImportOptions &options) {
   passes.addPass(createVerifyLimitsPass());
   passes.addPass(createFlattenGraphsPass());
   passes.addPass(createInferResultsPass());
   passes.addPass(createReadSavedModelPass({options.function}));
   passes.addPass(createSelectEntryPass({options.function}));
+}
+
+void pdev::addEntryImport(OpPassManager &passes, const ImportOptions &options) {
   passes.addPass(createLiftControlFlowToSCFPass());
   passes.addPass(createBindInputsPass(
       {llvm::to_vector(options.types), options.replicate}));
@@ -33,4 +36,10 @@ void pdev::buildImportPipeline(OpPassManager &passes,
   passes.addPass(createSpecializePass());
   // Import has found sizes that the text did not give.
   passes.addPass(createVerifyLimitsPass());
+}
+
+void pdev::buildImportPipeline(OpPassManager &passes,
+                               const ImportOptions &options) {
+  addEntrySelection(passes, options);
+  addEntryImport(passes, options);
 }

@@ -152,6 +152,7 @@ bool pdx::hasMagic(std::string_view bytes) { return bytes.starts_with(magic); }
 std::string pdx::write(const File &file) {
   Writer body, header;
   body(file);
+  body(file.fingerprint);
   header(Header{formatVersion, body.bytes.size(), checksum(body.bytes)});
   return strCat(magic, header.bytes, body.bytes);
 }
@@ -180,6 +181,8 @@ Result<File> pdx::read(std::string_view bytes) {
     return damaged("damaged: its checksum is wrong");
 
   auto file = reader.next<File>();
+  if (header.version >= 2)
+    reader(file.fingerprint);
   if (reader.failed || !reader.rest.empty())
     return damaged("malformed");
   if (Status status = verify(file); !status)

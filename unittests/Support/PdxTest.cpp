@@ -17,6 +17,7 @@ static constexpr size_t headerSize = 24;
 static File example() {
   File file;
   file.functionName = "f";
+  file.fingerprint = "0123";
   file.code = {{CodeKind::HostLibrary, "x86_64", "x86-64", 1, "code"}};
   file.programs = {{0, "entry", 128}};
   file.devices = {{name("CPU:0").completed(), 0},
@@ -44,6 +45,7 @@ TEST(Pdx, RoundTrips) {
   EXPECT_EQ(file.arguments.at(0).components.at(1).offsets.at(0), 2);
   EXPECT_EQ(file.arguments.at(0).location, "a.mlir:1:2");
   EXPECT_EQ(file.code.at(0).bytes, "code");
+  EXPECT_EQ(file.fingerprint, "0123");
 }
 
 TEST(Pdx, RefusesANewerVersionByName) {

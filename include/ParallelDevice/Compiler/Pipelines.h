@@ -56,6 +56,11 @@ struct GpuOptions : PassPipelineOptions<GpuOptions> {
                          llvm::cl::desc("As for pd-compile")};
 };
 
+/// The two halves of the import pipeline. The first leaves one public function,
+/// whose ops do not depend on the inputs or the devices.
+void addEntrySelection(OpPassManager &passes, const ImportOptions &options);
+void addEntryImport(OpPassManager &passes, const ImportOptions &options);
+
 // pd-compile runs these in this order.
 
 /// From any front end to one function on linalg, with its actual types.

@@ -24,7 +24,7 @@
 
 namespace pd::pdx {
 
-inline constexpr uint32_t formatVersion = 1;
+inline constexpr uint32_t formatVersion = 2;
 
 /// The numbers of this file's enumerators are stored.
 enum class CodeKind : uint8_t {
@@ -106,6 +106,9 @@ struct File {
   std::vector<Parameter> results;
   std::vector<Program> programs;
   std::vector<Code> code;
+  /// Stands for what the function computes, whatever its devices, layouts and
+  /// input shapes. Empty in a file of version 1.
+  std::string fingerprint = {};
 };
 
 /// Whether `bytes` start as a `.pdx` file does.
