@@ -121,9 +121,6 @@ Result<std::vector<const LogicalDevice *>> DeviceRegistry::list() {
     for (int index = 0; index < end; ++index)
       if (Found device = findLocked(getLocalName(type, index)); !device)
         return device.error();
-  if (!cluster && Cluster::isLaunched())
-    if (Status status = joinLocked(context.options.cluster); !status)
-      return status.error();
   for (const Cluster::Task &task :
        cluster ? cluster->getTasks() : std::span<const Cluster::Task>())
     for (auto [type, end] :

@@ -22,8 +22,10 @@ def values(device, tensor):
 
 
 def on_ranks_calls_and_failures():
-    names = [name for name in pdev.list_devices() if "worker" in name and name.endswith("CPU:0")]
+    assert not any("worker" in name for name in pdev.list_devices())
+    assert "libpdev_mpi" not in Path("/proc/self/maps").read_text()
     cluster = pdev.join_cluster()
+    names = [name for name in pdev.list_devices() if "worker" in name and name.endswith("CPU:0")]
     assert len(names) == len(cluster.tasks) == 3
     device = pdev.ParallelDevice(names[1:])
     share, good = device.replicate(SHARE), device.pack([np.int32([1, 2]), np.int32([4, 5])])

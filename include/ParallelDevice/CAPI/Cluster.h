@@ -35,8 +35,7 @@ typedef struct pdev_cluster_options_t {
 } pdev_cluster_options_t;
 
 /// Returns once all tasks have called it. `options` may be NULL. Without this
-/// call, a context joins when it first names a task's device, or lists devices
-/// under mpirun.
+/// call, a context joins when it first names a task's device.
 PDEV_CHECKED_API pdev_status_t *
 pdev_context_join_cluster(pdev_context_t *context,
                           const pdev_cluster_options_t *options);

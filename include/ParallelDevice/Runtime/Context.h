@@ -81,8 +81,7 @@ public:
   Result<const LogicalDevice *>
   getCompositeDevice(std::span<const LogicalDevice *const> components) const;
 
-  /// Returns once all tasks have come. Naming a task's device, or listing the
-  /// devices under mpirun, does it too.
+  /// Returns once all tasks have come. Naming a task's device does it too.
   Result<Cluster *> joinCluster(const ClusterOptions &options) const;
   /// Null until then.
   Cluster *getCluster() const;

@@ -15,7 +15,9 @@
 #include "ThreadTeam.h"
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
+#include <cstring>
 #include <unistd.h>
 
 using namespace pd;
@@ -25,6 +27,43 @@ bool Cluster::isLaunched() {
   return std::ranges::any_of(
       std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_FD"},
       [](const char *name) { return std::getenv(name) != nullptr; });
+}
+
+/// The first of these variables that holds a number, or 0.
+static int readFirst(std::initializer_list<const char *> names) {
+  for (const char *name : names)
+    if (const char *text = std::getenv(name))
+      if (int number = 0;
+          std::from_chars(text, text + std::strlen(text), number).ec ==
+          std::errc())
+        return number;
+  return 0;
+}
+
+static int getLaunchedRank() {
+  return readFirst({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"});
+}
+
+/// How many processes the launcher has started, or 0 if it does not say.
+/// Slurm's comes last: under an mpirun that runs in Slurm, it counts daemons.
+static int getLaunchedCount() {
+  return readFirst({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE",
+                    "SLURM_STEP_NUM_TASKS"});
+}
+
+/// An MPI that does not know the launcher makes each process a world of its
+/// own.
+static Status checkWorld(int size, int launchedCount, int launchedRank) {
+  if (launchedCount > 0 ? size == launchedCount : launchedRank < size)
+    return {};
+  return Error{
+      ErrorCode::Unsupported,
+      strCat(
+          "the launcher has started ", launchedCount > 0 ? "" : "at least ",
+          countOf(launchedCount > 0 ? launchedCount : launchedRank + 1, "rank"),
+          ", but MPI sees ", size,
+          "; use the mpirun of the MPI that libpdev_mpi.so was built for, "
+          "or name another build in PDEV_MPI_BACK_END")};
 }
 
 Cluster::Cluster(std::shared_ptr<Mailbox> given)
@@ -39,6 +78,9 @@ Result<std::shared_ptr<Cluster>> Cluster::join(const ClusterOptions &options,
   static const pid_t owner = getpid();
   if (owner != getpid())
     return invalidArgument("the child of a fork cannot join a cluster");
+  // Starting MPI may change the variables.
+  static const int launchedCount = getLaunchedCount(),
+                   launchedRank = getLaunchedRank();
   Result<Mpi *> mpi = Mpi::load(Mailbox::closeAll);
   if (!mpi)
     return mpi.error();
@@ -46,6 +88,14 @@ Result<std::shared_ptr<Cluster>> Cluster::join(const ClusterOptions &options,
       (*mpi)->duplicate(options.communicator);
   if (!all)
     return invalidArgument("the communicator is null, or joins two groups");
+  if (Status status =
+          options.communicator
+              ? Status()
+              : checkWorld((*mpi)->getSize(*all), launchedCount, launchedRank);
+      !status) {
+    (*mpi)->release(*all);
+    return status.error();
+  }
   std::shared_ptr<Cluster> cluster(new Cluster(
       Mailbox::open(**mpi, *all,
                     std::max<std::chrono::nanoseconds>(
