@@ -121,9 +121,12 @@ void InterruptScope::initialize() {
   });
 }
 
-InterruptScope::InterruptScope() {
-  if (PyThread_get_thread_ident() != mainThread)
+InterruptScope::InterruptScope()
+    : isOnMainThread(PyThread_get_thread_ident() == mainThread) {
+  if (!isOnMainThread) {
+    cancellation = &ReleasedGil::getExitCancellation();
     return;
+  }
   if (!canceller)
     canceller = new Canceller;
   replacePythonsHandler();
@@ -135,6 +138,6 @@ InterruptScope::InterruptScope() {
 }
 
 InterruptScope::~InterruptScope() {
-  if (cancellation)
+  if (isOnMainThread)
     canceller.load()->disarm();
 }

@@ -7,14 +7,12 @@
 #ifndef PARALLELDEVICE_PYTHON_NATIVE_BLOCKING_H
 #define PARALLELDEVICE_PYTHON_NATIVE_BLOCKING_H
 
-#include "ParallelDevice/pdev.hpp"
-
-#include <nanobind/nanobind.h>
+#include "Gil.h"
 
 namespace pd::python {
 
-/// On the main thread, Ctrl-C cancels `getCancellation()` during the scope. It
-/// begins and ends with the GIL.
+/// On the main thread, Ctrl-C cancels `getCancellation()` during the scope, and
+/// on others the end of Python does. It begins and ends with the GIL.
 class InterruptScope {
 public:
   /// Called on import.
@@ -25,11 +23,11 @@ public:
   InterruptScope &operator=(const InterruptScope &) = delete;
   ~InterruptScope();
 
-  /// Null on other threads.
   const api::Cancellation *getCancellation() const { return cancellation; }
 
 private:
   const api::Cancellation *cancellation = nullptr;
+  bool isOnMainThread;
 };
 
 /// Returns `body(limits)`, which runs without the GIL. A timeout of 0 is none.
@@ -37,7 +35,7 @@ template <typename Body>
 auto block(const Body &body, double timeoutSeconds = 0) {
   try {
     InterruptScope scope;
-    nanobind::gil_scoped_release released;
+    ReleasedGil released;
     return body(api::Limits(std::chrono::duration<double>(timeoutSeconds),
                             scope.getCancellation()));
   } catch (const api::Error &) {

@@ -7,6 +7,7 @@
 #include "Capsules.h"
 
 #include "CAPI/DLPackVersioned.h"
+#include "Gil.h"
 
 namespace nb = nanobind;
 using namespace pd;
@@ -27,11 +28,32 @@ static Managed *peek(PyObject *capsule) {
              : nullptr;
 }
 
+namespace {
+/// Another library's tensor, whose deleter may ask for the GIL.
+template <typename Managed>
+struct Imported : python::ForeignResource {
+  explicit Imported(Managed *original) : original(original), proxy(*original) {
+    proxy.manager_ctx = this;
+    proxy.deleter = [](Managed *self) {
+      static_cast<Imported *>(self->manager_ctx)->release();
+    };
+  }
+  void releaseNow() override {
+    if (original->deleter)
+      original->deleter(original);
+  }
+
+  Managed *original;
+  Managed proxy;
+};
+} // namespace
+
 template <typename Managed>
 static api::Tensor consume(api::Device device, PyObject *capsule,
                            Managed *managed) {
+  Managed *proxy = &(new Imported<Managed>(managed))->proxy;
   PyCapsule_SetName(capsule, usedName<Managed>);
-  return api::Tensor::fromDLPack(device, managed);
+  return api::Tensor::fromDLPack(device, proxy);
 }
 
 api::Tensor python::fromCapsule(api::Device device,
@@ -59,7 +81,7 @@ static nb::object wrap(Managed *managed) {
 
 template <typename Export>
 static auto withoutGil(const Export &body) {
-  nb::gil_scoped_release released;
+  python::ReleasedGil released;
   return body();
 }
 

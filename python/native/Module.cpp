@@ -20,7 +20,7 @@ using namespace pd::api;
 using namespace pd::python;
 
 using Tensors = std::vector<Tensor>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 static nb::object getShape(const Tensor &tensor) {
   pdev_shape_t shape = tensor.getShape();
@@ -209,13 +209,15 @@ static void raiseError(const std::exception_ptr &exception, void *) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error &error) {
-    // A path in a message need not be UTF-8.
-    nb::object raised =
-        nb::module_::import_("pdev._errors")
-            .attr("from_status")(static_cast<int>(error.code),
-                                 nb::bytes(error.what()),
-                                 nb::bytes(error.location.c_str()));
-    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    enterPython([&] {
+      // A path in a message need not be UTF-8.
+      nb::object raised =
+          nb::module_::import_("pdev._errors")
+              .attr("from_status")(static_cast<int>(error.code),
+                                   nb::bytes(error.what()),
+                                   nb::bytes(error.location.c_str()));
+      PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    });
   }
 }
 
@@ -224,6 +226,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(raiseError);
   InterruptScope::initialize();
+  ReleasedGil::initialize();
   module.attr("version") = pdev_get_version();
   module.def("save", &Tensor::save, WithoutGil());
   bindContext(module);

@@ -1,9 +1,12 @@
 """Signals, threads and forks, each in a process of its own."""
 
+import signal
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+
+import pytest
 
 PRELUDE = """
 import os, signal, sys, threading, time
@@ -26,9 +29,9 @@ def raises(error, action):
 """
 
 
-def run(body):
+def run(body, status=0):
     command = [sys.executable, "-B", "-c", PRELUDE + textwrap.dedent(body)]
-    subprocess.run(command, cwd=Path(__file__).parent, check=True, timeout=120)
+    assert subprocess.run(command, cwd=Path(__file__).parent, timeout=120).returncode == status
 
 
 def test_numpy_is_the_only_dependency():
@@ -72,6 +75,52 @@ def test_threads_share_a_function():
         results = ThreadPoolExecutor(4).map(lambda x: halve(np.float32(x)), range(1, 2000))
         assert [float(y.components[1]) for y in results] == list(np.frexp(range(1, 2000))[0])
     """)
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "halve(1.0)",
+        "halve(np.inf)",
+        "device.replicate(HALVE + f'// {time.time()}')(1.0)",
+        "device.broadcast(pdev.from_dlpack(np.ones(9)))",
+        "np.from_dlpack(pdev.tensor(1.0))",
+        "raises(pdev.NotFoundError, lambda: pdev.ParallelDevice(['TPU:0']))",
+        "pdev.save(folder + '/saved.npz', {'x': np.ones(1 << 18)})",
+    ],
+)
+def test_an_exit_while_daemon_threads_are_busy(action, tmp_path):
+    run(f"""
+        folder = os.environ["TMPDIR"] = {str(tmp_path)!r}
+        def serve():
+            while True:
+                {action}
+        # Python ends a thread only if it asks for the GIL while this is being destroyed.
+        class Slow:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)
+        sys.slow = Slow()
+        for _ in range(3):
+            threading.Thread(target=serve, daemon=True).start()
+        time.sleep(0.1)
+    """)
+    assert not list(tmp_path.glob(".pdev-*"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_a_save(number, tmp_path):
+    body = f"""
+        def watch():
+            while not any(name.endswith(".tmp") for name in os.listdir({str(tmp_path)!r})):
+                pass
+            os.kill(os.getpid(), {int(number)})
+        threading.Thread(target=watch, daemon=True).start()
+        values = {{"x": pdev.tensor(np.ones(1 << 21))}}
+        while True:
+            pdev.save({str(tmp_path / "saved.npz")!r}, values)
+    """
+    run(body, status=-number)
+    assert not list(tmp_path.glob(".pdev-*"))
 
 
 def test_a_fork_during_a_call():
