@@ -35,6 +35,13 @@ def test_a_program_resumes_from_saved_variables(name):
     assert np.load("arg_1.npy").tolist() == [16, 32, 54] and np.load("result_0.npy") == 102
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the code is for x86-64")
+def test_the_forms_of_a_program_share_a_checkpoint():
+    for step, name in enumerate(["step.mlir", "step.mlirbc", "cpu.pdx", "step.mlir"], 2):
+        tool("pd-run", name, *INPUTS, f"--steps={step}", "--checkpoint=saved.npz")
+    assert np.load("arg_1.npy").tolist() == [20, 40, 70]
+
+
 def test_a_newer_pdx_is_refused():
     old = Path("cpu.pdx").read_bytes()
     Path("new.pdx").write_bytes(old[:4] + struct.pack("<I", 99) + old[8:])

@@ -1,7 +1,9 @@
 # RUN: %pytest %s
 """A full disk, a kill, and caches that are shared or damaged lose nothing."""
 
+import os
 import resource
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -56,6 +58,85 @@ def test_a_kill_during_a_write():
             time.sleep(0.001)
         process.kill()
     assert is_right("out")
+    tool(*RUN, "out")
+    assert os.listdir("out") == ["result_0.npy"]
+
+
+def preload(monkeypatch, source):
+    """Puts C functions in front of the C library's, in the tools."""
+    header = "#define _GNU_SOURCE\n#include <stdio.h>\n#include <string.h>\n#include <unistd.h>\n"
+    header += "#include <fcntl.h>\n#include <signal.h>\n#include <sys/stat.h>\n"
+    tool("cc", "-shared", "-fPIC", "-xc", "-", "-o", "preload.so", input=header + source)
+    monkeypatch.setenv("LD_PRELOAD", os.path.abspath("preload.so"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "command, target",
+    [
+        ([*RUN, "out", "--checkpoint=saved.npz"], "saved.npz"),
+        ([*RUN, "out"], "cache/"),
+        ([*RUN, "out"], "program.pdx"),
+        (["pd-compile", "p.mlir", "-o", "p.pdx"], "program.o"),
+        (["pd-compile", "p.mlir", "-o", "p.pdx"], "p.pdx"),
+    ],
+)
+def test_a_signal_leaves_no_temporary(command, target, number, monkeypatch):
+    Path("tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", "tmp")
+    # The whole group gets it, as from a terminal, just as the file is complete.
+    preload(
+        monkeypatch,
+        f"""int rename(const char *from, const char *to) {{
+          if (strstr(to, "{target}"))
+            kill(0, {int(number)}), sleep(60);
+          return renameat(AT_FDCWD, from, AT_FDCWD, to);
+        }}""",
+    )
+
+    def heed_ctrl_c():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    tool(*command, status=-number, start_new_session=True, preexec_fn=heed_ctrl_c)
+    if number == signal.SIGKILL:
+        assert list(Path().rglob(".pdev-*"))
+        monkeypatch.delenv("LD_PRELOAD")
+        tool(*command)
+    assert not list(Path().rglob(".pdev-*")) and not os.listdir("tmp")
+
+
+def test_a_save_syncs_the_file_and_then_its_folder(monkeypatch):
+    tool(*RUN, "out")
+    preload(
+        monkeypatch,
+        """int fsync(int descriptor) {
+          struct stat info;
+          fstat(descriptor, &info);
+          dprintf(1, "%s %d,", S_ISDIR(info.st_mode) ? "folder" : "file", !access("s.npz", F_OK));
+          return 0;
+        }""",
+    )
+    assert tool(*RUN, "out", "--checkpoint=s.npz") == "file 0,folder 1,"
+
+
+def test_a_used_folder_keeps_no_earlier_output():
+    tool(*RUN, "out", "--replicate", "--devices=CPU:0,CPU:1,CPU:2")
+    others = {"result_0.d2.npy.old", "result_01.npy", "result_a.npy", "arg_1.npz", "x.npy"}
+    for name in [*others, "arg_3.npy", "result_1.d0.npy"]:
+        Path("out", name).touch()
+    tool(*RUN, "out", "--replicate", "--devices=CPU:0,CPU:1")
+    assert set(os.listdir("out")) == others | {"result_0.d0.npy", "result_0.d1.npy"}
+    tool(*RUN, "out")
+    assert set(os.listdir("out")) == others | {"result_0.npy"} and is_right("out")
+
+
+def test_an_input_is_not_removed_for_its_name():
+    os.link("x.npy", "arg_0.npy")
+    tool("pd-run", "p.mlir", "--input=arg_0.npy", "--output-dir=.")
+    assert Path("arg_0.npy").exists() and is_right(".")
+    os.rename("arg_0.npy", "result_1.npy")
+    message = tool("pd-run", "p.mlir", "--input=result_1.npy", "--output-dir=.", status=1)
+    assert "would pass for an output" in message and Path("result_1.npy").exists()
 
 
 def test_processes_that_share_a_damaged_cache():

@@ -1,5 +1,6 @@
 # Everything but main, so that the unit tests can reach it.
-add_library(PDRun STATIC Driver.cpp Inputs.cpp Options.cpp Outputs.cpp Steps.cpp)
+add_library(PDRun STATIC
+  Driver.cpp Inputs.cpp Options.cpp Outputs.cpp PathLock.cpp Steps.cpp Tasks.cpp)
 target_include_directories(PDRun INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(PDRun PUBLIC PDRuntime)
 

@@ -15,6 +15,7 @@
 #include "ParallelDevice/Support/Hash.h"
 #include "ParallelDevice/Support/Strings.h"
 #include "Steps.h"
+#include "Tasks.h"
 
 #include <algorithm>
 #include <array>
@@ -108,7 +109,8 @@ static Facts getFacts(const CompileRequest &request,
       {"the checkpoints",
        options.checkpoint
            ? strCat(quote(*options.checkpoint), " every ",
-                    std::min(options.checkpointEvery, options.steps))
+                    std::min(options.checkpointEvery, options.steps),
+                    options.adoptsCheckpoint ? ", adopted" : "")
            : ""}};
   for (size_t i = 0; i < request.inputTypes.size(); ++i)
     facts.emplace_back(
@@ -180,12 +182,16 @@ execute(const Context &context, pdx::File file,
     return executable.error();
   if (Status status = completeInputs(*executable, inputs); !status)
     return status.error();
-  Result<int64_t> done = resume(context, *executable, options, inputs);
-  if (!done)
-    return done.error();
-  if (*done == options.steps && getRank(context) == 0)
-    std::fputs("pd-run: note: the checkpoint is of the last step, so there are "
-               "variables but no results\n",
+  Result<Resumed> resumed = resume(context, *executable, options, inputs);
+  if (!resumed)
+    return resumed.error();
+  bool isDone = resumed->steps == options.steps;
+  if (isDone && getRank(context) == 0)
+    std::fputs(resumed->results.empty()
+                   ? "pd-run: note: the checkpoint is of the last step, so "
+                     "there are variables but no results\n"
+                   : "pd-run: note: the checkpoint is of the last step, so the "
+                     "results are those that it holds\n",
                stderr);
   Result<std::vector<ParallelTensor>> arguments =
       placeInputs(*executable, std::move(inputs));
@@ -194,24 +200,29 @@ execute(const Context &context, pdx::File file,
   Result<Call> call = executable->prepare(*arguments);
   if (!call)
     return call.error();
-  for (int64_t step = *done; step++ < options.steps;) {
+  for (int64_t step = resumed->steps; step++ < options.steps;) {
     Status status =
         runCall(context, *call, options.call,
                 options.timedCalls || step < options.steps ? std::nullopt
                                                            : options.trace);
     if (status)
-      status =
-          saveIfDue(context, executable->getFile(), *arguments, options, step);
+      status = saveIfDue(context, *executable, *arguments, call->getResults(),
+                         options, step);
     if (!status)
       return status.error();
   }
   // With --verify every task compares, so that they stay in step.
-  Result<std::vector<Output>> outputs = collectOutputs(
-      executable->getFile(), *arguments,
-      std::span(call->getResults())
-          .first(*done < options.steps ? call->getResults().size() : 0),
-      options.verify ? std::nullopt : std::optional(0));
-  if (Status status = outputs && then ? then(*call) : Status(); !status)
+  Result<std::vector<Output>> outputs =
+      collectOutputs(executable->getFile(), *arguments,
+                     std::span(call->getResults())
+                         .first(isDone ? 0 : call->getResults().size()),
+                     options.verify ? std::nullopt : std::optional(0));
+  if (!outputs)
+    return outputs;
+  outputs->insert(outputs->begin(),
+                  std::move_iterator(resumed->results.begin()),
+                  std::move_iterator(resumed->results.end()));
+  if (Status status = then ? then(*call) : Status(); !status)
     return status.error();
   return outputs;
 }
@@ -222,6 +233,20 @@ static Status runProgram(const Context &context, pdx::File file,
                          const CompileRequest &request,
                          std::vector<Input> inputs, const RunOptions &options,
                          Milliseconds compileTime) {
+  bool writes = getRank(context) == 0;
+  if (Status status = writes ? checkDestinations(options) : Status(); !status)
+    return status;
+  Result<std::set<std::string>> inputFiles =
+      writes && options.outputDirectory
+          ? findInputsToKeep(*options.outputDirectory, file, inputs)
+          : std::set<std::string>();
+  if (!inputFiles)
+    return inputFiles.error();
+  Result<std::optional<PathLock>> lock = lockCheckpoint(context, options);
+  if (!lock)
+    return lock.error();
+  bool expectsResults = !file.results.empty();
+
   std::vector<Input> kept = options.verify ? inputs : std::vector<Input>();
   std::string lastLines;
   auto time = [&](Call &call) -> Status {
@@ -262,9 +287,13 @@ static Status runProgram(const Context &context, pdx::File file,
   // A task that has failed by now must keep the first one from writing.
   Cluster *cluster = context.getCluster();
   Status status = cluster ? cluster->share({}) : Status();
-  if (status && getRank(context) == 0) {
+  if (status && writes) {
+    bool hasResults =
+        !expectsResults ||
+        (!outputs->empty() && outputs->front().name.starts_with("result_"));
     status = options.outputDirectory
-                 ? saveOutputs(*outputs, *options.outputDirectory)
+                 ? saveOutputs(*outputs, *options.outputDirectory,
+                               std::move(*inputFiles), hasResults)
                  : printOutputs(*outputs);
     if (status)
       status = writeFile("-", lastLines);
@@ -276,24 +305,26 @@ static Status runProgram(const Context &context, pdx::File file,
 static Result<int> runFile(const CommandLine &commandLine,
                            const Context &context, const Plan &plan,
                            const RunOptions &options) {
-  // First, so that every error below reaches the other tasks.
-  if (Cluster::isLaunched() || commandLine.has("--cluster"))
+  Clock::time_point start = Clock::now();
+  Result<std::string> bytes = readProgram(commandLine.getFile());
+  Milliseconds readTime = Clock::now() - start;
+  // A launcher's variables alone ask for nothing: children inherit them, and
+  // MPI starts only once for each rank. Joining comes early, so that every
+  // error below reaches the other tasks.
+  if (commandLine.has("--cluster") ||
+      (Cluster::isLaunched() &&
+       namesTask(plan, bytes ? *bytes : std::string_view())))
     if (Result<Cluster *> cluster =
             context.joinCluster(options.context.cluster);
         !cluster)
       return cluster.error();
-  if (Status status =
-          getRank(context) == 0 ? checkDestinations(options) : Status();
-      !status)
-    return status.error();
   Result<std::vector<Input>> inputs = readInputs(options.inputs);
   if (!inputs)
     return inputs.error();
 
-  Clock::time_point start = Clock::now();
+  start = Clock::now();
   if (getRank(context) != 0 && commandLine.getFile() == "-")
     return invalidArgument("only rank 0 has standard input; name a file");
-  Result<std::string> bytes = readProgram(commandLine.getFile());
   if (!bytes)
     return bytes.error();
   CompileRequest request{commandLine.getFile(), *bytes, plan};
@@ -312,13 +343,22 @@ static Result<int> runFile(const CommandLine &commandLine,
   bool isPdx = pdx::hasMagic(*bytes);
   Result<Compilation> program = isPdx ? readCompiled(request, commandLine)
                                       : compileInTurn(context, request);
-  Milliseconds compileTime = isPdx ? Milliseconds() : Clock::now() - start;
+  Milliseconds compileTime =
+      isPdx ? Milliseconds() : readTime + Milliseconds(Clock::now() - start);
   if (!program)
     return program.error();
   if (!program->file) {
     if (cluster)
       cluster->leave(program->getError());
     return program->exitStatus;
+  }
+  // Only the compiler knows for certain which devices source uses.
+  if (!cluster && !isPdx && Cluster::isLaunched() && usesTask(*program->file)) {
+    Result<Cluster *> joined = context.joinCluster(options.context.cluster);
+    if (Status status = joined ? (*joined)->agree(getFacts(request, options))
+                               : joined.error();
+        !status)
+      return status.error();
   }
   if (Status status = runProgram(context, std::move(*program->file), request,
                                  std::move(*inputs), options, compileTime);

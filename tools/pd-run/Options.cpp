@@ -37,19 +37,26 @@ CommandLine run::createCommandLine() {
   commandLine.add({"--output-dir", "DIR",
                    "Write result_K.npy, and arg_K.npy for each variable, "
                    "instead of printing them. With --replicate, "
-                   "result_K.dD.npy and arg_K.dD.npy."});
+                   "result_K.dD.npy and arg_K.dD.npy. Other files of such "
+                   "names are removed."});
   commandLine.add({"--steps", "N",
                    "Call the program N times. Variables keep their values, and "
                    "the results are the last call's."});
-  commandLine.add({"--checkpoint", "FILE",
-                   "Save the variables and the step to this .npz file at the "
-                   "end. If it exists, resume from it, on any mesh."});
+  commandLine.add(
+      {"--checkpoint", "FILE",
+       "Save the variables, the results and the step to this .npz file at the "
+       "end. If it exists and is this program's, resume from it, on any "
+       "mesh."});
+  commandLine.add({"--adopt-checkpoint", "",
+                   "Resume from the checkpoint, and replace it, even if "
+                   "another program saved it."});
   commandLine.add(
       {"--checkpoint-every", "N", "Also save after every N steps."});
   commandLine.add(
       {"--cluster", "JOBS",
        "Under mpirun, the jobs that the ranks have in turn, such as "
-       "chief=1,worker=2. The default is TF_CONFIG, or else workers."});
+       "chief=1,worker=2. The default is TF_CONFIG, or else workers. Without "
+       "it, a program that names no task runs in each rank by itself."});
   commandLine.add({"--benchmark", "N",
                    "After the first call, time N more, and print the times as "
                    "JSON."});
@@ -127,8 +134,10 @@ Result<RunOptions> RunOptions::fromCommandLine(const CommandLine &commandLine) {
           strCat(flag, " needs a count from 1, but got ", quote(*text)));
     *count = *given;
   }
-  if (commandLine.has("--checkpoint-every") && !options.checkpoint)
-    return invalidArgument("--checkpoint-every needs --checkpoint");
+  options.adoptsCheckpoint = commandLine.has("--adopt-checkpoint");
+  for (const char *flag : {"--checkpoint-every", "--adopt-checkpoint"})
+    if (commandLine.has(flag) && !options.checkpoint)
+      return invalidArgument(strCat(flag, " needs --checkpoint"));
   if (options.verify && options.checkpoint)
     return invalidArgument(
         "--verify starts from the inputs, and so cannot go with --checkpoint");

@@ -19,7 +19,7 @@ struct RunOptions {
   std::vector<std::string> plugins, reports;
   std::optional<std::string> outputDirectory, trace, checkpoint;
   int64_t steps = 1, checkpointEvery = INT64_MAX;
-  bool verify = false;
+  bool adoptsCheckpoint = false, verify = false;
   /// 0 for no benchmark.
   int64_t timedCalls = 0;
   runtime::ContextOptions context;

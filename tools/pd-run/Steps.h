@@ -9,18 +9,34 @@
 
 #include "Inputs.h"
 #include "Options.h"
+#include "ParallelDevice/Runtime/Outputs.h"
+#include "PathLock.h"
 
 namespace pd::run {
 
-/// If the checkpoint exists, it replaces the inputs of the variables. Gives the
-/// number of steps that it has behind it.
-Result<int64_t> resume(const runtime::Context &context,
+/// Keeps other runs from the checkpoint while the lock lives. Fails if one is
+/// using it. Of a cluster's tasks, only the first needs a lock.
+Result<std::optional<PathLock>> lockCheckpoint(const runtime::Context &context,
+                                               const RunOptions &options);
+
+struct Resumed {
+  /// How many the checkpoint has behind it.
+  int64_t steps = 0;
+  /// If no step is left, those of the last one, unless the checkpoint has none
+  /// of this program.
+  std::vector<runtime::Output> results = {};
+};
+
+/// If the checkpoint exists, it replaces the inputs of the variables.
+Result<Resumed> resume(const runtime::Context &context,
                        const runtime::Executable &executable,
                        const RunOptions &options, std::vector<Input> &inputs);
 
-/// Saves the variables if that is due after `step` calls.
-Status saveIfDue(const runtime::Context &context, const pdx::File &file,
+/// Saves the variables and the results, if that is due after `step` calls.
+Status saveIfDue(const runtime::Context &context,
+                 const runtime::Executable &executable,
                  std::span<const runtime::ParallelTensor> arguments,
+                 std::span<const runtime::ParallelTensor> results,
                  const RunOptions &options, int64_t step);
 
 } // namespace pd::run
