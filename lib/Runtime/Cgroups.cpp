@@ -40,8 +40,9 @@ static std::string unescape(std::string_view text) {
   std::string path(takeField(text, '\\'));
   while (text.size() >= 3) {
     unsigned char code = 0;
-    std::from_chars(text.data(), text.data() + 3, code, 8);
-    text.remove_prefix(3);
+    std::string_view digits = text.substr(0, 3);
+    std::from_chars(digits.data(), digits.data() + digits.size(), code, 8);
+    text.remove_prefix(digits.size());
     path += strCat(static_cast<char>(code), takeField(text, '\\'));
   }
   return path;
