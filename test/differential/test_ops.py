@@ -303,6 +303,28 @@ def test_segments_and_partitions(r):
     compare(group, x, ids)
 
 
+def test_extremes_of_infinities_and_nans(r):
+    def draw(*shape):
+        return r.rng.choice(np.float32([-np.inf, np.inf, np.nan, -1, 2]), shape)
+
+    def combine(x, rows, ids):
+        scatters = [tf.tensor_scatter_nd_max, tf.tensor_scatter_nd_min]
+        unsorted = [tf.math.unsorted_segment_max, tf.math.unsorted_segment_min]
+        return (
+            [scatter(x, ids[:, None], rows) for scatter in scatters],
+            [segment(rows, ids, 5) for segment in unsorted],
+            [segment(rows, ids) for segment in [tf.math.segment_max, tf.math.segment_min]],
+        )
+
+    compare(combine, draw(5, 8), draw(6, 8), np.sort(np.int32(r.ints(6, 0, 4))))
+
+
+def test_casts_saturate(r):
+    # TensorFlow saturates only in whole vectors.
+    x = r.array(256) * np.float32(r.pick(200, 50000))
+    compare(lambda x: [tf.cast(x, t) for t in (tf.uint8, tf.int8, tf.uint16, tf.int16)], x)
+
+
 def test_updates_of_slices(r):
     variable = tf.Variable(r.array(5, 3))
 

@@ -144,12 +144,24 @@ Scalar tf::select(const Scalar &condition, const Scalar &x, Operand y) {
       x.builder->createOrFold<SelectOp>(condition.value, x.value, y.get(x)));
 }
 
-/// Out of range, LLVM's conversion is poison. TensorFlow's is x86's: the least
-/// i32 or i64, which a narrower type then truncates.
+/// Clamps into the range of an integer type. NaN gives its least value.
+static Scalar saturate(const Scalar &x, IntegerType type) {
+  double count = std::ldexp(1, static_cast<int>(type.getWidth()));
+  double least = type.isUnsigned() ? 0 : -count / 2, most = least + count - 1;
+  Scalar raised = select(x > least, x, least);
+  return select(raised < most, raised, most);
+}
+
+/// Out of range, LLVM's conversion is poison. TensorFlow's saturates to 8 and
+/// 16 bits, and is otherwise x86's: the least i32 or i64.
 static Value convertToInteger(Scalar x, IntegerType type) {
   ImplicitLocOpBuilder &b = *x.builder;
   if (x.getType().getIntOrFloatBitWidth() < 32)
     x = convert(x, b.getF32Type());
+  if (type.getWidth() <= 16)
+    return TruncIOp::create(
+        b, getSignless(type),
+        FPToSIOp::create(b, b.getI32Type(), saturate(x, type).value));
   unsigned width = type.getWidth() + (type.isUnsigned() ? 1 : 0) > 32 ? 64 : 32;
   Type wide = b.getIntegerType(width);
   double limit = std::ldexp(1, width - 1);

@@ -109,6 +109,25 @@ def test_bad_indices_may_be_ignored():
 
 
 @both
+@pytest.mark.parametrize("kind, sign", [("Max", 1), ("Min", -1)])
+def test_extremes_of_infinities_and_nans(kind, sign, dynamic):
+    inf, nan, least = np.inf, np.nan, np.finfo(F).min
+    data, ids = sign * F([-inf, -inf, 1, nan, 2]), I([0, 0, 2, 2, 3])
+    expect(f"Segment{kind}", [data, ids], sign * F([-inf, 0, nan, 2]), "", dynamic)
+    operands = [data, ids, Const(4)]
+    expect(f"UnsortedSegment{kind}", operands, sign * F([least, least, nan, 2]), "", dynamic)
+    operands = [sign * F([1, nan, 1, -inf]), I([[0], [1], [2], [2], [3]])]
+    operands.append(sign * F([nan, 2, nan, 5, nan]))
+    expect(f"TensorScatter{kind}", operands, sign * F([1, nan, 5, -inf]))
+
+
+@both
+@pytest.mark.parametrize("count", [0, 1])
+def test_few_sorted_segments(count, dynamic):
+    expect("SegmentSum", [F([7])[:count], I([0])[:count]], F([7])[:count], "", dynamic)
+
+
+@both
 def test_segments_and_counts(dynamic):
     ids, data, count = I([2, -1, 0, 2]), I([1, 2, 3, 4]), sizes(3, dynamic)
     expect("UnsortedSegmentSum", [data, ids, count], I([3, 0, 5]), "", dynamic)
@@ -158,6 +177,12 @@ def test_searches(dynamic):
         ("ScatterNd", [I([[-1]]), F([1]), Const([3])], "index -1 is not in [0, 3)"),
         ("TensorScatterAdd", [X, I([[0]]), X], "needs 'tensor<1x4x5xf32>'"),
         ("UnsortedSegmentSum", [X, I([0, 1, 2]), Const(2)], "segment 2 is not in [0, 2)"),
+        ("SegmentSum", [X, I([0, 1, 0])], "must be sorted, but 0 follows 1"),
+        ("SegmentMax", [X, Const([1, 0, 2])], "must be sorted, but 0 follows 1"),
+        ("SegmentProd", [X, np.int64([2, 2, 1])], "must be sorted, but 1 follows 2"),
+        ("SegmentMean", [X, I([-1, 0, 1])], "segment -1 is negative"),
+        ("SegmentMin", [X, Const([-2, -2, -2])], "segment -2 is negative"),
+        ("SegmentSum", [X, I([0, 1])], "needs 'tensor<2x4x5xf32>'"),
         ("MatrixDiagPartV3", [X, Const(5), F(0)], "has no diagonals 5 to 5"),
     ],
 )

@@ -200,6 +200,16 @@ def test_casts():
     expect("Cast", [np.array([True, False])], np.float16([1, 0]))
 
 
+@pytest.mark.parametrize("source", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("target", [np.uint8, np.int8, np.uint16, np.int16])
+def test_casts_to_narrow_integers_saturate(source, target):
+    # Both vectors and their remainder.
+    x = np.tile(source([256, -1.5, 127.5, -128.5, 255.5, -4e4, 6e4, np.inf, -np.inf, np.nan]), 7)
+    limits = np.iinfo(target)
+    clamped = np.clip(np.float64(x), limits.min, limits.max)
+    expect("Cast", [x], np.nan_to_num(clamped, nan=limits.min).astype(target))
+
+
 @both
 @pytest.mark.parametrize("name", ["Sum", "Mean", "Prod", "Max", "Min", "Any", "All"])
 def test_reductions(name, dynamic):

@@ -7,6 +7,8 @@
 #include "OpImporter.h"
 #include "Ops/Shared.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::pdev::tf;
 
@@ -44,16 +46,32 @@ static FailureOr<Tensor> createRows(OpImporter &op, OpFoldResult count,
   return op.fill(sizes, value);
 }
 
+/// Combines each row of `data` into the one that `ids` names, from `start` on.
+/// Unlike in a scatter op, a NaN wins a maximum or a minimum.
+static FailureOr<Tensor> combineSegments(OpImporter &op, const Tensor &data,
+                                         const Tensor &ids, const Scalar &count,
+                                         Combiner combiner,
+                                         const Scalar &start) {
+  PDEV_TRY(dest, createRows(op, count.asSize(), ids, data, start));
+  Sizes sizes = op.getSizes(ids);
+  llvm::append_range(sizes, llvm::drop_begin(op.getSizes(dest)));
+  if (failed(requireSizes(op, data, sizes)))
+    return failure();
+  return op.scatter(dest, asCoordinates(op, ids), data, combiner);
+}
+
+/// What an unsorted segment starts from. TensorFlow takes no infinity for it.
+static Scalar getFiniteStart(OpImporter &op, const Tensor &data,
+                             Combiner combiner) {
+  if (combiner == Combiner::Max || combiner == Combiner::Min)
+    return getExtreme(op, data, combiner == Combiner::Min);
+  return op.constant(data, combiner == Combiner::Product ? 1 : 0);
+}
+
 static Lowering segments(Combiner combiner) {
   return [=](OpImporter &op) -> Lowered {
     Tensor data = op.operands[0];
     PDEV_TRY(count, getIndexOperand(op, 2));
-    Scalar neutral = combiner == Combiner::Sum ? op.constant(data, 0)
-                     : combiner == Combiner::Product
-                         ? op.constant(data, 1)
-                         : getExtreme(op, data, combiner == Combiner::Min);
-    PDEV_TRY(dest,
-             createRows(op, count.asSize(), op.operands[1], data, neutral));
     // A negative segment is dropped.
     Tensor ids = op.map(op.operands[1], [&](ArrayRef<Scalar> x) {
       Scalar id = convert(x[0], op.getIndexType());
@@ -61,8 +79,26 @@ static Lowering segments(Combiner combiner) {
                ValueRange{id, count});
       return x[0];
     });
-    return scatter(op, dest, asCoordinates(op, ids), data, {combiner});
+    return combineSegments(op, data, ids, count, combiner,
+                           getFiniteStart(op, data, combiner));
   };
+}
+
+/// Checks that no id is negative, or less than the one before it.
+static Tensor checkSorted(OpImporter &op, const Tensor &ids) {
+  Sizes sizes = op.getSizes(ids);
+  Scalar first = min(op.size(sizes[0]), 1);
+  OpFoldResult rest = (op.size(sizes[0]) - first).asSize();
+  Tensor previous = op.insert(op.slice(ids, 0, op.getIndexAttr(0), rest),
+                              op.fill(sizes, op.constant(ids, 0)),
+                              {{first.asSize()}, {rest}, {1}});
+  return op.map({ids, previous}, [&](ArrayRef<Scalar> x) {
+    op.check(x[0] >= 0, "segment {} is negative", x[0].value);
+    op.check((x[0] >= x[1]) | (x[0] < 0),
+             "segment ids must be sorted, but {} follows {}",
+             ValueRange{x[0], x[1]});
+    return x[0];
+  });
 }
 
 /// The greatest id gives the number of segments.
@@ -70,19 +106,26 @@ static Lowering sortedSegments(Combiner combiner, bool isMean = false) {
   return computeInF32([=](OpImporter &op) -> Lowered {
     if (failed(op.requireRank(1, 1, 1)))
       return failure();
+    Tensor data = op.operands[0], ids = checkSorted(op, op.operands[1]);
     Scalar last =
         op.getElement(op.reduce(op.operands[1], 0, Combiner::Max), {});
-    op.operands.push_back(op.fill({}, max(last, -1) + 1));
-    PDEV_TRY(totals, segments(combiner)(op));
-    op.operands[0] = op.fill(op.getSizes(op.operands[1]),
-                             convert(op.size(1), op.getI64Type()));
-    PDEV_TRY(counts, segments(Combiner::Sum)(op));
+    Scalar count = op.size(
+        evaluateSize(op, convert(max(last, -1), op.getIndexType()) + 1));
+    Scalar start = getFiniteStart(op, data, combiner);
+    if (start.isFloat() && combiner == Combiner::Max)
+      start = start.like(-INFINITY);
+    if (start.isFloat() && combiner == Combiner::Min)
+      start = start.like(INFINITY);
+    PDEV_TRY(totals, combineSegments(op, data, ids, count, combiner, start));
+    Scalar one = convert(op.size(1), op.getI64Type());
+    PDEV_TRY(counts, combineSegments(op, op.fill(op.getSizes(ids), one), ids,
+                                     count, Combiner::Sum, one.like(0)));
     return op.generate(
-        op.getSizes(totals[0]),
-        {{totals[0], op.getLoops(0, totals[0].getRank())}, {counts[0], {0}}},
+        op.getSizes(totals),
+        {{totals, op.getLoops(0, totals.getRank())}, {counts, {0}}},
         [&](ArrayRef<Scalar> x) {
           Scalar value =
-              isMean ? x[0] / convert(max(x[1], 1), totals[0].getElementType())
+              isMean ? x[0] / convert(max(x[1], 1), totals.getElementType())
                      : x[0];
           return select(x[1] > 0, value, combiner == Combiner::Product ? 1 : 0);
         });

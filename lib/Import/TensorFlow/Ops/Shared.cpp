@@ -242,5 +242,12 @@ FailureOr<Tensor> tf::scatter(OpImporter &op, const Tensor &dest,
     return failure();
   if (update.isNegated)
     updates = op.map(updates, [](ArrayRef<Scalar> x) { return -x[0]; });
+  // TensorFlow ignores an update that is NaN, but keeps a NaN that is there.
+  bool isMax = update.combiner == Combiner::Max;
+  if ((isMax || update.combiner == Combiner::Min) &&
+      updates.getElementType().isFloat())
+    updates = op.map(updates, [&](ArrayRef<Scalar> x) {
+      return select(abs(x[0]) <= INFINITY, x[0], isMax ? -INFINITY : INFINITY);
+    });
   return op.scatter(dest, coordinates, updates, update.combiner);
 }
