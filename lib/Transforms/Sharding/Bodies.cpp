@@ -50,6 +50,8 @@ public:
   /// The most elements that a device gets from others, if its offsets are
   /// known.
   std::optional<int64_t> countRemote(PieceBuilder::Fetch fetch);
+  /// Whether each device takes all of a dimension, if it takes anything.
+  bool takesAll(PieceBuilder::Fetch fetch, size_t dim);
 
   PieceBuilder builder;
 
@@ -152,6 +154,46 @@ std::optional<int64_t> Body::countRemote(PieceBuilder::Fetch fetch) {
   return most;
 }
 
+bool Body::takesAll(PieceBuilder::Fetch fetch, size_t dim) {
+  ArrayRef<int64_t> box = fetch.op.getType().getShape();
+  int64_t spare = box[dim] - fetch.wholeShape[dim];
+  return llvm::is_contained(box, 0) ||
+         (spare >= 0 &&
+          llvm::all_of(evaluate(fetch.op.getDestOrigin()[dim]),
+                       [&](int64_t to) { return -spare <= to && to <= 0; }));
+}
+
+/// A fetch is a gather if every device takes all of each dimension for which
+/// it names a range. Pieces of one element do not count: there the least halo
+/// is all of it.
+static void warnIfGathered(std::deque<Body> &bodies, size_t index) {
+  PieceBuilder::Fetch first = bodies.front().builder.fetches[index];
+  std::optional<size_t> gathered;
+  for (auto [dim, whole] : llvm::enumerate(first.wholeShape)) {
+    if (ShapedType::isDynamic(whole))
+      continue;
+    bool isRanged = false, takesAll = true;
+    int64_t longest = 0;
+    for (Body &body : bodies) {
+      PieceBuilder::Fetch fetch = body.builder.fetches[index];
+      int64_t held = fetch.op.getInput().getType().getDimSize(dim);
+      isRanged |=
+          fetch.op.getType().getDimSize(dim) != held ||
+          fetch.op.getDestOrigin()[dim] != fetch.op.getInputOrigin()[dim];
+      takesAll &= body.takesAll(fetch, dim);
+      longest = std::max(longest, held);
+    }
+    if (isRanged && !takesAll)
+      return;
+    if (isRanged && 1 < longest && longest < whole)
+      gathered = dim;
+  }
+  if (gathered)
+    emitWarning(first.op.getLoc())
+        << "the op reads all of dimension " << *gathered
+        << " of a split operand, so the operand is gathered";
+}
+
 /// Only with all bodies built is it known whether a fetch crosses devices.
 static void settleFetch(std::deque<Body> &bodies, size_t index) {
   int64_t remote = 0;
@@ -162,6 +204,8 @@ static void settleFetch(std::deque<Body> &bodies, size_t index) {
       all *= ShapedType::isDynamic(size) ? 1 : size;
     remote = std::max(remote, body.countRemote(fetch).value_or(all));
   }
+  if (remote > 0)
+    warnIfGathered(bodies, index);
   for (Body &body : bodies) {
     PieceBuilder &b = body.builder;
     auto [op, wholeShape, isInside] = b.fetches[index];

@@ -39,6 +39,8 @@ private:
   Value reshard(OpBuilder &builder, Location loc, Value value,
                 const Layout &layout, const Twine &cause);
   void provide(const Node &node, const NodePlan &chosen, size_t index);
+  std::optional<std::string>
+  explainGather(const Node &node, const NodePlan &chosen, size_t index) const;
   std::string explain(const Node &node, const NodePlan &chosen,
                       size_t index) const;
   void combine(const Node &node, size_t index);
@@ -48,6 +50,8 @@ private:
   Plan plan;
   /// The first is the one that the plan holds.
   DenseMap<Value, SmallVector<Version, 1>> versions;
+  /// The values whose gather has had a warning.
+  DenseSet<Value> reported;
   /// Of all gathered arguments so far.
   double gatheredBytes = 0;
   unsigned count = 0;
@@ -63,19 +67,45 @@ Value Inserter::reshard(OpBuilder &builder, Location loc, Value value,
   return op;
 }
 
-std::string Inserter::explain(const Node &node, const NodePlan &chosen,
-                              size_t index) const {
-  if (chosen.gathered && chosen.gathered->first == index) {
+/// Why an operand is gathered, unless the layouts ask for that: a constraint or
+/// a variable is whole, or the op stays split as its other tensors are, like a
+/// product of split data and split weights.
+std::optional<std::string> Inserter::explainGather(const Node &node,
+                                                   const NodePlan &chosen,
+                                                   size_t index) const {
+  const TensorRule &tensor = node.rule.tensors[index];
+  const Layout &wanted = chosen.layouts[index],
+               &held = plan.held[node.slots[index]];
+  if (isa<AssignVariableOp, ConstrainOp>(node.op) ||
+      grid.getBytes(tensor.value.getType(), wanted) == 0)
+    return std::nullopt;
+  bool staysSplit = llvm::any_of(chosen.layouts, [](const Layout &layout) {
+    return layout.getSplitAxes() != 0;
+  });
+  for (auto [dim, own, split] : llvm::enumerate(tensor.dims, held.dims)) {
+    AxisSet lost = toSet(split.axes) & ~wanted.getSplitAxes();
+    bool mustBeWhole = own.factor == DimRule::none && !own.isShifted;
+    if (!lost || (staysSplit && !mustBeWhole))
+      continue;
+    if (node.kind != Node::Compute)
+      return llvm::formatv("control flow carries a value as {0}, so one that "
+                           "is split as {1} is gathered",
+                           grid.describe(wanted), grid.describe(held));
     bool isDynamic =
-        llvm::any_of(node.rule.tensors, [](const TensorRule &tensor) {
-          return ShapedType::isDynamicShape(getShape(tensor.value.getType()));
+        llvm::any_of(node.rule.tensors, [](const TensorRule &other) {
+          return ShapedType::isDynamicShape(getShape(other.value.getType()));
         });
     return llvm::formatv("no rule lets {0}{1} keep dimension {2} of its "
                          "operand split, so the operand is gathered",
                          node.op->getName(),
                          isDynamic ? ", whose sizes depend on the data," : "",
-                         chosen.gathered->second);
+                         dim);
   }
+  return std::nullopt;
+}
+
+std::string Inserter::explain(const Node &node, const NodePlan &chosen,
+                              size_t index) const {
   StringRef need = node.kind == Node::Compute ? "the op needs"
                    : isa<AssignVariableOp>(node.op)
                        ? "the variable has"
@@ -116,6 +146,11 @@ void Inserter::provide(const Node &node, const NodePlan &chosen, size_t index) {
     }
   }
 
+  // Also if another op has gathered the value, which it may have done silently.
+  std::optional<std::string> gather = explainGather(node, chosen, index);
+  if (gather && reported.insert(tensor.value).second)
+    emitWarning(node.op->getLoc(), *gather);
+
   if (best->layout != wanted && !isa<ConstrainOp>(node.op)) {
     // Outside the loops that do not compute the value, but inside a branch,
     // which may not run.
@@ -124,9 +159,7 @@ void Inserter::provide(const Node &node, const NodePlan &chosen, size_t index) {
            isa<LoopLikeOpInterface>(before->getParentOp()))
       before = before->getParentOp();
     OpBuilder builder(before);
-    std::string cause = explain(node, chosen, index);
-    if (chosen.gathered && chosen.gathered->first == index)
-      emitWarning(node.op->getLoc(), cause);
+    std::string cause = gather ? *gather : explain(node, chosen, index);
     Value value =
         reshard(builder, node.op->getLoc(), best->value, wanted, cause);
     best = &known.emplace_back(Version{value, wanted, 0});

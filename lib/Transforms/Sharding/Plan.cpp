@@ -54,21 +54,13 @@ NodePlan Planner::follow(const Node &node, ArrayRef<size_t> order,
   for (size_t index : llvm::seq(rule.numOperands))
     splits.rescue(rule.tensors[index], getKnown(index));
 
-  NodePlan candidate{{},
-                     splits.getNumParts(),
-                     splits.getAxes(&Factor::communicates) != 0,
-                     std::nullopt};
+  NodePlan candidate{
+      {}, splits.getNumParts(), splits.getAxes(&Factor::communicates) != 0};
   for (auto [index, tensor] : llvm::enumerate(rule.tensors)) {
-    const Layout &known = getKnown(index);
-    const Layout &layout =
-        candidate.layouts.emplace_back(splits.getLayout(tensor, known));
-    for (auto [dim, own, split] : llvm::enumerate(tensor.dims, known.dims)) {
-      candidate.communicates |= own.isShifted && !layout.dims[dim].isWhole();
-      if (tensor.use && own.factor == DimRule::none && !own.isShifted &&
-          (toSet(split.axes) & ~layout.getSplitAxes()) &&
-          grid.getBytes(tensor.value.getType(), layout) > 0)
-        candidate.gathered = {index, dim};
-    }
+    const Layout &layout = candidate.layouts.emplace_back(
+        splits.getLayout(tensor, getKnown(index)));
+    for (auto [own, split] : llvm::zip_equal(tensor.dims, layout.dims))
+      candidate.communicates |= own.isShifted && !split.isWhole();
   }
   return candidate;
 }

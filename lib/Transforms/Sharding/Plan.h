@@ -19,9 +19,6 @@ struct NodePlan {
   double numParts = 1;
   /// Whether it exchanges data by itself.
   bool communicates = false;
-  /// An operand and its dimension, if they are gathered because the rule cannot
-  /// split them.
-  std::optional<std::pair<size_t, size_t>> gathered;
 };
 
 struct Plan {

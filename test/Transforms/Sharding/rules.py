@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 import pytest
-from pdtest import generic, random, run, tensor
+from pdtest import error, generic, random, run, tensor
 from shardtest import Variable, plan, split, trace
 
 F, I = np.float32, np.int32  # noqa: E741
@@ -171,10 +171,29 @@ def test_argmax_takes_the_first_of_equals(mesh, axis):
 @spreads
 @pytest.mark.parametrize("count", [1, 4, 30])
 def test_top_k(count, mesh, axis):
-    x = np.round(random(3, 30) * 3)
+    x = np.round(random(4, 30) * 3)
     order = np.argsort(-x, 1, kind="stable")[:, :count]
     expected = [np.take_along_axis(x, order, 1), order]
     split(lambda tf, x: tf.TopKV2(x, count, out=[F, I]), [x], plan(mesh, f"_,{axis}"), expected)
+
+
+def test_a_full_sort_moves_the_split_to_its_rows():
+    x = random(4, 30)
+    expected = [-np.sort(-x), np.argsort(-x)]
+    report = split(lambda tf, x: tf.TopKV2(x, 30, out=[F, I]), [x], plan("x=2", "_,x"), expected)
+    assert report.kinds == ["all_to_all"]
+
+
+@pytest.mark.parametrize("name", ["SegmentSum", "SegmentMax"])
+@pytest.mark.parametrize("mesh", ["x=2", "x=3"])
+def test_sorted_segments_are_checked_across_pieces(name, mesh):
+    def check_ids(ids):
+        inputs = [random(6, 2), I(ids)]
+        source = trace(lambda tf, x, ids: getattr(tf, name)(x, ids), *inputs)
+        return error(source, *inputs, flags=plan(mesh, "x,_", "x"))
+
+    assert "1 follows 2" in check_ids([0, 1, 2, 1, 2, 3])
+    assert "0 follows 1" in check_ids([0, 1, 0, 1, 2, 3])
 
 
 @spreads

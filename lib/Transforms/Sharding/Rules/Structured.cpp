@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ParallelDevice/Dialect/Utils/Values.h"
+#include "Sharding/Graph.h"
 #include "Sharding/Rules/Shared.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -32,6 +33,14 @@ static Index getPosition(PieceBuilder &b, int64_t loop) {
 static Value createEmpty(PieceBuilder &b, Value like) {
   return tensor::EmptyOp::create(b, getSizes(b, like),
                                  getElementTypeOrSelf(like));
+}
+
+/// A rule runs for each class of devices, and must warn only once.
+static bool isInFirstBody(PieceBuilder &b) {
+  Region *body = b.getBlock()->getParent();
+  while (!isa<ReplicateOp>(body->getParentOp()))
+    body = body->getParentRegion();
+  return body->getRegionNumber() == 0;
 }
 
 /// Constant indices that sweep along the axis, as those of a resize do, clamped
@@ -261,11 +270,36 @@ struct SortRule {
 };
 
 /// Along a split axis, the winners of the pieces are gathered, in order, and
-/// compete again.
+/// compete again. If that moves about as much as the operand, as it does for a
+/// full sort, the op needs the axis whole.
 struct TopKRule {
+  static int64_t countWinners(TopKOp op, const Grid &grid, const Split &split) {
+    int64_t size = op.getInput().getType().getShape().back(),
+            count = op.getValues().getType().getShape().back(), total = 0;
+    for (int64_t rank : llvm::seq(grid.getCount(split.axes)))
+      total += std::min(
+          count,
+          grid.getPiece(split, size, grid.getPosition(split.axes, rank)).size);
+    return total;
+  }
+
+  /// Whether their values or their positions are over 3/4 of the operand.
+  static bool areNearlyAll(TopKOp op, int64_t numWinners) {
+    int64_t width = op.getInput().getType().getElementTypeBitWidth(),
+            positionWidth =
+                op.getPositions().getType().getElementTypeBitWidth();
+    return 4 * numWinners * std::max(width, positionWidth) >
+           3 * op.getInput().getType().getShape().back() * width;
+  }
+
   static void declare(TopKOp op, FactorRule &rule) {
     rule.tieAll();
-    rule.factors.back().communicates = true;
+    Grid grid(getPartitionMesh(op->getParentOfType<func::FuncOp>()));
+    rule.factors.back() = {
+        .communicates = true,
+        .isWhole = llvm::all_of(llvm::seq(grid.getNumAxes()), [&](Axis axis) {
+          return areNearlyAll(op, countWinners(op, grid, {{axis}}));
+        })};
     for (Value result : op.getResults())
       rule[result].dims.back() = {};
   }
@@ -288,13 +322,13 @@ struct TopKRule {
                             getType(positionType, length), values,
                             op.getIsUnsigned());
     };
-    int64_t numWinners = 0;
-    for (int64_t rank : llvm::seq(b.grid.getCount(split.axes)))
-      numWinners +=
-          std::min(count, b.grid
-                              .getPiece(split, getShape(input.type)[axis],
-                                        b.grid.getPosition(split.axes, rank))
-                              .size);
+    int64_t numWinners = countWinners(op, b.grid, split);
+    // Another axis of the mesh, or fewer of them, would have left fewer.
+    if (areNearlyAll(op, numWinners) && isInFirstBody(b))
+      emitWarning(op.getLoc())
+          << "pdev.top_k compares " << numWinners << " of "
+          << getShape(input.type)[axis]
+          << " elements across pieces, so in effect the operand is gathered";
     b.cause =
         b.getStringAttr("the greatest elements of each piece are compared");
     auto gather = [&](Value own) {
