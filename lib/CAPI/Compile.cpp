@@ -65,12 +65,16 @@ Source::Source(const Context &context, const pdev_source_t *given,
   request.limits = useLimits(limits);
 }
 
-static pdev_executable_t build(const Context &context,
-                               const CompileRequest &request,
-                               const LogicalDevice *device) {
+static Compilation compileOrThrow(const Context &context,
+                                  const CompileRequest &request) {
   Compilation compiled = take(compile(context, request));
   if (!compiled.file)
     throw compiled.getError();
+  return compiled;
+}
+
+static pdev_executable_t load(const Context &context, Compilation compiled,
+                              const LogicalDevice *device) {
   Executable executable =
       take(Executable::load(context, std::move(*compiled.file)));
   return {{},
@@ -85,20 +89,22 @@ pdev_status_t *pdev_executable_compile(pdev_context_t *context,
   return give(out, [&] {
     const Context &owner = use(context, "context").value;
     Source source(owner, given, limits);
-    return new pdev_executable_t(build(owner, source.request, source.device));
+    return new pdev_executable_t(
+        load(owner, compileOrThrow(owner, source.request), source.device));
   });
 }
 
 /// `values` are no variables, so the call gets copies of its own.
 static Result<std::vector<Output>> runOnCopies(const Context &context,
-                                               const CompileRequest &request,
-                                               std::span<const Handle> values) {
-  std::shared_ptr function = build(context, request, nullptr).value;
+                                               pdx::File program,
+                                               std::span<const Handle> values,
+                                               const Limits &limits) {
+  std::shared_ptr function = load(context, {std::move(program)}, nullptr).value;
   std::vector<Handle> arguments;
   arguments.reserve(values.size());
   for (const Handle &value : values)
     arguments.push_back(take(function->place(arguments.size(), value)));
-  std::vector<Handle> results = take(function->call(arguments, request.limits));
+  std::vector<Handle> results = take(function->call(arguments, limits));
 
   const pdx::File &file = function->getExecutable().getFile();
   if (arguments.size() < file.arguments.size())
@@ -131,14 +137,15 @@ pdev_status_t *pdev_verify(pdev_context_t *context, const pdev_source_t *given,
       if (needsTypes)
         request.inputTypes.push_back(take(value.getTypes()));
     }
-    auto run =
-        [&](const CompileRequest &variant) -> Result<std::vector<Output>> {
+    auto run = [&](pdx::File program) -> Result<std::vector<Output>> {
       try {
-        return runOnCopies(owner, variant, values);
+        return runOnCopies(owner, std::move(program), values, request.limits);
       } catch (const Error &error) {
         return error;
       }
     };
-    check(verify(request, take(run(request)), run));
+    std::vector<Output> outputs =
+        take(run(*compileOrThrow(owner, request).file));
+    check(verify(owner, request, outputs, run));
   });
 }

@@ -16,5 +16,7 @@ pdev_compiler_library(PDCompiler
   Report.cpp
   ReportPage.cpp
   ReportText.cpp
+  RoundingNoise.cpp
+  Seeds.cpp
   Signature.cpp
   LINK PDCodegen PDFrontEnd)

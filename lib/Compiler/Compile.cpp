@@ -13,6 +13,8 @@
 #include "ParallelDevice/Transforms/Passes.h"
 #include "Probes.h"
 #include "Report.h"
+#include "RoundingNoise.h"
+#include "Seeds.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -45,7 +47,10 @@ private:
   }
   FailureOr<int64_t> measurePeakBytes(int64_t memoryBudget) const;
   int64_t findMemoryBudget() const;
-  FailureOr<pd::pdx::File> lowerToLlvm();
+  /// Returns the file, without its code.
+  FailureOr<pd::pdx::File> lowerToLlvm() { return backEnds.lower(module); }
+  LogicalResult checkMemory(const pd::pdx::File &file) const;
+  void instrument(func::FuncOp function, Compilation &result) const;
 
   ModuleOp module;
   const CompileOptions &options;
@@ -104,16 +109,17 @@ LogicalResult Compiler::distribute(int64_t memoryBudget) {
   });
 }
 
-/// Returns the file, without its code.
-FailureOr<pd::pdx::File> Compiler::lowerToLlvm() {
-  FailureOr<pd::pdx::File> file = backEnds.lower(module);
-  if (failed(file))
-    return failure();
-  if (int64_t peak = *llvm::max_element(getPeakBytes(*file));
-      plan.memoryLimit > 0 && peak > plan.memoryLimit)
-    emitWarning(module.getLoc(), "a device needs ")
-        << peak << " bytes, and the limit is " << plan.memoryLimit;
-  return file;
+LogicalResult Compiler::checkMemory(const pd::pdx::File &file) const {
+  int64_t peak = *llvm::max_element(getPeakBytes(file));
+  // What a comparison adds to the program is not held against it.
+  if (plan.memoryLimit == 0 || peak <= plan.memoryLimit || options.probe ||
+      options.fixedSeeds)
+    return success();
+  InFlightDiagnostic error = emitError(module->getLoc(), "a device needs ")
+                             << peak << " bytes, and the memory limit is "
+                             << plan.memoryLimit;
+  error.attachNote() << "raise the limit, add devices, or split more arguments";
+  return error;
 }
 
 FailureOr<int64_t> Compiler::measurePeakBytes(int64_t memoryBudget) const {
@@ -147,14 +153,23 @@ int64_t Compiler::findMemoryBudget() const {
   return leanest.second;
 }
 
+void Compiler::instrument(func::FuncOp function, Compilation &result) const {
+  if (options.probe)
+    result.probes = addProbes(function);
+  if (options.fixedSeeds)
+    fixSeeds(function);
+  if (options.roundingNoise)
+    addRoundingNoise(function, plan.allowTf32);
+}
+
 FailureOr<Compilation> Compiler::run() {
   Compilation result;
   options.onStage("importing (1 of 5)");
   if (failed(import()))
     return failure();
   for (auto function : module.getOps<func::FuncOp>())
-    if (options.probe && function.isPublic() && !function.isExternal())
-      result.probes = addProbes(function);
+    if (function.isPublic() && !function.isExternal())
+      instrument(function, result);
   options.onStage("distributing (2 of 5)");
   if (failed(distribute(findMemoryBudget())))
     return failure();
@@ -169,13 +184,13 @@ FailureOr<Compilation> Compiler::run() {
     report.addWork(module);
   if (options.format == OutputFormat::Mlir) {
     llvm::raw_string_ostream(result.output) << module << '\n';
-    if (!options.report)
+    if (!options.report && plan.memoryLimit == 0)
       return result;
   }
 
   options.onStage("fusing and emitting kernels (4 of 5)");
   FailureOr<pd::pdx::File> file = lowerToLlvm();
-  if (failed(file))
+  if (failed(file) || failed(checkMemory(*file)))
     return failure();
   if (options.report) {
     report.peakBytes = getPeakBytes(*file);

@@ -45,6 +45,7 @@ add_library(PDRuntime STATIC
   Cluster/Transfers.cpp
   Compile/CompileCache.cpp
   Compile/Compiler.cpp
+  Compile/Differences.cpp
   Compile/Process.cpp
   Compile/Verify.cpp
   Eager/Function.cpp

@@ -31,8 +31,8 @@ void Plan::addOptions(CommandLine &commandLine) {
                    "compiler chooses by cost.",
                    /*repeatable=*/true});
   commandLine.add({"--memory-limit", "BYTES",
-                   "What --shard auto may use on each device, such as 512M. "
-                   "Needing more is a warning."});
+                   "What a plan may use on each device, such as 512M. --shard "
+                   "auto keeps to it, and needing more is an error."});
   commandLine.add(
       {"--one-device", "",
        "Ignore all layouts and placements, and use the first device."});

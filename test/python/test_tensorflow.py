@@ -190,9 +190,24 @@ def test_errors_point_at_the_python_line(device):
 
 
 def test_verify_names_the_op_that_differs():
-    noisy = pdev.Mesh(m=2).shard(lambda x: x + tf.random.normal(x.shape), {0: ("m",)})
-    with pytest.raises(pdev.FailedCheckError, match="first op that differs"):
-        noisy.verify(X)
+    total = pdev.Mesh(m=2).shard(lambda x: tf.reduce_sum(x), {0: ("m",)})
+    with pytest.raises(pdev.FailedCheckError, match="inf for .*first op that differs"):
+        total.verify(np.float32([-3e38, 0, 3e38, 3e38]))
+
+
+def test_verify_passes_dropout_and_adam_on_a_bias_before_batch_normalization():
+    layers = keras.layers
+    stack = [layers.Dense(16), layers.BatchNormalization(), layers.ReLU(), layers.Dense(3)]
+    model, optimizer = keras.Sequential([keras.Input((8,)), *stack]), keras.optimizers.Adam()
+
+    def step(x):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(model(tf.nn.dropout(x, 0.25), training=True) ** 2)
+        optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
+        return loss
+
+    x = np.random.default_rng(0).normal(size=(64, 8)).astype(np.float32)
+    pdev.Mesh(m=2).shard(step, {0: ("m",)}).verify(x)
 
 
 def test_saved_models(device, model, tmp_path):

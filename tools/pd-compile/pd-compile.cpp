@@ -40,6 +40,12 @@ static pd::CommandLine createCommandLine() {
   commandLine.add({"--probe", "FILE",
                    "For pd-run --verify: also return every op's results, and "
                    "list them in FILE"});
+  commandLine.add({"--fixed-seeds", "",
+                   "For pd-run --verify: unseeded random ops draw the same "
+                   "numbers in every run"});
+  commandLine.add({"--rounding-noise", "",
+                   "For pd-run --verify: perturb how floats round, as a last, "
+                   "added variable decides"});
   commandLine.add(
       {"-o", "OUT",
        "The file to write; - is standard output. Optional with --report"});
@@ -144,6 +150,8 @@ int main(int argc, char **argv) {
     return commandLine.reportUsage(usage.error().message);
   CompileOptions options;
   options.probe = commandLine.has("--probe");
+  options.fixedSeeds = commandLine.has("--fixed-seeds");
+  options.roundingNoise = commandLine.has("--rounding-noise");
   options.report = commandLine.has("--report");
   std::string format = commandLine.get("--emit").value_or("pdx");
   if (format == "mlir")

@@ -268,18 +268,12 @@ static Status runProgram(const Context &context, pdx::File file,
   if (!outputs)
     return outputs.error();
   if (options.verify) {
-    auto rerun =
-        [&](const CompileRequest &other) -> Result<std::vector<Output>> {
-      Result<Compilation> program = compileSource(context, other);
-      if (!program)
-        return program.error();
-      if (!program->file)
-        return invalidArgument("--verify has no program to compare with");
+    auto rerun = [&](pdx::File other) {
       RunOptions untraced = options;
       untraced.trace.reset();
-      return execute(context, std::move(*program->file), {}, kept, untraced);
+      return execute(context, std::move(other), {}, kept, untraced);
     };
-    if (Status status = verify(request, *outputs, rerun); !status)
+    if (Status status = verify(context, request, *outputs, rerun); !status)
       return status;
     lastLines.insert(0, strCat("verified ", countOf(outputs->size(), "value"),
                                " against one device\n"));

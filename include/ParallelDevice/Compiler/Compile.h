@@ -32,6 +32,10 @@ struct CompileOptions {
   bool report = false;
   /// Also return the result of every op, for `pd-run --verify` to compare.
   bool probe = false;
+  /// Unseeded random ops draw the same numbers under any plan.
+  bool fixedSeeds = false;
+  /// Round in another way for each value of a last, added variable.
+  bool roundingNoise = false;
   /// Gets a few words as each stage starts.
   std::function<void(StringRef)> onStage = [](StringRef) {};
 };

@@ -56,6 +56,8 @@ static std::vector<std::string> getCommand(const fs::path &compiler,
   std::vector<std::string> command = {compiler, file};
   for (std::string &argument : request.plan.toArguments())
     command.push_back(std::move(argument));
+  command.insert(command.end(), request.codeArguments.begin(),
+                 request.codeArguments.end());
   for (const std::vector<TensorSpec> &types : request.inputTypes) {
     command.emplace_back("--input-type");
     command.push_back(

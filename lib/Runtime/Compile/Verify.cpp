@@ -3,144 +3,187 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
+//
+// No fixed tolerance suits both a sum that cancels and a copy. So if an element
+// differs, the program runs again on one device with its roundings perturbed,
+// until a run has moved that element about as far or the runs are spent.
+//
+//===----------------------------------------------------------------------===//
 
 #include "ParallelDevice/Runtime/Compile/Verify.h"
 
+#include "Differences.h"
 #include "ParallelDevice/Support/Files.h"
-#include "ParallelDevice/Support/HalfFloats.h"
-#include "ParallelDevice/Support/Printer.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <sstream>
 
 using namespace pd;
 using namespace pd::runtime;
 
-/// The index of the first element that differs, or the count. An error is
-/// measured against the largest element too, since a sum that cancels keeps the
-/// error of its terms.
-template <typename Stored, typename Wide>
-static size_t compareFloats(std::string_view actual, std::string_view expected,
-                            double tolerance) {
-  auto read = [](std::string_view bytes, size_t index) {
-    Stored stored{};
-    std::memcpy(&stored, bytes.data() + index * sizeof(Stored), sizeof(Stored));
-    return static_cast<double>(static_cast<Wide>(stored));
-  };
-  size_t count = expected.size() / sizeof(Stored);
-  double scale = 0.01;
-  for (size_t i = 0; i < count; ++i)
-    if (std::isfinite(read(expected, i)))
-      scale = std::max(scale, std::abs(read(expected, i)));
-  for (size_t i = 0; i < count; ++i) {
-    double x = read(actual, i), y = read(expected, i);
-    if (x != y && !(std::isnan(x) && std::isnan(y)) &&
-        !(std::abs(x - y) <= tolerance * scale))
-      return i;
-  }
-  return count;
-}
+/// A comparison that rounding can turn, as in a ReLU, turns in nearly half of
+/// the runs. A large model has many, and each must turn once.
+constexpr uint64_t maxNoisyRuns = 32;
 
-static size_t findFirstDifferent(ElementType type, std::string_view actual,
-                                 std::string_view expected) {
-  switch (type) {
-  case ElementType::F16:
-    return compareFloats<F16, float>(actual, expected, 1e-2);
-  case ElementType::BF16:
-    return compareFloats<BF16, float>(actual, expected, 5e-2);
-  case ElementType::F32:
-    return compareFloats<float, float>(actual, expected, 1e-4);
-  case ElementType::F64:
-    return compareFloats<double, double>(actual, expected, 1e-10);
-  default:
-    return (std::ranges::mismatch(actual, expected).in1 - actual.begin()) /
-           getByteWidth(type);
-  }
-}
+namespace {
+/// The first output that rounding does not explain.
+struct Mismatch {
+  size_t index;
+  std::string description;
+};
 
-std::optional<std::string> runtime::findDifference(const HostTensor &actual,
-                                                   const HostTensor &expected) {
-  if (actual.type != expected.type)
-    return strCat("tensor<", actual.type.str(), "> for tensor<",
-                  expected.type.str(), '>');
-  ElementType type = actual.type.elementType;
-  size_t width = getByteWidth(type),
-         index = findFirstDifferent(type, actual.bytes, expected.bytes);
-  if (index * width == actual.bytes.size())
-    return std::nullopt;
-  auto show = [&](const HostTensor &tensor) {
-    return formatElements(
-        {{type, {}}, tensor.bytes.substr(index * width, width)});
-  };
-  std::vector<int64_t> position = actual.type.shape;
-  auto rest = static_cast<int64_t>(index);
-  for (size_t dim = position.size(); dim-- > 0;)
-    rest /= std::exchange(position[dim], rest % position[dim]);
-  return strCat(
-      show(actual), " for ", show(expected),
-      position.empty() ? "" : strCat(" at [", strJoin(position, ", "), ']'));
-}
+struct Verifier {
+  Result<pdx::File> build(const CompileRequest &request) const;
+  Result<std::vector<Output>> run(const CompileRequest &request) const;
+  /// `reference` has given `expected`.
+  Result<std::optional<Mismatch>> compare(std::span<const Output> actual,
+                                          std::span<const Output> expected,
+                                          CompileRequest reference) const;
+  /// Runs both again with the result of every op, and adds the first that
+  /// differs to `error`.
+  Error locate(Error error, CompileRequest request, size_t numResults) const;
+
+  const Context &context;
+  const Rerun &rerun;
+};
+} // namespace
 
 static CompileRequest onOneDevice(CompileRequest request) {
   Plan plan;
   plan.function = request.plan.function;
   plan.targetCpu = request.plan.targetCpu;
+  plan.allowTf32 = request.plan.allowTf32;
   plan.oneDevice = plan.ignoreDevices = true;
   request.plan = plan;
-  request.extraArguments.clear();
   return request;
 }
 
-/// Runs both again with the result of every op, and adds the first that differs
-/// to `error`.
-static Error locate(Error error, CompileRequest request,
-                    std::span<const Output> outputs, const Rerun &rerun) {
+Result<pdx::File> Verifier::build(const CompileRequest &request) const {
+  Result<Compilation> compiled = compile(context, request);
+  if (!compiled)
+    return compiled.error();
+  if (compiled->file)
+    return std::move(*compiled->file);
+  Error error = compiled->getError();
+  error.message = strCat("there is no program to compare with: ",
+                         error.message.substr(0, error.message.find('\n')));
+  return error;
+}
+
+Result<std::vector<Output>> Verifier::run(const CompileRequest &request) const {
+  Result<pdx::File> file = build(request);
+  if (!file)
+    return file.error();
+  return rerun(std::move(*file));
+}
+
+Result<std::optional<Mismatch>>
+Verifier::compare(std::span<const Output> actual,
+                  std::span<const Output> expected,
+                  CompileRequest reference) const {
+  std::vector<Differences> all;
+  for (size_t i = 0; i < std::min(actual.size(), expected.size()); ++i)
+    all.emplace_back(actual[i].value, expected[i].value);
+  auto findFirst = [&] {
+    return std::ranges::find_if_not(all, &Differences::empty);
+  };
+  if (findFirst() == all.end())
+    return std::optional<Mismatch>();
+
+  reference.codeArguments.emplace_back("--rounding-noise");
+  Result<pdx::File> file = build(reference);
+  if (!file)
+    return file.error();
+  // The runs are numbered, so that the verdict is the same on every task.
+  for (uint64_t number = 0; number < maxNoisyRuns; ++number) {
+    std::memcpy(file->arguments.back().initialValue->bytes.data(), &number,
+                sizeof(number));
+    Result<std::vector<Output>> noisy = rerun(*file);
+    // The noise may have tripped one of the program's checks.
+    if (!noisy && noisy.error().code == ErrorCode::FailedCheck)
+      continue;
+    if (!noisy)
+      return noisy.error();
+    for (size_t i = 0; i < all.size(); ++i)
+      all[i].explain((*noisy)[i].value);
+    if (findFirst() == all.end())
+      return std::optional<Mismatch>();
+  }
+  auto first = findFirst();
+  return std::optional(
+      Mismatch{static_cast<size_t>(first - all.begin()), first->describe()});
+}
+
+Error Verifier::locate(Error error, CompileRequest request,
+                       size_t numResults) const {
   Result<TemporaryDirectory> directory = TemporaryDirectory::create();
   if (!directory)
     return error;
   std::string list = directory->getPath() + "/ops";
-  CompileRequest reference = onOneDevice(request);
-  request.extraArguments = reference.extraArguments = {"--probe", list};
+  request.extraArguments = {"--probe", list};
   request.plan.strict = false;
-  Result<std::vector<Output>> actual = rerun(request),
-                              expected = rerun(reference);
-  Result<std::string> ops = readFile(list);
-  if (!actual || !expected || !ops || actual->size() != expected->size())
+  CompileRequest reference = onOneDevice(request);
+  Result<std::vector<Output>> actual = run(request), expected = run(reference);
+  Result<std::string> text = readFile(list);
+  if (!actual || !expected || !text || actual->size() != expected->size())
     return error;
+  std::vector<std::pair<std::string, std::string>> ops;
+  std::istringstream lines(*text);
+  for (std::string name, location;
+       lines >> name && std::getline(lines, location);)
+    ops.emplace_back(name, trim(location));
+  if (numResults + ops.size() > actual->size())
+    return error;
+
   // The probes follow the results, and the variables follow them.
-  size_t first = std::ranges::count_if(outputs, [](const Output &output) {
-    return output.name.starts_with("result");
-  });
-  std::istringstream lines(*ops);
-  std::string name, location;
-  for (size_t i = first;
-       lines >> name && std::getline(lines, location) && i < actual->size();
-       ++i) {
-    if (std::optional<std::string> difference =
-            findDifference((*actual)[i].value, (*expected)[i].value)) {
-      error.message += strCat("; the first op that differs is this '", name,
-                              "', with ", *difference);
-      error.location = trim(location);
-      break;
-    }
-  }
+  for (size_t i = 0; i < numResults; ++i)
+    (*actual)[i] = (*expected)[i];
+  Result<std::optional<Mismatch>> found = compare(
+      std::span(*actual).first(numResults + ops.size()), *expected, reference);
+  if (!found || !*found)
+    return error;
+  const auto &[name, location] = ops[(*found)->index - numResults];
+  error.message += strCat("; the first op that differs is this '", name,
+                          "', with ", (*found)->description);
+  error.location = location;
   return error;
 }
 
-Status runtime::verify(const CompileRequest &request,
+Status runtime::verify(const Context &context, const CompileRequest &request,
                        std::span<const Output> outputs, const Rerun &rerun) {
-  Result<std::vector<Output>> expected = rerun(onOneDevice(request));
+  Verifier verifier{context, rerun};
+  CompileRequest fixed = request;
+  fixed.extraArguments.clear();
+  fixed.codeArguments.emplace_back("--fixed-seeds");
+  CompileRequest reference = onOneDevice(fixed);
+  Result<std::vector<Output>> expected = verifier.run(reference);
   if (!expected)
     return expected.error();
-  for (size_t i = 0; i < std::min(outputs.size(), expected->size()); ++i)
-    if (std::optional<std::string> difference =
-            findDifference(outputs[i].value, (*expected)[i].value))
-      return locate({ErrorCode::FailedCheck,
-                     strCat(outputs[i].name,
-                            " is not that of one device: ", *difference)},
-                    request, outputs, rerun);
-  return {};
+
+  // One more variable holds the seeds of unseeded random ops. `outputs` came
+  // from other draws then, and so the plan runs again with these.
+  Result<std::vector<Output>> redrawn = std::vector<Output>();
+  if (expected->size() > outputs.size()) {
+    redrawn = verifier.run(fixed);
+    if (!redrawn)
+      return redrawn.error();
+    outputs = *redrawn;
+  }
+
+  Result<std::optional<Mismatch>> found =
+      verifier.compare(outputs, *expected, reference);
+  if (!found)
+    return found.error();
+  if (!*found)
+    return {};
+  size_t numResults = std::ranges::count_if(outputs, [](const Output &output) {
+    return output.name.starts_with("result");
+  });
+  return verifier.locate(
+      {ErrorCode::FailedCheck,
+       strCat(outputs[(*found)->index].name,
+              " is not that of one device: ", (*found)->description)},
+      fixed, numResults);
 }

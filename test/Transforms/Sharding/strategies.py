@@ -3,7 +3,7 @@
 
 import numpy as np
 import pytest
-from pdtest import random
+from pdtest import error, random
 from shardtest import Variable, plan, run_with_report, split, trace
 
 
@@ -164,3 +164,12 @@ def test_auto_keeps_to_a_memory_limit():
     limit = free - 6 * STATE[0].nbytes
     report = split(training_step, inputs, [*flags, "--memory-limit", str(limit)])
     assert max(report["peak_bytes_per_device"]) <= limit
+
+
+@pytest.mark.parametrize("flags", [["--shard=auto"], ["--shard=0=x,_"], ["--one-device"]])
+def test_a_plan_beyond_the_memory_limit_is_an_error(flags):
+    inputs = MODELS[feed_forward]
+    source = trace(feed_forward, *inputs)
+    flags = flags if "--one-device" in flags else ["--mesh=x=2", *flags]
+    message = error(source, *inputs, flags=[*flags, "--memory-limit=1K"])
+    assert "bytes, and the memory limit is 1024" in message

@@ -28,6 +28,8 @@ struct CompileRequest {
   Limits limits = {};
   /// On the terminal.
   bool showsProgress = false;
+  /// Flags beyond the plan that change the code.
+  std::vector<std::string> codeArguments = {};
 };
 
 struct Compilation {

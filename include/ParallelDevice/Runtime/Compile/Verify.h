@@ -14,19 +14,13 @@
 
 namespace pd::runtime {
 
-/// Compiles and runs the program for another request, on the same inputs.
-using Rerun =
-    std::function<Result<std::vector<Output>>(const CompileRequest &)>;
+/// Runs another compilation of the program, on the same inputs.
+using Rerun = std::function<Result<std::vector<Output>>(pdx::File)>;
 
-/// How two values differ by more than another order of sums explains, or
-/// nothing.
-std::optional<std::string> findDifference(const HostTensor &actual,
-                                          const HostTensor &expected);
-
-/// Fails if `outputs` are not those of one device, at the first op whose result
-/// is not.
-Status verify(const CompileRequest &request, std::span<const Output> outputs,
-              const Rerun &rerun);
+/// Fails if `outputs` differ from those of one device by more than rounding
+/// explains, at the first op whose result does.
+Status verify(const Context &context, const CompileRequest &request,
+              std::span<const Output> outputs, const Rerun &rerun);
 
 } // namespace pd::runtime
 
