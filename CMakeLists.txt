@@ -4,7 +4,7 @@ if(SKBUILD AND NOT PDEV_GIVEN_CXX)
   find_program(CMAKE_CXX_COMPILER NAMES clang++-22 c++)
 endif()
 # LLVM's package files need C.
-project(ParallelDevice VERSION 0.1.0 LANGUAGES C CXX
+project(ParallelDevice VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Runs a tensor program on several devices")
 
 option(PDEV_BUILD_COMPILER "Build the compiler, which needs MLIR 22" ON)

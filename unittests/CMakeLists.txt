@@ -20,6 +20,7 @@ add_executable(pd-unittests
   Runtime/CgroupsTest.cpp
   Runtime/ClusterSpecTest.cpp
   Runtime/CollectivesTest.cpp
+  Runtime/CommitTest.cpp
   Runtime/CompilerTest.cpp
   Runtime/CudaHeadersTest.cpp
   Runtime/DeviceTest.cpp
@@ -27,6 +28,7 @@ add_executable(pd-unittests
   Runtime/FailureTest.cpp
   Runtime/Harness.cpp
   Runtime/LoaderTest.cpp
+  Runtime/OpRunnerTest.cpp
   Runtime/SimulatorTest.cpp
   Runtime/TensorTest.cpp
   Runtime/ThreadsTest.cpp

@@ -51,6 +51,13 @@ Out get(Function function, Arguments... arguments) {
   return out;
 }
 
+template <typename Function, typename... Arguments>
+std::string getText(Function function, Arguments... arguments) {
+  return std::unique_ptr<char, void (*)(char *)>(
+             get<char *>(function, arguments...), pdev_string_release)
+      .get();
+}
+
 template <typename T, void (*Release)(T *)>
 class Owner {
 public:
@@ -164,9 +171,11 @@ public:
     return detail::get<pdev_shape_t>(pdev_tensor_get_shape, get());
   }
   std::string describeType() const {
-    return getText(pdev_tensor_describe_type);
+    return detail::getText(pdev_tensor_describe_type, get());
   }
-  std::string describe() const { return getText(pdev_tensor_describe); }
+  std::string describe() const {
+    return detail::getText(pdev_tensor_describe, get());
+  }
 
   /// `T` has the size of an element.
   template <typename T>
@@ -253,13 +262,6 @@ private:
     std::vector<pdev_tensor_t *> list(count);
     check(fill(list.data(), count));
     return adopt(list.data(), count);
-  }
-
-  template <typename Function>
-  std::string getText(Function function) const {
-    return std::unique_ptr<char, void (*)(char *)>(
-               detail::get<char *>(function, get()), pdev_string_release)
-        .get();
   }
 };
 
@@ -420,6 +422,13 @@ public:
   Tensor placeArgument(size_t index, const Tensor &value) const {
     return Tensor::make(pdev_executable_place_argument, get(), index,
                         value.get());
+  }
+  Tensor placeTensor(size_t index, const Tensor &value) const {
+    return Tensor::make(pdev_executable_place_tensor, get(), index,
+                        value.get());
+  }
+  std::string describeLayout(size_t index) const {
+    return detail::getText(pdev_executable_describe_layout, get(), index);
   }
 
   std::vector<Tensor> execute(const std::vector<Tensor> &arguments,

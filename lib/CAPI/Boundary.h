@@ -132,6 +132,9 @@ pdev_status_t *giveTensor(pdev_tensor_t **out, const Make &make) noexcept {
   return give(out, [&] { return new pdev_tensor_t{{}, take(make())}; });
 }
 
+/// For `pdev_string_release`.
+char *copyString(const std::string &text);
+
 /// Sets all of `out`, or none.
 void giveTensors(std::vector<runtime::Handle> values,
                  std::span<pdev_tensor_t *> out);

@@ -95,8 +95,11 @@ static pdev_parameter_t describe(std::span<const pdx::Parameter> parameters,
   std::vector<TensorSpec> types(parameter.components.size());
   for (size_t i = 0; i < types.size(); ++i)
     types[i] = getHostType(parameter, i);
-  return {pdev_element_type_t(types[0].elementType), parameter.isVariable,
-          parameter.globalType.has_value(), types.size(),
+  return {pdev_element_type_t(types[0].elementType),
+          parameter.isVariable,
+          parameter.globalType.has_value(),
+          parameter.isWritten(),
+          types.size(),
           getCommonShape(types)};
 }
 
@@ -137,6 +140,25 @@ pdev_executable_place_argument(const pdev_executable_t *executable,
   return giveTensor(out, [&] {
     return use(executable, "executable")
         .value->place(index, use(value, "value").value);
+  });
+}
+
+pdev_status_t *pdev_executable_place_tensor(const pdev_executable_t *executable,
+                                            size_t index,
+                                            const pdev_tensor_t *value,
+                                            pdev_tensor_t **out) {
+  return giveTensor(out, [&] {
+    return use(executable, "executable")
+        .value->placeTensor(index, use(value, "value").value);
+  });
+}
+
+pdev_status_t *
+pdev_executable_describe_layout(const pdev_executable_t *executable,
+                                size_t index, char **out) {
+  return give(out, [&] {
+    return copyString(
+        take(use(executable, "executable").value->describeLayout(index)));
   });
 }
 

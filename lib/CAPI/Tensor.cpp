@@ -62,7 +62,7 @@ static const Handle &useTensor(const pdev_tensor_t *tensor) {
   return use(tensor, "tensor").value;
 }
 
-static char *copyString(const std::string &text) {
+char *capi::copyString(const std::string &text) {
   if (char *copy = strdup(text.c_str()))
     return copy;
   throw std::bad_alloc();

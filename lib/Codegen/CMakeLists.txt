@@ -2,6 +2,7 @@ pdev_compiler_library(PDCodegen
   Buffers/BindBuffers.cpp
   Buffers/Bufferize.cpp
   Buffers/ExchangeModels.cpp
+  Buffers/InsertCommit.cpp
   Buffers/KernelOps.cpp
   Buffers/LowerExpandShape.cpp
   Buffers/PlanBuffers.cpp

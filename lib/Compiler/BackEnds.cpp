@@ -6,9 +6,10 @@
 
 #include "BackEnds.h"
 
-#include "ParallelDevice/Codegen/Arena.h"
+#include "ParallelDevice/Codegen/ExecOps.h"
 #include "ParallelDevice/Codegen/GPU/DeviceCode.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
+#include "ParallelDevice/Support/ProgramABI.h"
 #include "Signature.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -91,9 +92,10 @@ FailureOr<pd::pdx::File> BackEnds::lower(ModuleOp module) {
     if (failed(lower(unit)))
       return failure();
   }
-  for (pd::pdx::Program &program : file->programs)
-    program.arenaBytes =
-        getArenaBytes(units[program.code].host->lookupSymbol(program.symbol));
+  SmallVector<Operation *> programs;
+  for (const pd::pdx::Program &program : file->programs)
+    programs.push_back(units[program.code].host->lookupSymbol(program.symbol));
+  describeMemory(programs, *file);
   return file;
 }
 

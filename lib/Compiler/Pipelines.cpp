@@ -142,6 +142,7 @@ void pdev::buildBufferizePipeline(OpPassManager &passes,
                                   const CpuOptions &options) {
   addBufferization(passes, /*forGpu=*/false);
   passes.addPass(createTileRowsPass({options.targetCpu}));
+  passes.addNestedPass<func::FuncOp>(createInsertCommitPass());
   addPlanning(passes);
 }
 
@@ -155,6 +156,7 @@ void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {
 void pdev::buildGpuPipeline(OpPassManager &passes, const GpuOptions &options) {
   addBufferization(passes, /*forGpu=*/true);
   passes.addNestedPass<func::FuncOp>(createTileGpuRowsPass());
+  passes.addNestedPass<func::FuncOp>(createInsertCommitPass());
   addBodyExpansions(passes);
   // Deallocation comes later here, and refuses the loops of the helpers for
   // powers.

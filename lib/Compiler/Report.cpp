@@ -171,7 +171,8 @@ std::vector<int64_t> pdev::getPeakBytes(const pd::pdx::File &file) {
        llvm::concat<const pd::pdx::Parameter>(file.arguments, file.results))
     for (const pd::pdx::Component &component : parameter.components)
       if (pd::Result<size_t> bytes = component.type.getByteSize())
-        peaks[component.device] += static_cast<int64_t>(*bytes);
+        peaks[component.device] +=
+            static_cast<int64_t>(*bytes) * (parameter.needsBackup() ? 2 : 1);
   return peaks;
 }
 

@@ -6,6 +6,7 @@
 
 #include "Signature.h"
 
+#include "ParallelDevice/Codegen/Arena.h"
 #include "ParallelDevice/Codegen/Constants.h"
 #include "ParallelDevice/Dialect/Mesh.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
@@ -136,4 +137,29 @@ FailureOr<File> pdev::describeExecutable(ModuleOp module) {
         return executable.emitError("an initial value has an unsupported type");
   file.results = std::move(*results);
   return file;
+}
+
+void pdev::describeMemory(ArrayRef<Operation *> programs, File &file) {
+  // By program, and by the position of an argument in it.
+  DenseMap<std::pair<uint32_t, int64_t>, Update> updates;
+  for (auto [index, program] : llvm::enumerate(programs)) {
+    file.programs[index].arenaBytes = getArenaBytes(program);
+    for (auto [name, update] :
+         {std::pair(exec::ExecDialect::writtenAttrName, Update::BeforeCommit),
+          {exec::ExecDialect::deferredAttrName, Update::AfterCommit}})
+      if (auto list = program->getAttrOfType<DenseI64ArrayAttr>(name))
+        for (int64_t position : list.asArrayRef())
+          updates[{index, position}] = update;
+  }
+  SmallVector<int64_t> positions(file.devices.size());
+  for (Parameter &argument : file.arguments) {
+    Update earliest = Update::Never;
+    for (const Component &component : argument.components)
+      earliest = std::min(
+          earliest, updates.lookup_or({*file.devices[component.device].program,
+                                       positions[component.device]++},
+                                      Update::Never));
+    if (argument.isVariable)
+      argument.update = earliest;
+  }
 }

@@ -13,8 +13,12 @@
 namespace mlir::pdev {
 
 /// Reads the module's `pdev.executable`, and the types of its programs, which
-/// are still on tensors. The code and the arena sizes are left to fill in.
+/// are still on tensors. It leaves out the code, and what the next one adds.
 FailureOr<pd::pdx::File> describeExecutable(ModuleOp module);
+
+/// Adds the size of each arena, and when each variable is written. `programs`
+/// are lowered, and go with `file.programs`.
+void describeMemory(ArrayRef<Operation *> programs, pd::pdx::File &file);
 
 } // namespace mlir::pdev
 

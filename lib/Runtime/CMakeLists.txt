@@ -3,6 +3,7 @@ find_path(PDEV_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 
 add_library(PDRuntime STATIC
   Allocations.cpp
+  Arenas.cpp
   Boxes.cpp
   Call.cpp
   CallQueue.cpp
@@ -52,6 +53,7 @@ add_library(PDRuntime STATIC
   Eager/Handle.cpp
   Eager/Op.cpp
   Eager/OpRunner.cpp
+  Eager/Snapshot.cpp
   GPU/Blas.cpp
   GPU/Copies.cpp
   GPU/CudaApi.cpp
@@ -78,8 +80,9 @@ set_source_files_properties(CPU/Combine.cpp PROPERTIES COMPILE_OPTIONS
   "-fopenmp-simd;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
 
 # These run once, so their size matters more than their speed.
-set_property(SOURCE Cgroups.cpp Cluster/ClusterSpec.cpp Compile/CompileCache.cpp
-  Compile/Compiler.cpp Compile/Process.cpp Compile/Verify.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
+set_property(SOURCE Cgroups.cpp Checkpoint.cpp DeviceRegistry.cpp Plugins.cpp Cluster/Cluster.cpp
+  Cluster/ClusterSpec.cpp Compile/CompileCache.cpp Compile/Compiler.cpp Compile/Process.cpp
+  Compile/Verify.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
 
 target_include_directories(PDRuntime SYSTEM PRIVATE ${PDEV_JSON_INCLUDE_DIR})
 set_source_files_properties(Cluster/Cluster.cpp Cluster/LoadMpi.cpp Cluster/MpiBackEnd.cpp

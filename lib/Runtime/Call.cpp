@@ -114,6 +114,12 @@ Status Call::run(const CallOptions &options) {
 Status Call::runInTurn(const Limits &limits, Trace *trace) {
   ContextState &context = *executable->context;
   Runner &runner = *executable->runner;
+  // So a context holds the buffers of one executable, however many are loaded.
+  if (context.lastCalled.owner_before(executable) ||
+      executable.owner_before(context.lastCalled))
+    if (std::shared_ptr last =
+            std::exchange(context.lastCalled, executable).lock())
+      last->runner->dropBuffers();
   Status status = catchOutOfMemory([&] {
     Status status =
         runner.run(frames, context.threads, context.watchdog, limits, trace);

@@ -160,9 +160,12 @@ Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,
 }
 
 void Channels::finishCall() {
-  if (std::ranges::none_of(queues,
-                           [](auto &entry) { return entry.second->peek(); }))
-    return;
+  if (std::ranges::any_of(queues,
+                          [](auto &entry) { return entry.second->peek(); }))
+    dropQueues();
+}
+
+void Channels::dropQueues() {
   for (auto &ofDevice : known)
     ofDevice.clear();
   queues.clear();

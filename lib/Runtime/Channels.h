@@ -36,6 +36,7 @@ public:
 
   /// After all devices have left: drops what was sent and not received.
   void finishCall();
+  void dropQueues();
 
 private:
   class Queue;

@@ -45,6 +45,10 @@ public:
 
   /// After all devices have left.
   void finishCall(bool failed) { groups.finishCall(failed); }
+  void dropStages() {
+    for (Stage &stage : stages)
+      stage = Stage();
+  }
 
 private:
   /// The host's copies of a device's input and output.

@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_CONTEXTSTATE_H
 #define PARALLELDEVICE_LIB_RUNTIME_CONTEXTSTATE_H
 
+#include "Arenas.h"
 #include "CallQueue.h"
 #include "DeviceRegistry.h"
 #include "ParallelDevice/Runtime/Host.h"
@@ -15,6 +16,8 @@
 #include "Watchdog.h"
 
 namespace pd::runtime {
+
+struct ExecutableState;
 
 struct ContextState : std::enable_shared_from_this<ContextState> {
   explicit ContextState(const ContextOptions &options)
@@ -25,11 +28,13 @@ struct ContextState : std::enable_shared_from_this<ContextState> {
   const uint64_t forkCount = getForkCount();
   DeviceRegistry devices;
   Plugins plugins;
+  Arenas arenas;
 
   /// The turn in `queue` guards these, and the runners of all the context's
   /// executables.
   Threads threads;
   Watchdog watchdog;
+  std::weak_ptr<ExecutableState> lastCalled;
   CallQueue queue;
 };
 

@@ -49,7 +49,7 @@ static Result<Tensor> place(const pdx::Parameter &parameter,
           findRun({value.type.shape, component.offsets}, type.shape,
                   getByteWidth(type.elementType))) {
     std::string_view run = value.bytes.substr(*start, *type.getByteSize());
-    if (!value.owner || parameter.isVariable || !device->usesHostMemory())
+    if (!value.owner || parameter.isWritten() || !device->usesHostMemory())
       return Tensor::fromHost(device, {type, run});
     return Tensor::borrow(device, type, const_cast<char *>(run.data()),
                           value.owner);
@@ -111,7 +111,7 @@ Result<ParallelTensor> runtime::distribute(const pdx::Parameter &parameter,
     // One copy of what is only read takes less memory and less cache.
     const pdx::Component &own = parameter.components[i];
     auto [first, isNew] = holders.try_emplace(own.offsets, i);
-    if (!isNew && values.size() == 1 && !parameter.isVariable &&
+    if (!isNew && values.size() == 1 && !parameter.isWritten() &&
         parameter.components[first->second].type == own.type) {
       if (std::optional<Tensor> shared =
               tensors[first->second].shareWith(devices[i])) {

@@ -107,7 +107,7 @@ Executable::link(const Context &context, pdx::File file,
   if (!bound)
     return bound.error();
   Result<std::unique_ptr<Runner>> runner =
-      Runner::create(file, *bound, entryPoints,
+      Runner::create(file, *bound, context.getState().arenas, entryPoints,
                      bound->front()->getCluster() ? getFacts(file) : Facts());
   if (!runner)
     return runner.error();
@@ -222,10 +222,10 @@ Status Executable::checkArgument(size_t index,
   return {};
 }
 
-/// Generated code assumes that nothing overlaps a variable.
+/// Generated code assumes that nothing overlaps a variable that it writes.
 static Status checkAliasing(const std::vector<pdx::Parameter> &parameters,
                             std::span<const ParallelTensor> arguments) {
-  if (std::ranges::none_of(parameters, &pdx::Parameter::isVariable))
+  if (std::ranges::none_of(parameters, &pdx::Parameter::isWritten))
     return {};
   std::unordered_map<const void *, size_t> firstUser;
   for (size_t index = 0; index < arguments.size(); ++index) {
@@ -233,9 +233,9 @@ static Status checkAliasing(const std::vector<pdx::Parameter> &parameters,
       auto [user, isNew] =
           firstUser.emplace(tensor.getStorageIdentity(), index);
       size_t variable = index, other = user->second;
-      if (!parameters[variable].isVariable)
+      if (!parameters[variable].isWritten())
         std::swap(variable, other);
-      if (isNew || !parameters[variable].isVariable)
+      if (isNew || !parameters[variable].isWritten())
         continue;
       return Error{ErrorCode::InvalidArgument,
                    strCat("argument ", variable,

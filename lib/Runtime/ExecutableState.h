@@ -14,6 +14,12 @@
 namespace pd::runtime {
 
 struct ExecutableState {
+  ~ExecutableState() {
+    runner.reset();
+    for (const DeviceRef &device : devices)
+      device->trim();
+  }
+
   std::shared_ptr<ContextState> context;
   pdx::File file;
   /// These go with `file.devices`.

@@ -26,7 +26,7 @@ static Status checkCompatible(const pdx::Code &code) {
     return refuse("is compiled for ", quote(code.architecture),
                   ", and this machine is ", getHostArchitecture(),
                   "; compile it again here");
-  if (code.abiVersion != PDEV_PROGRAM_ABI_VERSION)
+  if (code.abiVersion == 0 || code.abiVersion > PDEV_PROGRAM_ABI_VERSION)
     return refuse("uses version ", code.abiVersion,
                   " of the runtime's interface, and this runtime has version ",
                   PDEV_PROGRAM_ABI_VERSION,

@@ -40,6 +40,7 @@ void *MemoryPool::allocate(size_t bytes) noexcept {
   SizeClass size = getSizeClass(bytes);
   std::lock_guard lock(mutex);
   Blocks &blocks = classes[size.index];
+  blocks.bytes = size.bytes;
   void *data = nullptr;
   if (!blocks.free.empty()) {
     data = blocks.free.back();
@@ -72,15 +73,27 @@ void *MemoryPool::allocate(size_t bytes) noexcept {
 void MemoryPool::deallocate(void *data, size_t bytes) noexcept {
   SizeClass size = getSizeClass(bytes);
   std::lock_guard lock(mutex);
-  classes[size.index].free.push_back(data);
-  --classes[size.index].usedCount;
-  freeBytes += size.bytes;
+  Blocks &blocks = classes[size.index];
+  --blocks.usedCount;
   usedBytes -= size.bytes;
+  if (blocks.bytes == 0)
+    return release(data, size.bytes);
+  blocks.free.push_back(data);
+  freeBytes += size.bytes;
+}
+
+void MemoryPool::trim() noexcept {
+  std::lock_guard lock(mutex);
+  releaseFreeBlocks();
+  for (Blocks &blocks : classes)
+    blocks.bytes = 0;
+  peakUsedBytes = usedBytes;
 }
 
 void MemoryPool::releaseFreeBlocks() {
   for (Blocks &blocks : classes) {
-    std::ranges::for_each(blocks.free, std::ref(release));
+    for (void *data : blocks.free)
+      release(data, blocks.bytes);
     blocks.free.clear();
   }
   freeBytes = 0;

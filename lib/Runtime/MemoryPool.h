@@ -22,7 +22,7 @@ public:
   /// `obtain` returns null if there is no memory. The pool never holds more
   /// than `limit` bytes, unless that is 0.
   MemoryPool(std::function<void *(size_t)> obtain,
-             std::function<void(void *)> release, size_t limit = 0)
+             std::function<void(void *, size_t)> release, size_t limit = 0)
       : obtain(std::move(obtain)), release(std::move(release)), limit(limit) {}
   MemoryPool(const MemoryPool &) = delete;
   MemoryPool &operator=(const MemoryPool &) = delete;
@@ -31,19 +31,24 @@ public:
   /// Returns null if there is no memory.
   void *allocate(size_t bytes) noexcept;
   void deallocate(void *data, size_t bytes) noexcept;
+  /// Releases the free blocks, and those that are freed later, until their size
+  /// is asked for again.
+  void trim() noexcept;
 
 private:
   struct Blocks {
     /// It has room for all, so that freeing one needs no memory.
     std::vector<void *> free;
     size_t usedCount = 0;
+    /// Of each block, or 0 if none was asked for since the last trim.
+    size_t bytes = 0;
   };
 
   void *obtainWithinLimit(size_t bytes);
   void releaseFreeBlocks();
 
   std::function<void *(size_t)> obtain;
-  std::function<void(void *)> release;
+  std::function<void(void *, size_t)> release;
   size_t limit;
   std::mutex mutex;
   std::array<Blocks, 192> classes;

@@ -77,6 +77,24 @@ void Monitor::failAt(const char *location, Status failure,
   failLocked(location, std::move(failure), device);
 }
 
+void Monitor::interrupt(Status reason) {
+  std::lock_guard lock(mutex);
+  if (phase != Phase::Committed)
+    failLocked(nullptr, std::move(reason), {});
+}
+
+void Monitor::beginVote() {
+  std::lock_guard lock(mutex);
+  phase = Phase::Voting;
+}
+
+void Monitor::commit() {
+  std::lock_guard lock(mutex);
+  phase = Phase::Committed;
+  outcome = {};
+  __atomic_store_n(&cancelled, 0, __ATOMIC_RELEASE);
+}
+
 /// It allocates nothing, so it works when memory has run out.
 void Monitor::failLocked(const char *location, Status failure,
                          std::optional<int> device) {
@@ -88,7 +106,8 @@ void Monitor::failLocked(const char *location, Status failure,
   __atomic_store_n(&cancelled, 1, __ATOMIC_RELEASE);
   for (Slot &slot : slots)
     slot.woken.notify_one();
-  onCancel();
+  if (phase != Phase::Voting)
+    onCancel();
 }
 
 bool Monitor::isStuck(Slot &slot) {
@@ -218,6 +237,9 @@ Status Monitor::getOutcome() {
 }
 
 Status Monitor::finishCall() {
+  // A store of the same value would still evict it from the workers' caches.
+  if (phase != Phase::Running)
+    phase = Phase::Running;
   if (outcome)
     return {};
   Status failure = catchOutOfMemory([&]() -> Status { return getFailure(); });

@@ -68,6 +68,16 @@ public:
   /// `location` if it has none.
   void failAt(const char *location, Status failure, std::optional<int> device);
 
+  /// As `fail`, for a cancellation or a deadline. After `commit`, it is too
+  /// late for those, and it does nothing.
+  void interrupt(Status reason);
+
+  /// All local devices are at the commit point. A failure from now on may come
+  /// too late for the other tasks, so it does not run `onCancel`.
+  void beginVote();
+  /// Forgets any failure since `beginVote`.
+  void commit();
+
   const int32_t *getCancelledFlag() const { return &cancelled; }
   bool isCancelled() const {
     return __atomic_load_n(&cancelled, __ATOMIC_ACQUIRE);
@@ -158,6 +168,7 @@ private:
   std::mutex mutex;
   uint64_t searchCount = 0;
   Status outcome;
+  enum class Phase { Running, Voting, Committed } phase = Phase::Running;
   const char *failedLocation = nullptr;
   std::optional<int> failedDevice;
 };

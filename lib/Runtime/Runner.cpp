@@ -18,16 +18,18 @@ using namespace pd::runtime;
 
 /// One device's part in the calls. Generated code sees only the base.
 struct alignas(sharingDistance) Runner::Task : pdev_call_t {
-  Task(Runner &runner, int index, pdev_entry_point_t entry, Tensor arena)
-      : pdev_call_t{&serviceTable, arena.getData(),
-                    runner.monitor.getCancelledFlag(), index},
-        runner(runner), entry(entry), device(*arena.getDevice()),
-        arenaStorage(std::move(arena)), allocations(device) {}
-
+  Task(Runner &runner, int index, pdev_entry_point_t entry, Device &device)
+      : pdev_call_t{&serviceTable, nullptr, runner.monitor.getCancelledFlag(),
+                    index},
+        runner(runner), entry(entry), device(device), allocations(device) {}
   Task(const Task &) = delete;
   ~Task() { device.unload(device_program); }
 
-  void run(Frame &frame, bool maySpin);
+  void run(Frame &frame);
+  Status backUp(const Frame &frame);
+  void restore(const Frame &frame);
+  /// From here on the device waits for no other, and none waits for it.
+  void arrive();
 
   /// Runs `body`, and fails the call if it fails.
   template <typename Body>
@@ -49,17 +51,27 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
   static void launch(pdev_call_t *call, const pdev_kernel_t *kernel,
                      const void *operands, void *scratch, int64_t count,
                      int64_t work);
-  static constexpr pdev_services_t serviceTable = {allocate, deallocate, fail,
-                                                   exchange, launch};
+  static int32_t commit(pdev_call_t *call);
+  static constexpr pdev_services_t serviceTable = {
+      allocate, deallocate, fail, exchange, launch, commit};
+
+  struct Backup {
+    /// Among the frame's arguments, and in the arena.
+    size_t position, offset, bytes;
+  };
 
   Runner &runner;
   pdev_entry_point_t entry;
   Device &device;
-  Tensor arenaStorage;
+  std::vector<Backup> backups;
+  /// Absent if it needs no arena.
+  std::optional<Arenas::Claim> claim;
   Allocations allocations;
   // These belong to the current call.
   Launcher *launcher = nullptr;
   Trace::Track *track = nullptr;
+  std::optional<Tensor> arenaStorage;
+  bool maySpin = false, hasBackups = false, hasArrived = false;
 };
 
 void *Runner::Task::allocate(pdev_call_t *call, int64_t bytes,
@@ -138,19 +150,60 @@ void Runner::Task::launch(pdev_call_t *call, const pdev_kernel_t *kernel,
   task.launcher->launch(task, *kernel, operands, scratch, count, work);
 }
 
-void Runner::Task::run(Frame &frame, bool maySpin) {
+int32_t Runner::Task::commit(pdev_call_t *call) {
+  auto &task = *static_cast<Task *>(call);
+  Runner &runner = task.runner;
+  if (!runner.writesVariables)
+    return runner.monitor.isCancelled();
+  task.arrive();
+  ScopedSpan span(task.track, "wait", "commit", nullptr);
+  return !runner.commitPoint.wait(task.maySpin);
+}
+
+void Runner::Task::arrive() {
+  // A check that is still queued on the device may fail yet.
+  attempt(nullptr, [&] { return device.synchronize(); });
+  if (std::exchange(hasArrived, true))
+    return;
+  runner.monitor.leave(device_index);
+  if (runner.writesVariables)
+    runner.commitPoint.arrive([&] { return runner.decide(); });
+}
+
+Status Runner::Task::backUp(const Frame &frame) {
+  ScopedSpan span(track, "kernel", "backup", nullptr);
+  for (auto [position, offset, bytes] : backups)
+    if (Status status = device.pack(static_cast<char *>(arena) + offset, device,
+                                    frame.arguments[position].data, bytes);
+        !status)
+      return status;
+  hasBackups = true;
+  return {};
+}
+
+void Runner::Task::restore(const Frame &frame) {
+  // Only a broken device fails here, and the call already has its error.
+  for (auto [position, offset, bytes] : backups)
+    std::ignore = device.pack(frame.arguments[position].data, device,
+                              static_cast<char *>(arena) + offset, bytes);
+}
+
+void Runner::Task::run(Frame &frame) {
   ScopedSpan span(track, "call", "call", nullptr);
   runner.monitor.enter(device_index, maySpin, track);
-  int32_t code = device.execute(entry, *this, frame.arguments.data(),
-                                frame.results.data());
+  hasBackups = hasArrived = false;
+  int32_t code =
+      backups.empty() || attempt(nullptr, [&] { return backUp(frame); })
+          ? device.execute(entry, *this, frame.arguments.data(),
+                           frame.results.data())
+          : 1;
   // Usually the monitor has the real reason by now, and ignores this one.
   if (code != 0)
     attempt(nullptr, [&]() -> Status {
       return failedCheck(nullptr,
                          strCat("the program failed with status ", code));
     });
-  attempt(nullptr, [&] { return device.synchronize(); });
-  runner.monitor.leave(device_index);
+  arrive();
 }
 
 Runner::Runner(const pdx::File &file, std::span<const DeviceRef> devices,
@@ -164,40 +217,73 @@ Runner::Runner(const pdx::File &file, std::span<const DeviceRef> devices,
                          : std::make_unique<CallLink>(
                                *devices.front()->getCluster(), monitor, facts)),
       collectives(monitor, devices, link.get()),
-      channels(monitor, devices, link.get()) {}
+      channels(monitor, devices, link.get()),
+      writesVariables(
+          std::ranges::any_of(file.arguments, &pdx::Parameter::isWritten)) {}
 
 Runner::~Runner() = default;
 
 Result<std::unique_ptr<Runner>>
 Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
-               std::span<const pdev_entry_point_t> entryPoints,
+               Arenas &arenas, std::span<const pdev_entry_point_t> entryPoints,
                const Facts &facts) {
+  std::vector<size_t> positions(devices.size());
+  std::vector<std::vector<Task::Backup>> backups(devices.size());
+  for (const pdx::Parameter &argument : file.arguments)
+    for (const pdx::Component &piece : argument.components)
+      if (size_t position = positions[piece.device]++; argument.needsBackup())
+        backups[piece.device].push_back(
+            {position, 0, *piece.type.getByteSize()});
+
   std::unique_ptr<Runner> runner(new Runner(file, devices, facts));
+  std::map<const Device *, size_t> repeats;
   for (size_t i = 0; i < devices.size(); ++i) {
     std::optional<uint32_t> program = file.devices[i].program;
     if (devices[i]->isRemote())
       runner->monitor.markRemote(i);
     if (!program || devices[i]->isRemote())
       continue;
-    int64_t bytes = file.programs[*program].arenaBytes;
-    Result<Tensor> arena =
-        Tensor::allocate(devices[i], {ElementType::U8, {bytes}});
-    if (!arena)
-      return arena.error();
-    runner->tasks.push_back(std::make_unique<Task>(
-        *runner, i, entryPoints[*program], std::move(*arena)));
+    Task &task = *runner->tasks.emplace_back(
+        std::make_unique<Task>(*runner, i, entryPoints[*program], *devices[i]));
+    size_t bytes = file.programs[*program].arenaBytes;
+    task.backups = std::move(backups[i]);
+    for (Task::Backup &backup : task.backups) {
+      backup.offset = (bytes + PDEV_BUFFER_ALIGNMENT - 1) /
+                      PDEV_BUFFER_ALIGNMENT * PDEV_BUFFER_ALIGNMENT;
+      bytes = backup.offset + backup.bytes;
+    }
+    if (bytes > 0) {
+      task.claim.emplace(arenas, devices[i], repeats[&task.device]++, bytes);
+      // A program that does not fit should fail as it is loaded.
+      if (Result<Tensor> memory = task.claim->getMemory(); !memory)
+        return memory.error();
+    }
     Result<void *> loaded =
         devices[i]->load(file.code[file.programs[*program].code]);
     if (!loaded)
       return loaded.error();
-    runner->tasks.back()->device_program = *loaded;
+    task.device_program = *loaded;
   }
   return runner;
+}
+
+Status Runner::takeArenas() {
+  for (auto &task : tasks) {
+    if (!task->claim)
+      continue;
+    Result<Tensor> memory = task->claim->getMemory();
+    if (!memory)
+      return memory.error();
+    task->arena = task->arenaStorage.emplace(std::move(*memory)).getData();
+  }
+  return {};
 }
 
 Status Runner::run(std::span<Frame> frames, Threads &threads,
                    Watchdog &watchdog, const Limits &limits, Trace *trace) {
   if (Status status = threads.reserve(tasks.size()); !status)
+    return skip(status.error());
+  if (Status status = takeArenas(); !status)
     return skip(status.error());
   if (trace) {
     trace->tracks.clear();
@@ -206,7 +292,7 @@ Status Runner::run(std::span<Frame> frames, Threads &threads,
   }
   std::optional<Cancellation::Scope> cancellable;
   cancellable.emplace(limits.cancellation.get(),
-                      [this] { monitor.fail(Cancellation::getError()); });
+                      [this] { monitor.interrupt(Cancellation::getError()); });
   if (limits.deadline)
     if (Status status = catchOutOfMemory(
             [&] { return watchdog.arm(monitor, *limits.deadline); });
@@ -221,6 +307,8 @@ Status Runner::run(std::span<Frame> frames, Threads &threads,
     currentFrames = frames.data();
     currentTrace = trace;
   }
+  if (writesVariables)
+    commitPoint.expect(tasks.size());
   threads.run(
       tasks.size(),
       [](void *self, size_t part, Launcher &launcher, bool maySpin) {
@@ -229,22 +317,47 @@ Status Runner::run(std::span<Frame> frames, Threads &threads,
         task.launcher = &launcher;
         task.track =
             runner.currentTrace ? &runner.currentTrace->tracks[part] : nullptr;
-        task.run(runner.currentFrames[task.device_index], maySpin);
+        task.maySpin = maySpin;
+        task.run(runner.currentFrames[task.device_index]);
       },
       this);
 
-  Status inCluster = link ? finishInCluster(frames) : Status();
+  if (link && !inCluster)
+    inCluster = finishInCluster(frames);
   cancellable.reset();
   if (limits.deadline)
     watchdog.disarm();
-  return finishCall(inCluster);
+  if (writesVariables && !commitPoint.hasCommitted())
+    for (auto &task : tasks)
+      if (task->hasBackups)
+        task->restore(frames[task->device_index]);
+  return finishCall();
 }
 
-Status Runner::finishCall(const Status &inCluster) {
+bool Runner::decide() {
+  monitor.beginVote();
+  // The tasks agree on the outcome of every call, so this costs no message.
+  try {
+    if (link)
+      inCluster = finishInCluster({currentFrames, monitor.getDeviceCount()});
+  } catch (const std::bad_alloc &) {
+    link->mailbox.abortJob("out of memory as the tasks agree on a call");
+  }
+  if (inCluster ? !*inCluster : monitor.isCancelled())
+    return false;
+  monitor.commit();
+  return true;
+}
+
+Status Runner::finishCall() {
   collectives.finishCall(/*failed=*/monitor.isCancelled());
   channels.finishCall();
   Status own = monitor.finishCall();
-  return link ? inCluster : own;
+  if (!link)
+    return own;
+  // After the commit, only a fault of a device here can have failed the call.
+  Status agreed = *std::exchange(inCluster, std::nullopt);
+  return agreed && commitPoint.hasCommitted() ? own : agreed;
 }
 
 Status Runner::finishInCluster(std::span<Frame> frames) {
@@ -273,7 +386,8 @@ Error Runner::skip(Error reason) {
     return reason;
   monitor.fail(std::move(reason));
   link->begin();
-  return finishCall(finishInCluster({})).error();
+  inCluster = finishInCluster({});
+  return finishCall().error();
 }
 
 Allocations &Runner::getAllocations(int device) {
@@ -283,6 +397,13 @@ Allocations &Runner::getAllocations(int device) {
 }
 
 void Runner::freeAllocations() {
-  for (auto &task : tasks)
+  for (auto &task : tasks) {
     task->allocations.clear();
+    task->arenaStorage.reset();
+  }
+}
+
+void Runner::dropBuffers() {
+  collectives.dropStages();
+  channels.dropQueues();
 }

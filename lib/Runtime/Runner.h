@@ -7,8 +7,10 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_RUNNER_H
 #define PARALLELDEVICE_LIB_RUNTIME_RUNNER_H
 
+#include "Arenas.h"
 #include "Channels.h"
 #include "Collectives.h"
+#include "CommitPoint.h"
 #include "ParallelDevice/Runtime/Cluster.h"
 #include "ParallelDevice/Runtime/Executable.h"
 #include "Threads.h"
@@ -25,13 +27,17 @@ struct Frame {
 
 /// Runs the programs of one executable, one call at a time, and gives them the
 /// services of ProgramABI.h.
+///
+/// A call changes all of its variables or none. Programs write most of them
+/// only after all devices have agreed at the commit point. The others are
+/// backed up behind the arena first, and restored if the call fails.
 class Runner {
 public:
   /// `devices` go with `file.devices`, and `entryPoints` with `file.programs`.
   /// If the devices are a cluster's, `facts` identify the program there.
   static Result<std::unique_ptr<Runner>>
   create(const pdx::File &file, std::span<const DeviceRef> devices,
-         std::span<const pdev_entry_point_t> entryPoints,
+         Arenas &arenas, std::span<const pdev_entry_point_t> entryPoints,
          const Facts &facts = {});
   ~Runner();
 
@@ -46,15 +52,21 @@ public:
   /// `device` is local, and has a program.
   Allocations &getAllocations(int device);
   void freeAllocations();
+  /// Frees the copies of messages and collectives that calls keep for the next.
+  void dropBuffers();
 
 private:
   struct Task;
 
   Runner(const pdx::File &file, std::span<const DeviceRef> devices,
          const Facts &facts);
+  Status takeArenas();
+  /// Once all local devices are at the commit point: whether the call takes
+  /// effect.
+  bool decide();
   /// Waits for the other tasks, and learns the shapes of their dynamic results.
   Status finishInCluster(std::span<Frame> frames);
-  Status finishCall(const Status &inCluster);
+  Status finishCall();
 
   Monitor monitor;
   /// Null in one process.
@@ -65,6 +77,11 @@ private:
   std::vector<std::unique_ptr<Task>> tasks;
   Frame *currentFrames = nullptr;
   Trace *currentTrace = nullptr;
+  /// Other calls have nothing to agree on, and skip the commit point.
+  bool writesVariables;
+  CommitPoint commitPoint;
+  /// What the tasks have agreed on in this call.
+  std::optional<Status> inCluster;
 };
 
 } // namespace pd::runtime

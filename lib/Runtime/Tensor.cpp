@@ -43,6 +43,14 @@ const void *Tensor::getStorageIdentity() const {
   return storage->owner ? storage->owner.get() : storage.get();
 }
 
+bool Tensor::isBorrowed() const { return storage->owner != nullptr; }
+
+void Tensor::replaceMemory(Tensor other) const {
+  std::swap(storage->data, other.storage->data);
+  std::swap(storage->capacity, other.storage->capacity);
+  std::swap(storage->owner, other.storage->owner);
+}
+
 Tensor Tensor::borrow(DeviceRef device, TensorSpec type, void *data,
                       std::shared_ptr<const void> owner) {
   auto storage =

@@ -25,6 +25,11 @@ public:
   /// may call it.
   void shareCores(uint32_t place, uint32_t count) { share = {place, count}; }
 
+  /// How many a call has, if it is the only one.
+  size_t getCount() const {
+    return limit ? limit : std::max<size_t>(coreCount / share.load().count, 1);
+  }
+
   /// Starts the threads that `deviceCount` devices still lack.
   Status reserve(size_t deviceCount);
   /// Runs device 0 on this thread, and returns when all devices have.

@@ -59,7 +59,7 @@ void Watchdog::watch() {
       continue;
     }
     if (Monitor *monitor = std::exchange(target, nullptr))
-      monitor->fail(
+      monitor->interrupt(
           catchOutOfMemory([&]() -> Status { return deadline.getError(); }));
     wakeTime = Clock::time_point::max();
     changed.wait(lock);

@@ -23,3 +23,6 @@ target_include_directories(PDSupport SYSTEM PRIVATE ${PDEV_XXHASH_INCLUDE_DIR})
 target_link_libraries(PDSupport PRIVATE ZLIB::ZLIB)
 set_source_files_properties(CommandLine.cpp PROPERTIES
   COMPILE_DEFINITIONS PDEV_VERSION="${PROJECT_VERSION}")
+# These run once, so their size matters more than their speed.
+set_property(SOURCE CommandLine.cpp MeshFlags.cpp Pdx.cpp PdxVerifier.cpp Plan.cpp Temporary.cpp
+  UserFiles.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)

@@ -61,6 +61,12 @@ static void transfer(Stream &stream, T &record) {
   else
     fields(record.functionName, record.devices, record.arguments,
            record.results, record.programs, record.code);
+  if (stream.version < 2)
+    return;
+  if constexpr (std::is_same_v<Record, Parameter>)
+    fields(record.update);
+  else if constexpr (std::is_same_v<Record, File>)
+    fields(record.fingerprint);
 }
 
 namespace {
@@ -91,6 +97,7 @@ struct Writer {
   }
 
   std::string bytes;
+  static constexpr uint32_t version = formatVersion;
 };
 
 /// After a failure, everything reads as zero or empty.
@@ -144,6 +151,7 @@ struct Reader {
 
   std::string_view rest;
   bool failed = false;
+  uint32_t version = 0;
 };
 } // namespace
 
@@ -152,7 +160,6 @@ bool pdx::hasMagic(std::string_view bytes) { return bytes.starts_with(magic); }
 std::string pdx::write(const File &file) {
   Writer body, header;
   body(file);
-  body(file.fingerprint);
   header(Header{formatVersion, body.bytes.size(), checksum(body.bytes)});
   return strCat(magic, header.bytes, body.bytes);
 }
@@ -180,9 +187,8 @@ Result<File> pdx::read(std::string_view bytes) {
   if (checksum(reader.rest) != header.bodyChecksum)
     return damaged("damaged: its checksum is wrong");
 
+  reader.version = header.version;
   auto file = reader.next<File>();
-  if (header.version >= 2)
-    reader(file.fingerprint);
   if (reader.failed || !reader.rest.empty())
     return damaged("malformed");
   if (Status status = verify(file); !status)

@@ -98,6 +98,9 @@ static Status verifyParameter(const File &file, const Parameter &parameter,
     return invalid("a global value, and no other, must have a global type");
   if (parameter.isVariable && !isArgument)
     return invalid("only an argument can be a variable");
+  if (parameter.update > Update::Never)
+    return invalid("unknown kind of update ",
+                   static_cast<int>(parameter.update));
   if (const std::optional<HostTensor> &value = parameter.initialValue) {
     Result<size_t> size = value->type.getByteSize();
     if (!size || *size != value->bytes.size())

@@ -18,10 +18,12 @@ func.func @reuse(%x: !t) -> !t {
   return %d : !t
 }
 
-// CHECK-LABEL: @update_in_place() attributes {pdev_exec.arena_bytes = 1024 : i64}
+// CHECK-LABEL: @update_in_place() attributes {pdev_exec.arena_bytes = 1024 : i64,
+// CHECK-SAME: pdev_exec.deferred = array<i64: 0>
 // CHECK: %[[V:.*]] = pdev_exec.argument 0
 // CHECK: %[[SUM:.*]] = pdev_exec.arena 0
 // CHECK: pdev_exec.exchange in(%{{.*}}) out(%[[SUM]] :
+// CHECK-NEXT: pdev_exec.commit
 // CHECK-NEXT: linalg.generic {{.*}} outs(%[[V]] :
 // CHECK-NOT: memref.copy
 func.func @update_in_place(%v: !pdev.variable<!t>, %g: !t) {

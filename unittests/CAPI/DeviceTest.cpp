@@ -41,7 +41,7 @@ TEST(Context, ReadsOptionsOfOtherReleases) {
     pdev_context_release(context);
   }
   options.later = 1;
-  EXPECT_ERROR(PDEV_UNSUPPORTED, "version 1",
+  EXPECT_ERROR(PDEV_UNSUPPORTED, "version 2",
                check(pdev_context_create(&options.known, &context)));
   EXPECT_EQ(context, nullptr);
   options.known.size = 0;

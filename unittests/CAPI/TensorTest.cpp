@@ -102,6 +102,30 @@ TEST_F(Tensors, ASecondHandleSeesAssignments) {
   EXPECT_INVALID("only a variable", copy.assign(copy));
 }
 
+TEST_F(Tensors, AnArgumentThatIsOnlyReadNeedsNoVariable) {
+  Source source{.text = R"(!t = tensor<2xf32>
+    func.func @main(%v: !pdev.variable<!t>) -> !t {
+      %value = pdev.read_variable %v : !pdev.variable<!t>
+      return %value : !t
+    })",
+                .device = both,
+                .flags = {"--replicate"}};
+  Executable read = Executable::compile(context, source);
+  EXPECT_TRUE(read.getArgument(0).is_variable);
+  EXPECT_FALSE(read.getArgument(0).is_written);
+  EXPECT_EQ(read.describeLayout(0), "2xf32 on CPU:0, 2xf32 on CPU:1");
+  Tensor x = floats(first, {1, 2}), placed = read.placeTensor(0, x);
+  EXPECT_FALSE(placed.isVariable());
+  EXPECT_EQ(readLeaves(read.execute({placed})[0]),
+            (std::vector<Floats>{{1, 2}, {1, 2}}));
+
+  // Its components share their memory, until one of them is assigned.
+  Tensor variable = read.placeArgument(0, x);
+  variable.unpack()[0].assign(floats(first, {3, 4}));
+  EXPECT_EQ(readLeaves(read.execute({variable})[0]),
+            (std::vector<Floats>{{3, 4}, {1, 2}}));
+}
+
 TEST_F(Tensors, AGlobalVariableIsCutAndAssembled) {
   Source source{.text = R"(!t = tensor<2x3xf32>
     func.func @main(%x: !t, %v: !pdev.variable<!t>) -> !t {

@@ -47,7 +47,7 @@
 PDEV_BEGIN_C
 
 /// It grows when the API does. Nothing is ever removed or changed.
-#define PDEV_API_VERSION 1
+#define PDEV_API_VERSION 2
 
 /// Those of the library that is loaded: its PDEV_API_VERSION, and its release.
 PDEV_API int32_t pdev_get_api_version(void);

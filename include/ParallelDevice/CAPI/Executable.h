@@ -71,9 +71,12 @@ pdev_executable_get_result_count(const pdev_executable_t *executable);
 
 typedef struct pdev_parameter_t {
   pdev_element_type_t element_type;
-  /// The call updates it in place.
+  /// The program declares it a variable.
   bool is_variable;
   bool is_global;
+  /// The call updates it in place. Otherwise any tensor serves, also for a
+  /// variable. Since version 2.
+  bool is_written;
   /// The number of devices that hold it.
   size_t piece_count;
   pdev_shape_t shape;
@@ -100,12 +103,25 @@ pdev_executable_place_argument(const pdev_executable_t *executable,
                                size_t index, const pdev_tensor_t *value,
                                pdev_tensor_t **out_tensor);
 
-/// Returns when all devices have. A variable argument needs a variable that is
-/// already in place; other arguments move as needed.
+/// The same, but it gives no variable, and shares the storage of `value` where
+/// it can. It is for an argument that calls do not write. Since version 2.
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_place_tensor(const pdev_executable_t *executable, size_t index,
+                             const pdev_tensor_t *value,
+                             pdev_tensor_t **out_tensor);
+
+/// The type, the device and the offsets of each piece of an argument. Where the
+/// texts are equal, also for two executables of a context, one placed tensor
+/// serves both. Since version 2.
+PDEV_CHECKED_API pdev_status_t *
+pdev_executable_describe_layout(const pdev_executable_t *executable,
+                                size_t index, char **out_text);
+
+/// Returns when all devices have. An argument that is written needs a variable
+/// that is already in place; other arguments move as needed.
 ///
-/// After a failure everything keeps working, but nothing is rolled back: a
-/// variable holds its old value, its new one, or part of each. A call that ends
-/// before its turn has changed nothing.
+/// A call that fails, is cancelled or runs out of time changes no variable, and
+/// everything keeps working.
 PDEV_CHECKED_API pdev_status_t *
 pdev_execute(const pdev_executable_t *executable,
              pdev_tensor_t *const *arguments, size_t argument_count,

@@ -20,6 +20,10 @@ def Exec_Dialect : Dialect {
   let extraClassDeclaration = [{
     /// On a result: it is the new value of the argument with this index.
     static constexpr ::llvm::StringLiteral updatesAttrName = "pdev_exec.updates";
+    /// On a program: the indices of the arguments that it writes.
+    static constexpr ::llvm::StringLiteral writtenAttrName = "pdev_exec.written";
+    /// On a program: those of them that it writes only after its commit.
+    static constexpr ::llvm::StringLiteral deferredAttrName = "pdev_exec.deferred";
     /// On a program: the size of its arena.
     static constexpr ::llvm::StringLiteral arenaAttrName = "pdev_exec.arena_bytes";
     /// On a loop: no iteration touches what another writes.
@@ -155,6 +159,15 @@ def Exec_OverwriteOp
 
 def Exec_PollOp : Exec_Op<"poll", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
   let summary = "Leaves the program if the call has been cancelled";
+  let assemblyFormat = "attr-dict";
+}
+
+def Exec_CommitOp
+    : Exec_Op<"commit", [MemoryEffects<[MemWrite<Exec_Failure>, MemWrite<Exec_Peers>]>]> {
+  let summary = "Waits for the other devices, and leaves the program if one has failed";
+  let description = [{
+    Nothing after it can fail, and the call can no longer be cancelled.
+  }];
   let assemblyFormat = "attr-dict";
 }
 

@@ -130,6 +130,29 @@ def TileRowsPass : Pdev_CpuPass<"cpu-tile-rows"> {
   let statistics = [Statistic<"numGroups", "groups", "Tile loops made">];
 }
 
+def InsertCommitPass : Pdev_CodegenPass<"insert-commit"> {
+  let summary = "Move the writes of variables behind everything that can fail";
+  let description = [{
+    The writes, and the ops that depend on them, move to the end of the
+    program, after a `pdev_exec.commit`. There the devices agree that the call
+    succeeds, so a call that fails has changed none of these variables.
+
+    ```mlir
+    linalg.copy ins(%new) outs(%variable)        pdev.check %ok, "..."
+    pdev.check %ok, "..."                   =>   pdev_exec.commit
+                                                 linalg.copy ins(%new) outs(%variable)
+    ```
+
+    A variable's writes stay where they are if a check, a collective or an
+    unbounded loop depends on them, or so much work that Ctrl-C should not wait
+    for it. The runtime then backs that variable up before each call.
+  }];
+  let statistics = [
+    Statistic<"numDeferred", "deferred", "Variables written only after the commit">,
+    Statistic<"numBackedUp", "backed-up", "Variables that need a backup">,
+  ];
+}
+
 def PlanBuffersPass : Pdev_CodegenPass<"plan-buffers"> {
   let summary = "Lay out the static buffers in one arena";
   let description = [{

@@ -73,6 +73,11 @@ public:
     table.deallocate(state, data, bytes);
   }
 
+  void trim() const {
+    if (const Device &backing = getBacking(); backing.table.trim)
+      backing.table.trim(backing.state);
+  }
+
   Status copyIn(void *to, const void *from, size_t bytes);
   Status copyOut(void *to, const void *from, size_t bytes);
   Status pack(void *to, Device &source, const void *from, size_t bytes);

@@ -149,6 +149,10 @@ struct pdev_device_table_t {
   pdev_device_error_t (*connect)(const pdev_collective_t *collective,
                                  const pdev_meeting_t *meeting,
                                  int32_t *is_direct);
+
+  /// A program has been unloaded, so memory that the device keeps for reuse
+  /// should go back to the system.
+  void (*trim)(void *device);
 };
 
 // NOLINTEND(modernize-*, readability-identifier-naming)

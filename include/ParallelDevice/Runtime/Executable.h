@@ -32,15 +32,15 @@ struct CallOptions {
 };
 
 /// An executable with checked arguments and with memory for its results. With
-/// static shapes, running it again allocates nothing.
+/// static shapes, running it several times in a row allocates only once.
 class Call {
 public:
   Call(Call &&) noexcept;
   Call &operator=(Call &&) noexcept;
   ~Call();
 
-  /// Returns when every device has. After a failure, the results and the
-  /// variables may be partly written, and everything can be used again.
+  /// Returns when every device has. After a failure, the variables are as they
+  /// were, the results may be partly written, and everything can be used again.
   Status run(const CallOptions &options = {});
 
   /// The same, for a caller that already has the context's turn.

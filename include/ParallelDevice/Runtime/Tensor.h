@@ -51,6 +51,12 @@ public:
   /// The same storage if `device` can use it, and else a copy.
   Result<Tensor> shareOrCopy(const DeviceRef &device) const;
 
+  /// Whether its memory is another's, and so must not be written.
+  bool isBorrowed() const;
+  /// Gives all copies of this handle the memory of `other`, which is new and
+  /// has this type and device.
+  void replaceMemory(Tensor other) const;
+
   const DeviceRef &getDevice() const;
   const TensorSpec &getType() const;
   /// An address on the device.

@@ -84,8 +84,23 @@ enum class Distribution : uint8_t {
   Global = 2,
 };
 
+/// When the programs write a variable. `pdev_services_t::commit` is the point
+/// after which a call cannot fail.
+enum class Update : uint8_t {
+  /// The runtime keeps a backup, and restores it if the call fails.
+  BeforeCommit = 0,
+  AfterCommit = 1,
+  /// They only read it.
+  Never = 2,
+};
+
 /// An argument or a result.
 struct Parameter {
+  bool isWritten() const { return isVariable && update != Update::Never; }
+  bool needsBackup() const {
+    return isVariable && update == Update::BeforeCommit;
+  }
+
   Distribution distribution = Distribution::Single;
   /// An argument that the call may update in place. Its shape is static.
   bool isVariable = false;
@@ -97,6 +112,8 @@ struct Parameter {
   std::string location;
   /// For an argument that needs no input: the value to start from.
   std::optional<HostTensor> initialValue;
+  /// Only for a variable.
+  Update update = Update::BeforeCommit;
 };
 
 struct File {

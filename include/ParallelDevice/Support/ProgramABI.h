@@ -5,7 +5,8 @@
 //===----------------------------------------------------------------------===//
 //
 // What a compiled device program and the runtime expect of each other. This
-// header is C. A change to it needs a new PDEV_PROGRAM_ABI_VERSION.
+// header is C. It only grows, and each step needs a new
+// PDEV_PROGRAM_ABI_VERSION.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,7 +17,7 @@
 
 #include <stdint.h>
 
-#define PDEV_PROGRAM_ABI_VERSION 1
+#define PDEV_PROGRAM_ABI_VERSION 2
 
 /// The alignment of the arena and of everything that `allocate` returns.
 #define PDEV_BUFFER_ALIGNMENT 64
@@ -143,6 +144,12 @@ typedef struct pdev_services_t {
   void (*launch)(pdev_call_t *call, const pdev_kernel_t *kernel,
                  const void *operands, void *scratch, int64_t count,
                  int64_t work);
+
+  /// Says that nothing in the rest of the program can fail or exchange, and
+  /// waits until every device has said so or has returned. Returns 0 if none
+  /// has failed; the call can then no longer be cancelled. A program calls it
+  /// at most once. Since version 2.
+  int32_t (*commit)(pdev_call_t *call);
 } pdev_services_t;
 
 /// One device's view of one call.

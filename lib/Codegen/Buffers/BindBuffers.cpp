@@ -88,6 +88,12 @@ static void bind(func::FuncOp program) {
       bindResult(b, result.get(), index);
   }
   storeVariables(b, program, updates);
+  if (!updates.empty())
+    program->setAttr(
+        exec::ExecDialect::writtenAttrName,
+        b.getDenseI64ArrayAttr(llvm::map_to_vector(updates, [](auto update) {
+          return int64_t{cast<BlockArgument>(update.second).getArgNumber()};
+        })));
   terminator->setOperands({});
 
   b.setInsertionPointToStart(&body);

@@ -465,6 +465,11 @@ Value ProgramLowering::lower(Operation *op) {
         require(isZero(flag));
         return Value();
       })
+      .Case([&](exec::CommitOp) {
+        require(isZero(callService(offsetof(pdev_services_t, commit),
+                                   b.getI32Type(), {})));
+        return Value();
+      })
       .Case([&](memref::AllocOp op) {
         return allocate(op.getType(), op.getDynamicSizes());
       })

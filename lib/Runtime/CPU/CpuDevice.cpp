@@ -11,7 +11,9 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -33,6 +35,16 @@ static void *allocateBlock(size_t bytes) {
   if (isLarge)
     madvise(data, bytes, MADV_HUGEPAGE);
   return data;
+}
+
+static void releaseBlock(void *data, size_t bytes) {
+  // malloc would keep most blocks of up to 32 MB resident.
+  constexpr size_t largeBytes = 128 << 10;
+  static const size_t page = sysconf(_SC_PAGESIZE);
+  void *first = data;
+  if (bytes >= largeBytes && std::align(page, page, first, bytes))
+    madvise(first, bytes / page * page, MADV_DONTNEED);
+  std::free(data);
 }
 
 // The device's state is its memory pool.
@@ -88,7 +100,8 @@ Result<DeviceRef> runtime::createCpuDevice(DeviceName name) {
       .collective = collective,
       .pack = pack,
       .uses_host_memory = 1,
+      .trim = [](void *device) { static_cast<MemoryPool *>(device)->trim(); },
   };
   return Device::create(std::move(name), table,
-                        new MemoryPool(allocateBlock, std::free));
+                        new MemoryPool(allocateBlock, releaseBlock));
 }

@@ -68,8 +68,14 @@ Function::create(const Context &context, Executable executable,
     if (!value)
       return value.error();
     const Home &home = function->argumentHomes[i];
-    function->held.emplace_back(*home.device, value->unpack(), home.layout,
-                                file.arguments[i].isVariable);
+    const pdx::Parameter &parameter = file.arguments[i];
+    Result<Handle> held = Handle(*home.device, std::move(*value).take(),
+                                 home.layout, parameter.isWritten());
+    if (parameter.isVariable && !parameter.isWritten())
+      held = held->createVariable();
+    if (!held)
+      return held.error();
+    function->held.push_back(std::move(*held));
   }
   return std::shared_ptr<const Function>(std::move(function));
 }
@@ -137,27 +143,56 @@ Result<std::vector<Tensor>> Function::moveArgument(size_t argument,
   return moved;
 }
 
-Result<Handle> Function::place(size_t argument, const Handle &value) const {
-  const pdx::File &file = executable.getFile();
-  if (argument >= file.arguments.size())
-    return invalidArgument(
-        strCat(quote(file.functionName), " has no argument ", argument));
+Status Function::checkIndex(size_t argument) const {
+  if (argument < argumentHomes.size())
+    return {};
+  return invalidArgument(strCat(quote(executable.getFile().functionName),
+                                " has no argument ", argument));
+}
+
+Result<Handle> Function::placeTensor(size_t argument,
+                                     const Handle &value) const {
+  if (Status status = checkIndex(argument); !status)
+    return status.error();
   if (Status status = value.checkContext(context); !status)
     return status.error();
-  bool isVariable = file.arguments[argument].isVariable;
-  bool isKept = isVariable && value.variable && isInPlace(argument, value);
-  Result<Handle> source = isKept ? value : value.read();
+  Result<Handle> source = value.read();
   Result<std::vector<Tensor>> pieces =
       source ? moveArgument(argument, *source) : source.error();
   if (!pieces)
     return pieces.error();
   if (Status status = executable.checkArgument(argument, *pieces); !status)
     return status.error();
-  if (isKept)
-    return value;
   const Home &home = argumentHomes[argument];
-  Handle placed(*home.device, std::move(*pieces), home.layout);
-  return isVariable ? placed.createVariable() : placed;
+  return Handle(*home.device, std::move(*pieces), home.layout);
+}
+
+Result<Handle> Function::place(size_t argument, const Handle &value) const {
+  if (Status status = checkIndex(argument); !status)
+    return status.error();
+  bool isVariable = executable.getFile().arguments[argument].isVariable;
+  if (isVariable && value.variable && isInPlace(argument, value)) {
+    if (Status status = executable.checkArgument(argument, *value.pieces);
+        !status)
+      return status.error();
+    return value;
+  }
+  Result<Handle> placed = placeTensor(argument, value);
+  return placed && isVariable ? placed->createVariable() : placed;
+}
+
+Result<std::string> Function::describeLayout(size_t argument) const {
+  if (Status status = checkIndex(argument); !status)
+    return status.error();
+  const pdx::File &file = executable.getFile();
+  const pdx::Parameter &parameter = file.arguments[argument];
+  return strJoin(parameter.components, ", ", [&](const pdx::Component &piece) {
+    return strCat(piece.type.str(), " on ",
+                  file.devices[piece.device].name.shortStr(),
+                  parameter.globalType
+                      ? strCat(" at [", strJoin(piece.offsets, ", "), ']')
+                      : "");
+  });
 }
 
 Result<std::vector<Handle>>
@@ -174,7 +209,7 @@ Function::announceResults(std::span<const Handle> arguments) const {
     const Handle &value = arguments[i];
     if (Status status = value.checkContext(context); !status)
       return status.error();
-    if (file.arguments[i].isVariable &&
+    if (file.arguments[i].isWritten() &&
         !(value.variable && isInPlace(i, value)))
       return Error{
           ErrorCode::InvalidArgument,
@@ -204,11 +239,19 @@ Function::announceResults(std::span<const Handle> arguments) const {
 
 Result<Call> Function::prepare(std::span<const Handle> arguments) const {
   size_t count = argumentHomes.size();
+  auto get = [&](size_t i) -> const Handle & {
+    return i < arguments.size() ? arguments[i] : held[i - arguments.size()];
+  };
+  const pdx::File &file = executable.getFile();
+  for (size_t i = 0; i < count; ++i)
+    if (file.arguments[i].isWritten())
+      if (Status status = get(i).unshare(); !status)
+        return status.error();
+
   std::vector<ParallelTensor> moved;
   moved.reserve(count);
   for (size_t i = 0; i < count; ++i) {
-    Result<std::vector<Tensor>> pieces = moveArgument(
-        i, i < arguments.size() ? arguments[i] : held[i - arguments.size()]);
+    Result<std::vector<Tensor>> pieces = moveArgument(i, get(i));
     if (!pieces)
       return pieces.error();
     moved.emplace_back(std::move(*pieces));

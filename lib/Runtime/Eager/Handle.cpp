@@ -7,12 +7,14 @@
 #include "ParallelDevice/Runtime/Eager/Handle.h"
 
 #include "ContextState.h"
+#include "Eager/Snapshot.h"
 #include "ParallelDevice/Runtime/Distribution.h"
 #include "ParallelDevice/Runtime/Transfers.h"
 #include "ParallelDevice/Support/Printer.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
+#include <map>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -177,6 +179,24 @@ Result<Handle> Handle::moveTo(const LogicalDevice &target,
                               Storage storage) const {
   if (Status status = checkContext(Context(target)); !status)
     return status.error();
+  if (variable && (layout || pieces->size() == 1) &&
+      target.leaves.size() == 1 && target.leaves[0]->usesHostMemory()) {
+    ContextState &state = context.getState();
+    std::vector<Tensor> value;
+    if (Status status = state.queue.run({},
+                                        [&]() -> Status {
+                                          Result<Tensor> whole = takeSnapshot(
+                                              *pieces, layout.get(),
+                                              target.leaves[0], state.threads);
+                                          if (!whole)
+                                            return whole.error();
+                                          value.push_back(std::move(*whole));
+                                          return {};
+                                        });
+        !status)
+      return status.error();
+    return Handle(target, std::move(value));
+  }
   if (layout) {
     Result<HostView> whole = gatherWhole();
     if (!whole)
@@ -214,11 +234,58 @@ Result<HostView> Handle::gatherWhole() const {
   return Handle(*device, std::move(*here), layout).view();
 }
 
-Result<Handle> Handle::copy(bool asVariable) const {
+/// Copies each piece on its device. Those that share their memory borrow one
+/// copy.
+static Result<std::vector<Tensor>> copyPieces(std::span<const Tensor> pieces) {
+  struct Memory {
+    size_t userCount = 0;
+    std::shared_ptr<Tensor> copy;
+  };
+  std::map<std::pair<void *, size_t>, Memory> memories;
+  auto getMemory = [&](const Tensor &piece) -> Memory & {
+    return memories[{piece.getData(), piece.getByteSize()}];
+  };
+  for (const Tensor &piece : pieces)
+    if (piece.getDevice()->usesHostMemory())
+      ++getMemory(piece).userCount;
+
   std::vector<Tensor> copies;
-  if (Status status = move(*pieces, *device, Storage::New, copies); !status)
-    return status.error();
-  return Handle(*device, std::move(copies), layout, asVariable);
+  for (const Tensor &piece : pieces) {
+    Memory &memory = getMemory(piece);
+    bool isShared = piece.getDevice()->usesHostMemory() && memory.userCount > 1;
+    if (!isShared || !memory.copy) {
+      Result<Tensor> copy = piece.copyTo(piece.getDevice());
+      if (!copy)
+        return copy.error();
+      if (!isShared) {
+        copies.push_back(std::move(*copy));
+        continue;
+      }
+      memory.copy = std::make_shared<Tensor>(std::move(*copy));
+    }
+    copies.push_back(Tensor::borrow(piece.getDevice(), piece.getType(),
+                                    memory.copy->getData(), memory.copy));
+  }
+  return copies;
+}
+
+Result<Handle> Handle::copy(bool asVariable) const {
+  Result<std::vector<Tensor>> copies = copyPieces(*pieces);
+  if (!copies)
+    return copies.error();
+  return Handle(*device, std::move(*copies), layout, asVariable);
+}
+
+Status Handle::unshare() const {
+  for (const Tensor &piece : *pieces) {
+    if (!piece.isBorrowed())
+      continue;
+    Result<Tensor> own = piece.copyTo(piece.getDevice());
+    if (!own)
+      return own.error();
+    piece.replaceMemory(std::move(*own));
+  }
+  return {};
 }
 
 Result<Handle> Handle::createVariable() const {
@@ -275,7 +342,15 @@ Status Handle::assign(const Handle &value, const Limits &limits) const {
       return cut.error();
     from = cut->unpack();
   }
-  return context.getState().queue.run(limits, [&] {
+  return context.getState().queue.run(limits, [&]() -> Status {
+    if (std::ranges::any_of(*pieces, &Tensor::isBorrowed)) {
+      Result<std::vector<Tensor>> copies = copyPieces(from);
+      if (!copies)
+        return copies.error();
+      for (size_t i = 0; i < from.size(); ++i)
+        (*pieces)[i].replaceMemory(std::move((*copies)[i]));
+      return {};
+    }
     Status status;
     for (size_t i = 0; status && i < from.size(); ++i)
       status = (*pieces)[i].overwrite(from[i]);

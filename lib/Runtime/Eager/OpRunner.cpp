@@ -15,13 +15,13 @@
 using namespace pd;
 using namespace pd::runtime;
 
-static constexpr size_t maxFunctions = 1024;
 /// Enough for the paddings of a tensor of the highest rank.
 static constexpr size_t maxConstantBytes = 2 * maxRank * sizeof(int64_t);
 
-Result<OpRunner::FunctionRef>
-OpRunner::getFunction(const std::string &program, const LogicalDevice &device,
-                      std::span<const Handle> inputs, const Limits &limits) {
+Result<OpRunner::Program> OpRunner::getProgram(const std::string &program,
+                                               const LogicalDevice &device,
+                                               std::span<const Handle> inputs,
+                                               const Limits &limits) {
   CompileRequest request{.path = "-", .source = program, .limits = limits};
   std::string key = device.fullName + program;
   for (const Handle &input : inputs) {
@@ -35,7 +35,7 @@ OpRunner::getFunction(const std::string &program, const LogicalDevice &device,
     std::lock_guard lock(mutex);
     if (auto known = functions.find(key); known != functions.end()) {
       known->second.lastUse = ++useCount;
-      return known->second.function;
+      return known->second.program;
     }
   }
 
@@ -47,26 +47,25 @@ OpRunner::getFunction(const std::string &program, const LogicalDevice &device,
     return compiled ? compiled->getError() : compiled.error();
   Result<Executable> executable =
       Executable::load(context, std::move(*compiled->file));
-  Result<FunctionRef> function =
+  Result<std::shared_ptr<const Function>> function =
       executable ? Function::create(context, *executable, &device)
                  : executable.error();
   if (!function)
-    return function;
+    return function.error();
 
-  FunctionRef evicted;
+  Program evicted, loaded{*function};
   std::lock_guard lock(mutex);
   if (functions.size() >= maxFunctions) {
-    // One that holds a random op's counter would start its numbers again.
-    auto oldest =
-        std::ranges::min_element(functions, {}, [](const auto &entry) {
-          return std::pair(!entry.second.function->getHeld().empty(),
-                           entry.second.lastUse);
-        });
-    evicted = std::move(oldest->second.function);
+    auto oldest = std::ranges::min_element(
+        functions, {}, [](const auto &entry) { return entry.second.lastUse; });
+    evicted = std::move(oldest->second.program);
     functions.erase(oldest);
   }
-  return functions.try_emplace(key, Entry{*function, ++useCount})
-      .first->second.function;
+  if (std::span held = (*function)->getHeld(); !held.empty())
+    loaded.counters =
+        counters.try_emplace(key, held.begin(), held.end()).first->second;
+  return functions.try_emplace(key, Entry{loaded, ++useCount})
+      .first->second.program;
 }
 
 static bool canBeConstant(const Handle &input) {
@@ -204,17 +203,19 @@ Result<std::vector<Handle>> OpRunner::execute(const Op &op,
         return executeOnEach(op, *device, inputs, limits);
       constants[index] = std::move(*text);
     }
-    Result<FunctionRef> function =
-        getFunction(op.getProgram(inputs, constants), *device, inputs, limits);
-    if (function) {
+    Result<Program> program =
+        getProgram(op.getProgram(inputs, constants), *device, inputs, limits);
+    if (program) {
       lock.lock();
       constantInputs[key].merge(wanted);
       lock.unlock();
-      return (*function)->call(inputs, limits);
+      std::vector arguments(inputs.begin(), inputs.end());
+      std::ranges::copy(program->counters, std::back_inserter(arguments));
+      return program->function->call(arguments, limits);
     }
     size_t before = wanted.size();
-    wanted.merge(findWanted(function.error().message, inputs));
+    wanted.merge(findWanted(program.error().message, inputs));
     if (wanted.size() == before)
-      return function.error();
+      return program.error();
   }
 }

@@ -61,7 +61,7 @@ Gpu::Gpu(const cuda::Api &api, int ordinal, const Options &options,
     : api(api), ordinal(ordinal), options(options),
       communicators(std::move(communicators)), context(retainContext()),
       pool([this](size_t bytes) { return obtain(bytes); },
-           [this](void *data) { own(data, this->api.driver.memFree); },
+           [this](void *data, size_t) { own(data, this->api.driver.memFree); },
            options.memoryLimit) {
   Scope scope(*this);
   // It follows the default stream, which producers of DLPack are told to wait

@@ -66,6 +66,7 @@ public:
   /// Null if there is no memory.
   void *allocate(size_t bytes) { return pool.allocate(bytes); }
   void deallocate(void *data, size_t bytes) { pool.deallocate(data, bytes); }
+  void trim() { pool.trim(); }
 
   // The rest needs a scope.
 

@@ -151,6 +151,7 @@ static pdev_device_table_t getTable(const Gpu &gpu) {
       .dlpack_device_type = gpu.api.isSimulated ? dlpackSimulator : dlpackCuda,
       .dlpack_device_id = gpu.ordinal,
       .connect = connect,
+      .trim = [](void *device) { getGpu(device).trim(); },
   };
 }
 

@@ -31,6 +31,11 @@ public:
   /// Moves `value` once, and not in each call. For a variable it gives a new
   /// one, unless `value` is a variable that the call can take as it is.
   Result<Handle> place(size_t argument, const Handle &value) const;
+  /// The same, but it gives no variable, and shares storage where it can.
+  Result<Handle> placeTensor(size_t argument, const Handle &value) const;
+  /// Arguments whose texts are equal can take the same tensor without moving
+  /// it.
+  Result<std::string> describeLayout(size_t argument) const;
 
   Result<std::vector<Handle>> call(std::span<const Handle> arguments,
                                    const Limits &limits) const;
@@ -54,6 +59,7 @@ private:
 
   Result<Home> findHome(const pdx::Parameter &parameter,
                         const LogicalDevice *device) const;
+  Status checkIndex(size_t argument) const;
   bool isInPlace(size_t argument, const Handle &value) const;
   Result<std::vector<Tensor>> moveArgument(size_t argument,
                                            const Handle &value) const;

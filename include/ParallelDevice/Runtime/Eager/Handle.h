@@ -19,7 +19,8 @@ class AsyncCall;
 /// layout makes them parts of one global tensor. Copies share them.
 ///
 /// Only a variable's pieces ever change, and they are only touched in the
-/// context's turn. Those of an asynchronous call's result exist once the call
+/// context's turn. Equal ones share their memory until a call writes them.
+/// Those of an asynchronous call's result exist once the call
 /// has succeeded; whatever needs them waits, and gives the call's error.
 class Handle {
 public:
@@ -79,6 +80,8 @@ private:
   Handle(const LogicalDevice &device, ElementType elementType, Layout layout);
 
   Result<Handle> copy(bool asVariable) const;
+  /// Gives each piece of a variable memory of its own. It needs the turn.
+  Status unshare() const;
   /// As `view`, for all tasks together.
   Result<HostView> gatherWhole() const;
 

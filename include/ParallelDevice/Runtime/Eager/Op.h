@@ -48,7 +48,8 @@ private:
 /// used last. Any thread may use it.
 class OpRunner {
 public:
-  explicit OpRunner(Context context) : context(std::move(context)) {}
+  explicit OpRunner(Context context, size_t maxFunctions = 1024)
+      : context(std::move(context)), maxFunctions(maxFunctions) {}
 
   const Context &getContext() const { return context; }
 
@@ -58,25 +59,33 @@ public:
                                       const Limits &limits);
 
 private:
-  using FunctionRef = std::shared_ptr<const Function>;
+  struct Program {
+    std::shared_ptr<const Function> function;
+    /// The arguments that follow the inputs.
+    std::vector<Handle> counters;
+  };
 
-  Result<FunctionRef> getFunction(const std::string &program,
-                                  const LogicalDevice &device,
-                                  std::span<const Handle> inputs,
-                                  const Limits &limits);
+  Result<Program> getProgram(const std::string &program,
+                             const LogicalDevice &device,
+                             std::span<const Handle> inputs,
+                             const Limits &limits);
   Result<std::vector<Handle>> executeOnEach(const Op &op,
                                             const LogicalDevice &device,
                                             std::span<const Handle> inputs,
                                             const Limits &limits);
 
   struct Entry {
-    FunctionRef function;
+    Program program;
     uint64_t lastUse;
   };
 
   Context context;
+  size_t maxFunctions;
   std::mutex mutex;
   std::map<std::string, Entry> functions;
+  /// Those of seeded random ops. They outlive their functions, or an op would
+  /// start its numbers again.
+  std::map<std::string, std::vector<Handle>> counters;
   uint64_t useCount = 0;
   /// By op and number of inputs: those whose values the compiler asked for.
   std::map<std::pair<std::string, size_t>, std::set<size_t>> constantInputs;

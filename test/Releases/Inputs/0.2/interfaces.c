@@ -1,0 +1,23 @@
+//===- interfaces.c - What release 0.2 added to the C interfaces ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ParallelDevice/Runtime/DeviceABI.h"
+#include "ParallelDevice/pdev.h"
+
+#include <stddef.h>
+
+#define AT(type, field, offset)                                                \
+  _Static_assert(offsetof(type, field) == (offset), #field)
+
+pdev_status_t *pdev_executable_place_tensor(const pdev_executable_t *, size_t,
+                                            const pdev_tensor_t *,
+                                            pdev_tensor_t **);
+pdev_status_t *pdev_executable_describe_layout(const pdev_executable_t *,
+                                               size_t, char **);
+
+AT(pdev_parameter_t, is_written, 6);
+AT(pdev_services_t, commit, 40);
+AT(pdev_device_table_t, trim, 144);
