@@ -6,6 +6,7 @@ nanobind_add_module(_native NB_DOMAIN pdev NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Blocking.cpp
   native/Capsules.cpp
   native/Gil.cpp
+  native/Mirror.cpp
   native/Module.cpp)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(_native SYSTEM PRIVATE ${PDEV_DLPACK_INCLUDE_DIR})

@@ -6,6 +6,7 @@ pip install tensorflow scikit-learn tqdm
 """
 
 import argparse
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -53,10 +54,12 @@ def main() -> None:
     for rows in (progress := tqdm(batches, unit="step")):
         losses.append(float(train(images[rows], labels[rows])))
         progress.set_postfix(loss=f"{losses[-1]:.4f}", refresh=False)
-    mesh.write_back()
 
-    accuracy = np.mean(np.argmax(model(images[:HELD_OUT]), 1) == labels[:HELD_OUT])
-    print(f"loss {losses[0]:.4f} -> {losses[-1]:.4f}, held-out accuracy {accuracy:.1%}")
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(f"{folder}/digits.keras")
+        saved = keras.models.load_model(f"{folder}/digits.keras")
+    accuracy = np.mean(np.argmax(saved(images[:HELD_OUT]), 1) == labels[:HELD_OUT])
+    print(f"loss {losses[0]:.4f} -> {losses[-1]:.4f}, the saved model's accuracy {accuracy:.1%}")
 
     plain = tf.function(make_model()[1])
     expected = [float(plain(images[rows], labels[rows])) for rows in batches]

@@ -10,6 +10,7 @@
 
 #include "Blocking.h"
 #include "Capsules.h"
+#include "Mirror.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -155,7 +156,8 @@ static void bindExecutable(nb::module_ &module) {
       .def_prop_ro(
           "element_type",
           [](const pdev_parameter_t &self) -> int { return self.element_type; })
-      .def_ro("is_variable", &pdev_parameter_t::is_variable);
+      .def_ro("is_variable", &pdev_parameter_t::is_variable)
+      .def_ro("is_written", &pdev_parameter_t::is_written);
 
   nb::class_<Executable>(module, "Executable")
       .def_static(
@@ -167,10 +169,14 @@ static void bindExecutable(nb::module_ &module) {
           },
           nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def_prop_ro("warnings", &Executable::getWarnings)
+      .def_prop_ro("input_count", &Executable::getInputCount)
       .def_prop_ro("argument_count", &Executable::getArgumentCount)
       .def_prop_ro("result_count", &Executable::getResultCount)
       .def("get_argument", &Executable::getArgument)
+      .def("describe_layout", &Executable::describeLayout)
+      .def("share_argument", &Executable::shareArgument)
       .def("place_argument", &Executable::placeArgument, WithoutGil())
+      .def("place_tensor", &Executable::placeTensor, WithoutGil())
       .def("execute", [](const Executable &self, const Tensors &arguments,
                          double timeout) {
         return block(
@@ -233,4 +239,5 @@ NB_MODULE(_native, module) {
   bindTensor(module);
   bindExecutable(module);
   bindOp(module);
+  bindMirror(module);
 }

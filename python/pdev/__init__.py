@@ -16,6 +16,7 @@ from pdev._errors import (
     InvalidArgumentError,
     NotFoundError,
     OutOfMemoryError,
+    ScopeError,
     UnsupportedError,
 )
 from pdev._function import Function, load
@@ -24,7 +25,8 @@ from pdev._native import version as __version__
 from pdev._ops import op
 from pdev._report import Report
 from pdev._runtime import add_logging_device, configure, list_devices, load_plugin
-from pdev._tensor import Tensor, Variable, tensor
+from pdev._scope import keep_on_devices
+from pdev._tensor import Tensor, Variable, from_dlpack, tensor
 
 __all__ = [
     "CancelledError",
@@ -40,13 +42,16 @@ __all__ = [
     "OutOfMemoryError",
     "ParallelDevice",
     "Report",
+    "ScopeError",
     "Tensor",
     "UnsupportedError",
     "Variable",
     "__version__",
     "add_logging_device",
     "configure",
+    "from_dlpack",
     "join_cluster",
+    "keep_on_devices",
     "list_devices",
     "load",
     "load_plugin",

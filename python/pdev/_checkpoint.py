@@ -3,23 +3,36 @@
 
 import os
 import re
+import sys
 import zipfile
 from collections.abc import Mapping
 from typing import Any
 
 from pdev import _native
 from pdev._errors import InvalidArgumentError
-from pdev._runtime import DeviceLike, get_runtime
+from pdev._runtime import DeviceLike, Runtime, get_runtime
 from pdev._tensor import Tensor, tensor
+
+
+def _read(value: Any) -> _native.Tensor:
+    if "pdev._captured" in sys.modules:
+        from pdev._captured import get_all_of
+        from pdev._tensorflow import as_variable
+
+        if (variable := as_variable(value)) is not None:
+            return get_all_of(variable, get_runtime())
+    return tensor(value, copy=False)._handle
 
 
 def save(path: str | os.PathLike[str], values: Mapping[str, Any]) -> None:
     """Writes variables, tensors, arrays and numbers to one .npz file, or leaves the old one.
 
     A tensor in pieces is saved whole, and so are replicas that are equal. In a cluster every task
-    calls it. For a captured `tf.Variable`, call `write_back` first.
+    calls it.
     """
-    _native.save(os.fspath(path), list(values), [tensor(x)._handle for x in values.values()])
+    with Runtime.variable_lock:
+        handles = list(map(_read, values.values()))
+    _native.save(os.fspath(path), list(values), handles)
 
 
 def restore(path: str | os.PathLike[str], device: DeviceLike = "CPU:0") -> dict[str, Tensor]:

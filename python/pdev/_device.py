@@ -4,11 +4,11 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from pdev import _native, _nest, _ops
+from pdev import _nest, _ops
 from pdev._function import Function, Source
 from pdev._group import DeviceGroup
 from pdev._runtime import DeviceLike
-from pdev._tensor import Tensor, to_handle
+from pdev._tensor import Tensor, take_in
 
 
 class ParallelDevice(DeviceGroup):
@@ -26,13 +26,10 @@ class ParallelDevice(DeviceGroup):
         """On each component, its position."""
         return Tensor(self._device.get_ids())
 
-    def _read(self, value: Any) -> _native.Tensor:
-        return value._read() if isinstance(value, Tensor) else to_handle(value, self._runtime)
-
-    def pack(self, tensors: Sequence[Any], *, copy: bool = False) -> Any:
+    def pack(self, tensors: Sequence[Any], *, copy: bool | None = None) -> Any:
         """Takes a value for each component, or the same nest of values for each.
 
-        Without `copy`, arrays are shared where their layout allows, and must not change.
+        Arrays are copied, and `copy` is as for `pdev.tensor`.
         """
         values, count = list(tensors), len(self._device.components)
         if len(values) != count:
@@ -50,8 +47,7 @@ class ParallelDevice(DeviceGroup):
         def pack_leaves(*leaves: Any) -> Tensor | None:
             if all(leaf is None for leaf in leaves):
                 return None
-            packed = self._device.pack([self._read(leaf) for leaf in leaves])
-            return Tensor(packed.copy_to(self._device) if copy else packed)
+            return Tensor(self._device.pack([take_in(x, self._runtime, copy) for x in leaves]))
 
         return _nest.unflatten(structure, list(map(pack_leaves, *rows)))
 
@@ -69,7 +65,9 @@ class ParallelDevice(DeviceGroup):
         """Gives every component the same value, or nest of values."""
         leaves, structure = _nest.flatten(value)
         moved = [
-            None if leaf is None else Tensor(self._read(leaf).broadcast(self._device))
+            None
+            if leaf is None
+            else Tensor(take_in(leaf, self._runtime, None).broadcast(self._device))
             for leaf in leaves
         ]
         return _nest.unflatten(structure, moved)

@@ -35,6 +35,10 @@ class OutOfMemoryError(Error, MemoryError):
     """A device has no room."""
 
 
+class ScopeError(Error):
+    """TensorFlow has used a variable whose value `keep_on_devices` holds on the devices."""
+
+
 class FailedCheckError(Error):
     """A check in the program failed, or its devices disagree."""
 

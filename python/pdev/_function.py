@@ -2,6 +2,7 @@
 """Functions that are traced, compiled and cached for each signature."""
 
 import inspect
+import itertools
 import os
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
@@ -9,15 +10,19 @@ from types import MethodType
 from typing import Any, Union
 
 from pdev import _native, _nest
-from pdev._captured import CapturedVariables
 from pdev._plan import Plan
-from pdev._program import Arguments, Fixed, FrontEnd, Program
+from pdev._program import Arguments, Fixed, FrontEnd, OutdatedError, Program
 from pdev._report import Report
 from pdev._runtime import DeviceLike, get_runtime
-from pdev._specialization import Specialization
-from pdev._tensor import Tensor, to_handle
+from pdev._specialization import Specialization, State
+from pdev._tensor import Tensor, detach, to_handle
+from pdev._variables import GroupVariables
 
 Source = Union[Callable[..., Any], str, bytes, os.PathLike[str], "Function"]  # noqa: UP007
+
+#: A function keeps this many programs loaded, and fewer if their sources have more bytes than this.
+_MOST_LOADED, _MOST_BYTES = 128, 256 << 20
+_clock = itertools.count()
 
 
 def _is_text(source: str) -> bool:
@@ -57,6 +62,8 @@ class Function:
         # For calls with nothing but tensors, by their types.
         self._shortcuts: dict[tuple[str, ...], Specialization] = {}
         self._last: Specialization | None = None
+        # As in TensorFlow, each trace has its own. All signatures of MLIR share one.
+        self._states: dict[Hashable, State] = {}
 
     def _open(self, source: Source, name: str | None) -> FrontEnd:
         if callable(source):
@@ -103,26 +110,60 @@ class Function:
         ]
         # A compiled file checks its own arguments.
         key = None if self._loaded else (structure, *parts)
-        if key not in self._specializations:
-            program = self._front_end.get_program(arguments)
-            new = Specialization(self._plan, program, arguments, self._loaded)
+        entry = self._specializations.get(key)
+        if entry is None:
             static = [leaf for position, leaf in enumerate(leaves) if position not in handles]
-            self._specializations.setdefault(key, (new, static))
-        self._last = self._specializations[key][0]
-        return self._last, arguments
+            new = self._compile(key, arguments)
+            entry = self._specializations.setdefault(key, (new, static))
+        self._last = specialization = entry[0]
+        specialization.last_use = next(_clock)
+        return specialization, arguments
+
+    def _compile(self, key: Hashable, arguments: Arguments) -> Specialization:
+        program = self._front_end.get_program(arguments)
+        owner = None if isinstance(self._front_end, Fixed) else key
+        state = self._states.setdefault(owner, State())
+        new = Specialization(self._plan, program, arguments, state, self._loaded)
+        if not state.values and owner is not None:
+            self._states.pop(owner, None)
+
+        loaded = sorted(
+            (entry[0] for entry in list(self._specializations.values())), key=lambda x: x.last_use
+        )
+        size = new.size + sum(x.size for x in loaded)
+        # Two always stay, as for full batches and a last short one.
+        while len(loaded) >= _MOST_LOADED or (len(loaded) > 1 and size > _MOST_BYTES):
+            size -= loaded[0].size
+            self._unload(loaded.pop(0))
+        return new
+
+    def _unload(self, specialization: Specialization) -> None:
+        self._specializations = {
+            key: x for key, x in list(self._specializations.items()) if x[0] is not specialization
+        }
+        self._shortcuts = {
+            key: x for key, x in list(self._shortcuts.items()) if x is not specialization
+        }
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        types = None
+        types, specialization = None, None
         if not kwargs:
             types = tuple([x._type or x._get_type() if type(x) is Tensor else "" for x in args])
-            if shortcut := self._shortcuts.get(types):
-                self._last = shortcut
-                return shortcut.call([x._handle for x in args])
-        specialization, arguments = self._specialize(args, kwargs)
-        result = specialization.call_with_leaves(arguments)
-        if types is not None and all(types) and len(self._shortcuts) < 4096:
-            self._shortcuts[types] = specialization
-        return result
+            specialization = self._shortcuts.get(types)
+        try:
+            if specialization:
+                self._last, specialization.last_use = specialization, next(_clock)
+                return specialization.call([x._handle for x in args])
+            specialization, arguments = self._specialize(args, kwargs)
+            result = specialization.call_with_leaves(arguments)
+        except OutdatedError:
+            if specialization:
+                self._unload(specialization)
+        else:
+            if types is not None and all(types) and len(self._shortcuts) < 4096:
+                self._shortcuts[types] = specialization
+            return result
+        return self(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Function":
         """As a decorator in a class, it gives each instance a function of its own."""
@@ -134,13 +175,17 @@ class Function:
         method: Function = vars(instance)[key]
         return method
 
-    def place(self, *args: Any) -> tuple[Any, ...]:
-        """Lays the arguments out as a call would, so that calls with them move nothing."""
+    def place(self, *args: Any, copy: bool | None = None) -> tuple[Any, ...]:
+        """Lays the arguments out as a call would, so that calls with them move nothing.
+
+        Arrays are copied, and `copy` is as for `pdev.tensor`.
+        """
         specialization, arguments = self._specialize(args, {})
         executable, leaves = specialization.executable, arguments.leaves
         for index, (position, handle) in enumerate(arguments.handles.items()):
             if not executable.get_argument(index).is_variable:
-                leaves[position] = Tensor(executable.place_argument(index, handle))
+                own = detach(handle, leaves[position], copy)
+                leaves[position] = Tensor(executable.place_argument(index, own))
         placed: tuple[Any, ...] = _nest.unflatten(arguments.structure, leaves)[0]
         return placed
 
@@ -181,5 +226,5 @@ def load(
     if devices is not None:
         names = [devices] if isinstance(devices, str) else devices
         device = runtime.context.add_parallel_device("", [runtime.find(name) for name in names])
-    plan = Plan(runtime, device, CapturedVariables(runtime), timeout=timeout)
+    plan = Plan(runtime, device, GroupVariables(runtime), timeout=timeout)
     return Function(Path(path), plan, function)

@@ -4,9 +4,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pdev._captured import CapturedVariables
 from pdev._plan import Plan
 from pdev._runtime import DeviceLike, get_runtime
+from pdev._variables import GroupVariables
 
 
 class DeviceGroup:
@@ -16,7 +16,7 @@ class DeviceGroup:
         self._runtime = get_runtime()
         components = [self._runtime.find(device) for device in devices]
         self._device = self._runtime.context.add_parallel_device(name or "", components)
-        self._variables = CapturedVariables(self._runtime)
+        self._variables = GroupVariables(self._runtime)
 
     def _get_plan(self, mode: str, strict: bool, timeout: float | None) -> Plan:
         flags = [mode, "--strict"] if strict else [mode]
@@ -27,17 +27,17 @@ class DeviceGroup:
         return self._device.name
 
     def write_back(self, component: int | None = None) -> None:
-        """Assigns each captured `tf.Variable` its value on the devices, if they changed it.
+        """Chooses the replica that each captured `tf.Variable` shows, until a call writes it again.
 
-        Replicas may differ. `component` chooses one; by default it is the first, with a warning
-        if they do.
+        Without `component` it is the first, with a warning if they differ. Inside
+        `keep_on_devices`, it also brings the variables up to date.
         """
         self._variables.write_back(component)
 
     def reload(self, *variables: Any) -> None:
-        """Makes the next call read these `tf.Variable`s again, or without any, all of them."""
+        """Gives all replicas of these variables, or of all, the value that `write_back` chose."""
         if variables:
             from pdev._tensorflow import use_variable
 
             variables = tuple(map(use_variable, variables))
-        self._variables.forget(variables)
+        self._variables.reload(variables)

@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """What a front end makes of a function, for one signature."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from pdev import _native
 from pdev._nest import Structure
+
+
+class OutdatedError(Exception):
+    """A captured variable has another shape than the program was compiled for."""
 
 
 @dataclass
@@ -23,10 +28,14 @@ class Arguments:
 class Program:
     path: str = ""
     text: bytes = b""
-    #: Arguments that follow those of the call: arrays, and TensorFlow's variables.
+    #: Arguments that follow those of the call: TensorFlow's tensors and variables.
     captured: list[Any] = field(default_factory=list)
     #: Gives the function's result from the program's. By default a tensor, a tuple, or None.
     build_result: Callable[[Sequence[Any]], Any] | None = None
+
+    def get_size(self) -> int:
+        """In bytes. Weights that are part of the source make up most of a large one."""
+        return os.path.getsize(self.path) if self.path else len(self.text)
 
 
 class FrontEnd(Protocol):

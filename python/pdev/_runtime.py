@@ -2,6 +2,7 @@
 """The context of the process, and its devices."""
 
 import atexit
+import itertools
 import os
 import sys
 import threading
@@ -22,12 +23,16 @@ DeviceLike = str | Named
 
 
 class Runtime:
+    #: A call may give a variable new storage, so calls with variables hold this. It is one for all
+    #: contexts, which share TensorFlow's variables.
+    variable_lock = threading.RLock()
+    _serials = itertools.count()
+
     def __init__(self, cpu_devices: int = 0, threads: int = 0, gpu_memory_limit: int = 0) -> None:
         compiler = find_tool("pd-compile")
         self.context = _native.Context(cpu_devices, threads, gpu_memory_limit, compiler)
         self.host = self.context.find_device("CPU:0")
-        # A call may give a variable new storage, so calls with variables hold this.
-        self.variable_lock = threading.RLock()
+        self.serial = next(self._serials)
         _all.add(self)
 
     def find(self, device: DeviceLike) -> _native.Device:
@@ -55,8 +60,7 @@ def _forget_parent() -> None:
     global _current, _creating
     _current, _creating = None, threading.Lock()
     # The parent's objects must get as far as the runtime, which refuses them.
-    for runtime in _all:
-        runtime.variable_lock = threading.RLock()
+    Runtime.variable_lock = threading.RLock()
 
 
 os.register_at_fork(after_in_child=_forget_parent)

@@ -6,17 +6,33 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from pdev import _native
 from pdev._errors import CompilerWarning, DeadlineExceededError
 from pdev._plan import Plan
 from pdev._program import Arguments, Program
 from pdev._report import Report
-from pdev._tensor import Tensor, Variable, to_handle
+from pdev._runtime import Runtime
+from pdev._tensor import Tensor, Variable
+
+if TYPE_CHECKING:
+    from pdev._binding import Binding
+
+
+@dataclass
+class State:
+    """Arguments that a program supplies itself: its weights, and the counters of random ops.
+
+    They are kept here, so that they survive the unloading of the program.
+    """
+
+    #: By index and type.
+    values: dict[tuple[int, str], _native.Tensor] = field(default_factory=dict)
+    #: Stands for the program that they were last laid out for.
+    user: object = None
 
 
 class Specialization:
@@ -25,6 +41,7 @@ class Specialization:
         plan: Plan,
         program: Program,
         arguments: Arguments,
+        state: State,
         executable: _native.Executable | None = None,
     ) -> None:
         """It compiles `program`, unless there is an `executable`."""
@@ -32,37 +49,35 @@ class Specialization:
         self._program = program
         self._timeout = plan.timeout or 0.0
         self._token = object()
-        self._input_count = len(arguments.handles)
         self._is_precompiled = executable is not None
         self._flags = list(plan.flags)
         if plan.get_layout_flags:
             self._flags += plan.get_layout_flags(arguments, program)
-        values = [*arguments.handles.values(), *self._read_captured()]
-        self._flags += [f"--input-type={value.type}" for value in values]
+        types = [handle.type for handle in arguments.handles.values()]
+        self._binding: Binding | None = None
+        if program.captured:
+            from pdev import _binding
+
+            with Runtime.variable_lock:
+                self._binding = _binding.Binding(plan, program.captured)
+            types += self._binding.types
+        self._flags += [f"--input-type={type_}" for type_ in types]
 
         self.executable = executable or self._get_source().compile(plan.runtime.context)
         if self.executable.warnings:
             warnings.warn(self.executable.warnings.strip(), CompilerWarning, stacklevel=4)
-        # The first call puts the variables in their places.
-        self._captured = [
-            self.executable.place_argument(index, values[index])
-            if isinstance(value, np.ndarray | np.generic)
-            else values[index]
-            for index, value in enumerate(program.captured, self._input_count)
-        ]
-        self._variables = [
-            (position, value)
-            for position, value in enumerate(program.captured)
-            if not isinstance(value, np.ndarray | np.generic)
-        ]
-
-    def _read_captured(self) -> list[_native.Tensor]:
-        return [
-            to_handle(value, self._plan.runtime)
-            if isinstance(value, np.ndarray | np.generic)
-            else self._plan.variables.peek(value)
-            for value in self._program.captured
-        ]
+        self.size = 0 if executable else program.get_size()
+        self.last_use = 0
+        self._state = state
+        self._state_keys: list[tuple[int, str]] = []
+        with Runtime.variable_lock:
+            if self._binding:
+                self._binding.attach(self.executable, len(arguments.handles))
+            if not executable and len(types) == self.executable.input_count:
+                for index in range(len(types), self.executable.argument_count):
+                    first = self.executable.share_argument(index)
+                    self._state_keys.append((index, first.type))
+                    state.values.setdefault(self._state_keys[-1], first)
 
     def _get_source(self, *flags: str) -> _native.Source:
         if self._is_precompiled:
@@ -72,7 +87,7 @@ class Specialization:
 
     @contextmanager
     def _lock_variables(self) -> Iterator[None]:
-        lock = self._plan.runtime.variable_lock
+        lock = Runtime.variable_lock
         if not lock.acquire(timeout=self._timeout or -1):
             raise DeadlineExceededError(f"the call waited {self._timeout:g} s for another thread's")
         try:
@@ -80,22 +95,27 @@ class Specialization:
         finally:
             lock.release()
 
+    def _place_state(self) -> list[_native.Tensor]:
+        state, values = self._state, self._state.values
+        if state.user is not self._token:
+            state.user = None
+            for key in self._state_keys:
+                values[key] = self.executable.place_argument(key[0], values[key])
+            state.user = self._token
+        return [values[key] for key in self._state_keys]
+
     def _execute_with_variables(self, handles: list[_native.Tensor]) -> list[_native.Tensor]:
-        store = self._plan.variables
         with self._lock_variables():
-            if store.user is not self._token:
-                store.user = None
-                for position, variable in self._variables:
-                    index = self._input_count + position
-                    self._captured[position] = store.place(variable, self.executable, index)
-                store.user = self._token
-            return self.executable.execute(handles + self._captured, self._timeout)
+            state = self._place_state()
+            if self._binding:
+                return self._binding.execute(self.executable, handles, state, self._timeout)
+            return self.executable.execute(handles + state, self._timeout)
 
     def call(self, handles: list[_native.Tensor]) -> Any:
-        if self._variables:
+        if self._binding or self._state_keys:
             outputs = self._execute_with_variables(handles)
         else:
-            outputs = self.executable.execute(handles + self._captured, self._timeout)
+            outputs = self.executable.execute(handles, self._timeout)
         results = list(map(Tensor, outputs))
         if self._program.build_result:
             return self._program.build_result(results)
@@ -115,10 +135,11 @@ class Specialization:
         with self._lock_variables():
             for index in updated:
                 variable = leaves[index]
-                if not isinstance(variable, Variable):
+                if isinstance(variable, Variable):
+                    handles[index] = self.executable.place_argument(index, variable._handle)
+                    variable._handle = handles[index]
+                elif self.executable.get_argument(index).is_written:
                     raise TypeError(f"argument {index} is updated in place; pass a pdev.Variable")
-                handles[index] = self.executable.place_argument(index, variable._handle)
-                variable._handle = handles[index]
             return self.call(handles)
 
     def report(self) -> Report:
@@ -130,4 +151,6 @@ class Specialization:
         return Report(text, page, json.loads(data))
 
     def verify(self, handles: Sequence[_native.Tensor]) -> None:
-        self._get_source().verify(self._plan.runtime.context, [*handles, *self._read_captured()])
+        with self._lock_variables():
+            captured = self._binding.get_values() if self._binding else []
+        self._get_source().verify(self._plan.runtime.context, [*handles, *captured])

@@ -134,7 +134,7 @@ class Variable(Tensor):
 
     def __init__(self, value: Any, device: DeviceLike | None = None) -> None:
         self._runtime = get_runtime()
-        super().__init__(tensor(value, device)._handle.create_variable())
+        super().__init__(tensor(value, device, copy=False)._handle.create_variable())
 
     def _read(self) -> _native.Tensor:
         with self._runtime.variable_lock:
@@ -206,14 +206,33 @@ def to_handle(value: Any, runtime: Runtime, element_type: int | None = None) -> 
     return runtime.host.create_tensor(number, array.shape, data)
 
 
-def tensor(value: Any, device: DeviceLike | None = None, *, copy: bool = False) -> Tensor:
+def detach(handle: _native.Tensor, source: Any, copy: bool | None) -> _native.Tensor:
+    """By default it copies what is not from a `Tensor`, since its owner may change it."""
+    if copy or (copy is None and not isinstance(source, Tensor)):
+        return (
+            handle.create_variable().read() if handle.is_global else handle.copy_to(handle.device)
+        )
+    return handle
+
+
+def take_in(value: Any, runtime: Runtime, copy: bool | None) -> _native.Tensor:
+    handle = value._read() if isinstance(value, Tensor) else to_handle(value, runtime)
+    return detach(handle, value, copy)
+
+
+def tensor(value: Any, device: DeviceLike | None = None, *, copy: bool | None = None) -> Tensor:
     """Puts a value on `device`, by default where it is; on a parallel one, on each component.
 
-    Without `copy`, an array is shared where its layout allows, and must not change while it is.
+    An array is copied. With `copy=False` it is shared where its layout allows, and must not change
+    while the tensor lives. `copy=True` copies a `Tensor` too.
     """
     runtime = get_runtime()
-    handle = value._read() if isinstance(value, Tensor) else to_handle(value, runtime)
-    if device is None and not copy:
-        return Tensor(handle)
-    target = handle.device if device is None else runtime.find(device)
-    return Tensor(handle.copy_to(target) if copy else handle.broadcast(target))
+    handle = take_in(value, runtime, copy)
+    return Tensor(handle if device is None else handle.broadcast(runtime.find(device)))
+
+
+def from_dlpack(value: Any) -> Tensor:
+    """Shares the memory of an array where its layout allows. The array must then not change."""
+    if not hasattr(value, "__dlpack__"):
+        raise TypeError(f"expected an array with __dlpack__, but got {type(value).__name__}")
+    return tensor(value, copy=False)

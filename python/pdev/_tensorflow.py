@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Traces TensorFlow's functions, Keras's models and SavedModels."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import compress
 from pathlib import Path
@@ -39,7 +40,7 @@ def _find_captured(concrete: Any) -> list[Any]:
                 f"the function captures a {value.dtype.name} that is no variable; lookup tables, "
                 "datasets and strings are out of scope"
             )
-        captured.append(variables[id(value)] if id(value) in variables else value.numpy())
+        captured.append(variables.get(id(value), value))
     return captured
 
 
@@ -47,10 +48,10 @@ class Tracer:
     """Follows `tf.function`: arrays are inputs, and each other value gets a trace of its own."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        is_traced = hasattr(function, "get_concrete_function") or isinstance(
+        self._function = function
+        self._is_traced = hasattr(function, "get_concrete_function") or isinstance(
             function, tf.types.experimental.ConcreteFunction
         )
-        self._function = function if is_traced else tf.function(function)
 
     def flatten(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -63,6 +64,8 @@ class Tracer:
     def get_program(self, arguments: Arguments) -> Program:
         structure: _nest.Structure = None
         is_present: list[bool] = []
+        # A `tf.function` keeps every graph that it has traced, so this one is not kept.
+        function = self._function if self._is_traced else tf.function(self._function)
 
         def call(*inputs: Any) -> list[Any]:
             nonlocal structure, is_present
@@ -70,7 +73,7 @@ class Tracer:
             for position, value in zip(arguments.handles, inputs, strict=True):
                 leaves[position] = value
             args, kwargs = _nest.unflatten(arguments.structure, leaves)
-            results, structure = _nest.flatten(self._function(*args, **kwargs))
+            results, structure = _nest.flatten(function(*args, **kwargs))
             is_present = [x is not None for x in results]
             return [tf.convert_to_tensor(x) for x in compress(results, is_present)]
 
@@ -86,6 +89,8 @@ class Tracer:
         ]
         concrete = tf.function(call, autograph=False).get_concrete_function(*specs)
         text = tf.mlir.experimental.convert_function(concrete, show_debug_info=True)
+        # The name ends in a count of TensorFlow's tensors, on which tasks need not agree.
+        text = re.sub(rf"\b{tf.compat.as_str(concrete.name)}\b", "main", text)
         return Program("", text.encode(), _find_captured(concrete), build_result)
 
 

@@ -28,3 +28,22 @@ HALVE = """func.func @halve(%x: f32) -> f32 {
   }
   return %y : f32
 }"""
+
+# Adds 1 to the first variable, and `count` times 1 to the second, in a loop. Then it divides.
+STEP = """!t = tensor<2xi32>
+!v = !pdev.variable<!t>
+func.func @step(%divisor: !t, %count: i32, %once: !v, %often: !v) -> !t {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %ones = arith.constant dense<1> : !t
+  %first = pdev.read_variable %once : !v
+  %next = arith.addi %first, %ones : !t
+  pdev.assign_variable %once, %next : !v
+  scf.for %i = %c0 to %count step %c1 : i32 {
+    %old = pdev.read_variable %often : !v
+    %new = arith.addi %old, %ones : !t
+    pdev.assign_variable %often, %new : !v
+  }
+  %quotient = arith.divsi %ones, %divisor : !t
+  return %quotient : !t
+}"""

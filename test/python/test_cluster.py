@@ -7,6 +7,7 @@ import numpy as np
 import pdev
 import pytest
 from clustertest import run_ranks
+from programs import STEP
 
 EXAMPLE = Path(__file__).parents[2] / "examples/cluster/resume.py"
 SHARE = """func.func @main(%x: tensor<2xi32>) -> tensor<2xi32> {
@@ -64,10 +65,41 @@ def on_ranks_tensorflow():
     step = mesh.shard(add, layouts=[(0, ("x", None)), (total, ("x",))])
     _, doubled = step(x)
     sum_, _ = step(doubled)
-    mesh.write_back()
     assert float(sum_) == 3 * x.sum() and np.array_equal(total.numpy(), 3 * x.sum(0))
     assert np.array_equal(doubled.gather(), 2 * x)
     step.verify(x)
+
+    # One task alone leaves the scope, while the others go on to their next call.
+    with pytest.raises((KeyError, pdev.InvalidArgumentError)), pdev.keep_on_devices():
+        step(x)
+        if cluster.rank == 1:
+            raise KeyError("no such batch")
+        step(x)
+    assert np.array_equal(total.numpy(), 4 * x.sum(0))
+
+    device, own = pdev.ParallelDevice(cluster.devices()[::-1]), tf.Variable(10)
+    device.replicate(own.assign_add)(device.pack([1, 2, 3]))
+    assert int(own) == 11
+    pdev.save("own.npz", {"own": own})
+    assert values(device, pdev.restore("own.npz", device)["own"]) == [11, 12, 13]
+
+
+def on_ranks_whole_steps():
+    cluster = pdev.join_cluster()
+    device = pdev.ParallelDevice(cluster.devices()[1:])
+    # Only one task has a deadline, and no collective tells the other of a failure.
+    step = device.replicate(STEP, timeout=0.5 if cluster.rank == 1 else None)
+    state = [pdev.Variable(np.int32([0, 0]), device) for _ in range(2)]
+    ones = np.int32([1, 1])
+    for done in range(1, 3):
+        for error, divisors, counts in [
+            (pdev.FailedCheckError, [ones, ones - 1], [1, 1]),
+            (pdev.DeadlineExceededError, [ones, ones], [1, 2**31 - 1]),
+        ]:
+            with pytest.raises(error):
+                step(device.pack(divisors), device.pack(counts), *state)
+        step(ones, 1, *state)
+        assert [values(device, x) for x in state] == [[[done, done]] * 2] * 2
 
 
 def on_ranks_adopting():
@@ -92,7 +124,7 @@ def on_ranks_raising():
     device.replicate(SHARE)(np.int32([1, 1]))
 
 
-@pytest.mark.parametrize("name", ["calls_and_failures", "tensorflow", "adopting"])
+@pytest.mark.parametrize("name", ["calls_and_failures", "tensorflow", "whole_steps", "adopting"])
 def test_on_ranks(name, tmp_path):
     logs = run_ranks(3, [sys.executable, __file__, name], tmp_path)
     assert [status for status, _ in logs] == [0] * 3, "\n".join(text for _, text in logs)

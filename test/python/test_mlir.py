@@ -4,7 +4,7 @@ import subprocess
 import numpy as np
 import pdev
 import pytest
-from programs import ACCUMULATE, ADD, HALVE
+from programs import ACCUMULATE, ADD, HALVE, STEP
 
 X = np.float32([1, 2, 3])
 
@@ -58,7 +58,7 @@ def test_variables(device):
 def test_results_change_their_layout_as_needed(device):
     halves = pdev.Mesh(m=2).shard(ADD, {0: ("m",)})
     thirds = pdev.Mesh(a=3, b=1).shard(ADD, {0: [("a", "b")]})
-    x, y = halves.place(X, X)
+    x, y = halves.place(X, X, copy=False)
     assert np.shares_memory(np.asarray(x.components[1]), X)
     result = thirds(halves(x, y), X)
     np.testing.assert_array_equal(result, 3 * X)
@@ -102,3 +102,33 @@ def test_a_timeout(device):
     with pytest.raises(TimeoutError):
         halve(device.pack([1.0, np.inf]))
     assert values(device, halve(2.0)) == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("kind", ["CPU", "SIMGPU"])
+def test_a_failed_step_changes_no_variable(kind):
+    device = pdev.ParallelDevice([f"{kind}:0", f"{kind}:1"])
+    step = device.replicate(STEP, timeout=1)
+    state = [pdev.Variable(np.int32([0, 0]), device) for _ in range(2)]
+    ones = np.int32([1, 1])
+    step(ones, 1, *state)
+    with pytest.raises(pdev.FailedCheckError, match="zero"):
+        step(device.pack([ones, ones - 1]), 3, *state)
+    with pytest.raises(pdev.DeadlineExceededError):
+        step(ones, device.pack([3, 2**31 - 1]), *state)
+    assert [np.asarray(x).tolist() for v in state for x in v.components] == [[1, 1]] * 4
+
+
+def test_all_shapes_share_a_programs_own_variables():
+    draw = """func.func @main(%x: tensor<?xf32>) -> tensor<2xf32> {
+      %size = arith.constant dense<2> : tensor<1xi32>
+      %y = "tf.RandomUniform"(%size) <{seed = 1 : i64, seed2 = 2 : i64}>
+          : (tensor<1xi32>) -> tensor<2xf32>
+      return %y : tensor<2xf32>
+    }"""
+
+    def run(*sizes):
+        function = pdev.Mesh(d=2).shard(draw)
+        return [np.asarray(function(np.zeros(size, np.float32))).tolist() for size in sizes]
+
+    first, second, third = run(1, 2, 1)
+    assert first != second != third and [first, second, third] == run(1, 1, 1)

@@ -52,41 +52,6 @@ def test_it_traces_once_for_each_signature(device):
     assert traces == [2, 3]
 
 
-def test_variables_stay_until_they_are_written_back(device):
-    total = tf.Variable([1.0, 2.0], name="total")
-
-    @tf.function
-    def add(x):
-        total.assign_add(x)
-
-    step, read = device.replicate(add), device.replicate(lambda: total * 1)
-    x = device.pack([np.float32([1, 1]), np.float32([2, 2])])
-    assert step(x) is None and step(x) is None
-    assert_close(total, [1, 2])
-    assert_close(device.unpack(read()), [[3, 4], [5, 6]])
-    with pytest.warns(UserWarning, match="disagree on total"):
-        step.write_back()
-    assert_close(total, [3, 4])
-    device.write_back(component=1)
-    assert_close(total, [5, 6])
-    total.assign([0, 0])
-    device.reload()
-    step(x)
-    assert_close(device.unpack(read()), [[1, 1], [2, 2]])
-
-
-def test_only_what_the_devices_changed_is_written_back(device):
-    rate, total = tf.Variable(1.0), tf.Variable(0.0)
-    step = device.replicate(lambda: total.assign_add(rate))
-    step()
-    rate.assign(10)
-    device.write_back()
-    assert (float(rate), float(total)) == (10, 1)
-    step()
-    device.reload(rate)
-    assert float(step().components[0]) == 12
-
-
 def test_variables_go_with_their_owners(device):
     class Counter:
         def __init__(self):
@@ -125,7 +90,6 @@ def test_a_variable_as_an_argument_that_is_only_assigned(device):
         variable.assign(x, read_value=False)
 
     store(a, np.int32(1)), store(b, np.int32(2))
-    device.write_back()
     assert (int(a), int(b)) == (1, 2)
 
 
@@ -172,7 +136,6 @@ def test_sharded_training(model, strategy):
         assert_close(predict(X), twin(X))
     train.verify(X)
     assert strategy == "auto" or "all_reduce" in train.report().text
-    mesh.write_back()
     for actual, expected in zip(model.weights, twin.weights, strict=True):
         assert_close(actual, expected)
 

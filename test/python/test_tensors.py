@@ -7,12 +7,13 @@ import ml_dtypes
 import numpy as np
 import pdev
 import pytest
+from programs import ADD
 
 GRID = np.arange(24, dtype=np.float32).reshape(4, 6)
 
 
 def round_trip(device, value):
-    return device.unpack(device.pack([value, value]))[1]
+    return device.unpack(device.pack([value, value], copy=False))[1]
 
 
 class Legacy:
@@ -59,10 +60,33 @@ def test_layouts(device, value, is_shared):
         assert np.shares_memory(back, value) == is_shared
 
 
-def test_copies_on_request(device):
-    value = GRID.copy()
-    first, _ = device.unpack(device.pack([value, value], copy=True))
-    value[:] = 0
+def test_a_tensor_outlasts_changes_to_its_array(device):
+    value = GRID[0].copy()
+    add = pdev.Mesh(d=2).shard(ADD, layouts={0: ("d",)})
+    shared = [
+        pdev.from_dlpack(value),
+        pdev.tensor(value, copy=False),
+        add.place(value, value, copy=False)[0],
+    ]
+    copies = [
+        pdev.tensor(value),
+        pdev.tensor(value, "CPU:1"),
+        pdev.tensor(value, device).components[1],
+        device.pack([value, value]).components[1],
+        device.broadcast(value).components[1],
+        device.unpack(value)[1],
+        pdev.Variable(value),
+        pdev.op("Identity", value),
+        *add.place(value, value),
+        *(pdev.tensor(x, copy=True) for x in shared),
+    ]
+    value[:] = -1
+    assert [np.asarray(x).tolist() for x in copies] == [GRID[0].tolist()] * len(copies)
+    assert [np.asarray(x).tolist() for x in shared] == [[-1] * 6] * len(shared)
+
+
+def test_an_array_cannot_change_its_tensor(device):
+    first, _ = device.unpack(device.pack([GRID, GRID]))
     for copy in first.numpy(), np.array(first), np.from_dlpack(first, copy=True):
         copy[:] = 1
     assert not np.asarray(first).flags.writeable

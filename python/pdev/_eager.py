@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""All that the package uses of TensorFlow's private API.
+
+The public way to read a variable takes ten times as long, and nothing public sees every op.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from tensorflow.python import pywrap_tfe
+from tensorflow.python.eager import context
+from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
+
+from pdev import _native
+
+#: Every eager op and every call of a `tf.function`, on any thread, passes through one of these.
+_ENTRY_POINTS = {
+    name: getattr(pywrap_tfe, name)
+    for name in ("TFE_Py_Execute", "TFE_Py_ExecuteCancelable", "TFE_Py_FastPathExecute")
+}
+_execute = _ENTRY_POINTS["TFE_Py_Execute"]
+_native.use_tensorflow(_execute, pywrap_tfe.TFE_ToDlpackCapsule, pywrap_tfe.TFE_FromDlpackCapsule)
+
+
+def get_context() -> Any:
+    return context.context()._handle
+
+
+def make_reader(
+    device: str, handles: Sequence[Any], types: Sequence[int]
+) -> Callable[[], list[Any]]:
+    """Reads variables of one device in a single op, without copying them."""
+    attributes = ("N", len(handles), "dtypes", list(types))
+    return partial(
+        _execute, get_context(), device, b"_ReadVariablesOp", handles, attributes, len(handles)
+    )
+
+
+def disable_copy_on_read(device: str, handle: Any) -> None:
+    _execute(get_context(), device, b"DisableCopyOnRead", [handle], None, 0)
+
+
+def _visit(values: Sequence[Any], check: Callable[[Any], None]) -> None:
+    for value in values:
+        if isinstance(value, list | tuple):
+            _visit(value, check)
+        else:
+            check(value._handle if BaseResourceVariable in type(value).__mro__ else value)
+
+
+def _run_checked(function: Callable[..., Any], check: Callable[[Any], None], *args: Any) -> Any:
+    _visit(args, check)
+    return function(*args)
+
+
+def intercept(check: Callable[[Any], None] | None) -> None:
+    """Calls `check` with each input before TensorFlow runs anything. None ends that."""
+    for name, function in _ENTRY_POINTS.items():
+        setattr(pywrap_tfe, name, partial(_run_checked, function, check) if check else function)
