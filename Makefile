@@ -5,7 +5,7 @@ CMAKE_BUILD := cmake --build $(BUILD)
 EXAMPLE := examples/data-parallel
 
 WITH_TOOLS := PATH="$(CURDIR)/$(BUILD)/bin:$$PATH" PDEV_CACHE_DIR="$(CURDIR)/$(BUILD)/test/cache"
-PYTEST := $(WITH_TOOLS) PYTHONPATH="$(CURDIR)/test" $(BUILD)/tensorflow/bin/python -B \
+PYTEST := $(WITH_TOOLS) PDEV_VERIFY_EACH=1 PYTHONPATH="$(CURDIR)/test" $(BUILD)/tensorflow/bin/python -B \
   -m pytest -q --tb=short --disable-warnings -p no:cacheprovider
 
 .PHONY: all setup configure demo python test test-python test-sanitizers test-tensorflow \

@@ -44,3 +44,16 @@ if(PDEV_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
       ${PDEV_CCACHE})
 endif()
+
+# Compiles the sources of each folder as one unit, since their common headers and
+# templates take most of the time. A source with flags of its own stays alone.
+function(pdev_join_folders target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${PDEV_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${target}${folder}" group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()

@@ -23,8 +23,11 @@ set(PDEV_GENERATED_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 add_library(PDUpstream INTERFACE)
 target_include_directories(PDUpstream SYSTEM INTERFACE
   "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS};${PDEV_GENERATED_INCLUDE_DIR}>")
+# What is wrapped in this is left out of a tool that StaticTools.cmake links.
+set(PDEV_UNLESS_STATIC "$<NOT:$<BOOL:$<TARGET_PROPERTY:PDEV_STATIC_TOOL>>>")
 if(TARGET MLIR AND TARGET LLVM)
-  target_link_libraries(PDUpstream INTERFACE MLIR LLVM)
+  target_link_libraries(PDUpstream INTERFACE
+    $<${PDEV_UNLESS_STATIC}:MLIR> $<${PDEV_UNLESS_STATIC}:LLVM>)
 else()
   llvm_map_components_to_libnames(llvm_libraries native nativecodegen passes irreader linker
     ${LLVM_TARGETS_TO_BUILD})
@@ -43,6 +46,8 @@ add_library(PDPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Empty.cpp)
 target_link_libraries(PDPrecompiled PUBLIC PDUpstream)
 target_precompile_headers(PDPrecompiled PRIVATE
   ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+
+include(StaticTools)
 
 add_custom_target(pdev-generated-headers)
 add_custom_target(pdev-generated-docs ALL)
@@ -74,10 +79,18 @@ endfunction()
 # precompiled header's.
 function(pdev_compiler_tool name)
   pdev_compiler_library(${name}-main ${ARGN} LINK PDCompiler)
-  add_executable(${name} ${PROJECT_BINARY_DIR}/Empty.cpp)
-  target_link_libraries(${name} PRIVATE ${name}-main)
+  set(shared ${name})
+  if(PDEV_STATIC_TOOLS)
+    set(shared ${name}-shared)
+  endif()
+  add_executable(${shared} ${PROJECT_BINARY_DIR}/Empty.cpp)
+  target_link_libraries(${shared} PRIVATE ${name}-main)
   # Plugins use the dialect that is in the tool.
-  set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
+  set_target_properties(${shared} PROPERTIES ENABLE_EXPORTS ON)
+  if(PDEV_STATIC_TOOLS)
+    pdev_static_tool(${name} ${name}-main)
+    add_dependencies(${name} ${shared})
+  endif()
 endfunction()
 
 # pdev_compiler_library(<name> <source>... [LINK <library>...])
@@ -87,4 +100,5 @@ function(pdev_compiler_library name)
   target_link_libraries(${name} PUBLIC PDUpstream PDSupport ${arg_LINK})
   target_precompile_headers(${name} REUSE_FROM PDPrecompiled)
   add_dependencies(${name} pdev-generated-headers)
+  pdev_join_folders(${name})
 endfunction()

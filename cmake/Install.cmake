@@ -31,20 +31,21 @@ endforeach()
 # Exported apart from the rest, which must not need MLIR.
 if(PDEV_BUILD_COMPILER)
   set_target_properties(PDCompiler PROPERTIES EXPORT_NAME Compiler)
-  install(TARGETS PDCodegen PDCompiler PDDialect PDFrontEnd PDImportTensorFlow PDImportTosa
-                  PDSupport PDTransforms PDUpstream EXPORT ParallelDeviceCompilerTargets)
+  install(TARGETS PDCodegen PDCompiler PDDialect PDFrontEnd PDImportCommon PDImportShard
+                  PDImportTensorFlow PDImportTosa PDSupport PDTransforms PDUpstream
+          EXPORT ParallelDeviceCompilerTargets)
   install(EXPORT ParallelDeviceCompilerTargets NAMESPACE ParallelDevice:: DESTINATION ${package})
   # Only these are promised to later releases.
   file(GLOB definitions RELATIVE ${headers} ${headers}/Dialect/*.td)
   foreach(header ${definitions} Compiler/Pipelines.h Compiler/Plugin.h Compiler/Registration.h
-                 Codegen/Passes.h Dialect/Dialect.h Dialect/Ops.h Import/TensorFlow/Passes.h
-                 Import/Tosa/Passes.h Transforms/Passes.h)
+                 Codegen/Passes.h Dialect/Dialect.h Dialect/Ops.h Import/Shard/Passes.h
+                 Import/TensorFlow/Passes.h Import/Tosa/Passes.h Transforms/Passes.h)
     cmake_path(GET header PARENT_PATH folder)
     install(FILES ${headers}/${header} DESTINATION ${installed}/${folder})
   endforeach()
   install(DIRECTORY ${PDEV_GENERATED_INCLUDE_DIR}/ParallelDevice/ DESTINATION ${installed}
           FILES_MATCHING REGEX "/(Dialect/.*|Passes)\\.h\\.inc$"
-          REGEX "/(CMakeFiles|Sharding)$" EXCLUDE)
+          REGEX "/(CMakeFiles|Exec|Sharding)$" EXCLUDE)
 endif()
 if(TARGET pdev_mlir_plugin)
   install(TARGETS pdev_mlir_plugin DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -7,7 +7,7 @@
 #include "ParallelDevice/Support/Pdx.h"
 
 #include "Fuzzer.h"
-#include "ParallelDevice/Runtime/Executable.h"
+#include "ParallelDevice/Runtime/Execution/Executable.h"
 #include "ParallelDevice/Support/Hash.h"
 
 #include <array>

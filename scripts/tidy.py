@@ -2,8 +2,9 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Runs clang-tidy on a build's sources, skipping those that passed as they are.
 
-Nearly all of its time goes into headers, precompiled or not. So the sources of a folder are joined
-and checked as one. Those that fail are checked again alone, since they may only clash with another.
+Nearly all of its time goes into headers, precompiled or not. So the sources that the build compiles
+as one unit are checked as one. They are pasted and not included, since some checks see only the
+main file.
 """
 
 import hashlib
@@ -26,10 +27,17 @@ TIDY = "clang-tidy-22"
 Flags = tuple[str, ...]
 
 
-def get_flags(entry: dict[str, str]) -> Flags:
+def get_sources(entry: dict[str, str], build: Path) -> list[Path]:
+    path = Path(entry["file"])
+    if path.parent.name == "Unity":
+        return [Path(name) for name in re.findall(r'#include "(.*)"', path.read_text())]
+    return [] if path.is_relative_to(build) else [path]
+
+
+def get_flags(entry: dict[str, str], folder: Path) -> Flags:
     """The compiler's flags, without its output or the precompiled header."""
     command = re.sub(r"-Xclang -include(-pch)? -Xclang \S+|-o \S+ -c .*", "", entry["command"])
-    return (*shlex.split(command)[1:], "-iquote", str(Path(entry["file"]).parent))
+    return (*shlex.split(command)[1:], "-iquote", str(folder))
 
 
 @cache
@@ -46,44 +54,26 @@ def get_key(source: Path, flags: Flags) -> str:
     return key.hexdigest()
 
 
-def run_tidy(source: Path, flags: Flags, passed: Path) -> str | None:
-    """What clang-tidy printed, if it failed."""
-    stamp = passed / get_key(source, flags)
-    if stamp.exists():
-        return None
-    command = [TIDY, "--quiet", f"--config-file={CONFIG}", str(source), "--", *flags]
-    done = subprocess.run([*command, "-ferror-limit=0"], capture_output=True)
-    if done.returncode != 0:
-        return (done.stdout + done.stderr).decode(errors="replace")
-    stamp.touch()
-    return None
-
-
-def count_failures(sources: list[Path], flags: Flags, passed: Path) -> int:
-    if len(sources) == 1:
-        output = run_tidy(sources[0], flags, passed)
-        if output is not None:
-            print(output, flush=True)
-        return int(output is not None)
-
+def check(sources: list[Path], flags: Flags, passed: Path) -> bool:
     texts = {source: source.read_text() for source in sources}
     with tempfile.TemporaryDirectory() as scratch:
         joined = Path(scratch) / f"joined{sources[0].suffix}"
         joined.write_text("".join(texts.values()))
-        output = run_tidy(joined, flags, passed)
-    if output is None:
-        return 0
-    owners = [source for source, text in texts.items() for _ in range(text.count("\n"))]
-    lines = re.findall(rf"{re.escape(str(joined))}:(\d+):\d+: error", output)
-    # An error in a header has no owner.
-    suspects = {owners[int(line) - 1] for line in lines} or set(sources)
-    rest = [source for source in sources if source not in suspects]
-    parts = [rest, *([source] for source in sorted(suspects))]
-    failures = sum(count_failures(part, flags, passed) for part in parts if part)
-    if not failures:
-        clashes = re.findall(r"error: (.*) \[", output)
-        print(f"note: {sources[0].parent} would be faster without", *clashes[:5], sep="\n  ")
-    return failures
+        stamp = passed / get_key(joined, flags)
+        if stamp.exists():
+            return True
+        command = [TIDY, "--quiet", f"--config-file={CONFIG}", str(joined), "--", *flags]
+        done = subprocess.run([*command, "-ferror-limit=0"], capture_output=True)
+    if done.returncode == 0:
+        stamp.touch()
+        return True
+    places = [
+        f"{source}:{line + 1}" for source, text in texts.items() for line in range(text.count("\n"))
+    ]
+    output = (done.stdout + done.stderr).decode(errors="replace")
+    pattern = rf"{re.escape(str(joined))}:(\d+)"
+    print(re.sub(pattern, lambda found: places[int(found[1]) - 1], output), flush=True)
+    return False
 
 
 def main() -> int:
@@ -91,22 +81,19 @@ def main() -> int:
     passed = build / "tidy-passed"
     passed.mkdir(exist_ok=True)
 
-    entries = json.loads((build / "compile_commands.json").read_text())
-    entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    groups = defaultdict[tuple[Flags, str], list[Path]](list)
     # pip configures the Python module apart from the rest.
-    module = json.loads((build / "python/compile_commands.json").read_text())
-    entries += [entry for entry in module if Path(entry["file"]).is_relative_to(ROOT / "python")]
-    groups = defaultdict[tuple[Flags, bool], list[Path]](list)
-    for entry in entries:
-        source = Path(entry["file"])
-        # LLVM and MLIR share names such as Value.
-        groups[get_flags(entry), "using namespace llvm;" in source.read_text()].append(source)
+    for folder, root in (build, ROOT), (build / "python", ROOT / "python"):
+        for entry in json.loads((folder / "compile_commands.json").read_text()):
+            sources = get_sources(entry, build)
+            if sources and sources[0].is_relative_to(root):
+                groups[get_flags(entry, sources[0].parent), entry["file"]] += sources
 
     # The largest first, so that no core is left alone with one at the end.
     order = sorted(groups, key=lambda key: -len(groups[key]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = sum(pool.map(lambda key: count_failures(groups[key], key[0], passed), order))
-    print(f"clang-tidy: {len(entries) - failures} files passed, {failures} failed")
+        failures = list(pool.map(lambda key: check(groups[key], key[0], passed), order)).count(False)
+    print(f"clang-tidy: {len(groups) - failures} units passed, {failures} failed")
     return 1 if failures else 0
 
 

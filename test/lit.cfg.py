@@ -18,6 +18,7 @@ config.available_features.add(platform.machine())
 folders = [os.path.join(config.pdev_build, "bin"), config.llvm_utilities, os.environ["PATH"]]
 config.environment["PATH"] = os.pathsep.join(folders)
 config.environment["PDEV_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
+config.environment["PDEV_VERIFY_EACH"] = "1"
 config.environment["PYTHONPATH"] = config.test_source_root
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 passed = ["CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES", "PDEV_CASES", "PDEV_SEED"]

@@ -45,7 +45,7 @@ target_compile_definitions(pd-unittests PRIVATE
 target_link_libraries(pd-unittests PRIVATE PDRun GTest::gtest_main)
 # Optimising the tests themselves costs far more time than it saves.
 target_compile_options(pd-unittests PRIVATE -O0)
-target_precompile_headers(pd-unittests PRIVATE <gtest/gtest.h> <thread>)
+pdev_join_folders(pd-unittests)
 add_dependencies(pd-unittests PDTestModule)
 
 add_test(NAME unittests COMMAND pd-unittests --gtest_brief=1)
@@ -73,7 +73,7 @@ target_compile_definitions(pd-capi-tests PRIVATE
   PDEV_TEST_MODULE="$<TARGET_FILE:PDTestModule>")
 target_link_libraries(pd-capi-tests PRIVATE pdev_runtime GTest::gtest_main)
 target_compile_options(pd-capi-tests PRIVATE -O0)
-target_precompile_headers(pd-capi-tests PRIVATE <gtest/gtest.h> <thread>)
+pdev_join_folders(pd-capi-tests)
 add_dependencies(pd-capi-tests PDBadPlugin PDExamplePlugin PDTestModule)
 
 add_test(NAME capi COMMAND pd-capi-tests --gtest_brief=1)

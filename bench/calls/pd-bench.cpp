@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ParallelDevice/Runtime/Distribution.h"
+#include "ParallelDevice/Runtime/IO/Distribution.h"
 
 #include <algorithm>
 #include <chrono>

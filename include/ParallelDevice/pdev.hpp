@@ -399,6 +399,9 @@ public:
   std::string getWarnings() const {
     return pdev_executable_get_warnings(get());
   }
+  std::string getReport(const std::string &extension = ".txt") const {
+    return pdev_executable_get_report(get(), extension.c_str());
+  }
   size_t getInputCount() const {
     return pdev_executable_get_input_count(get());
   }

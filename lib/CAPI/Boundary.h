@@ -12,8 +12,8 @@
 #ifndef PARALLELDEVICE_LIB_CAPI_BOUNDARY_H
 #define PARALLELDEVICE_LIB_CAPI_BOUNDARY_H
 
+#include "ParallelDevice/Runtime/Core/Host.h"
 #include "ParallelDevice/Runtime/Eager/Op.h"
-#include "ParallelDevice/Runtime/Host.h"
 #include "ParallelDevice/Support/Strings.h"
 #include "ParallelDevice/pdev.h"
 

@@ -11,11 +11,11 @@ add_library(PDCAPI OBJECT
   Executable.cpp
   Op.cpp
   Tensor.cpp)
-target_include_directories(PDCAPI PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(PDCAPI PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
 target_include_directories(PDCAPI SYSTEM PRIVATE ${PDEV_DLPACK_INCLUDE_DIR})
 target_link_libraries(PDCAPI PUBLIC PDRuntime)
-set_source_files_properties(Base.cpp PROPERTIES
-  COMPILE_DEFINITIONS PDEV_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(PDCAPI PRIVATE PDEV_VERSION="${PROJECT_VERSION}")
+pdev_join_folders(PDCAPI)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(pdev_runtime SHARED)

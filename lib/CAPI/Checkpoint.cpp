@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ParallelDevice/Runtime/Checkpoint.h"
+#include "ParallelDevice/Runtime/IO/Checkpoint.h"
 #include "Boundary.h"
 
 using namespace pd;

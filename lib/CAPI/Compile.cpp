@@ -21,12 +21,14 @@ struct Source {
 
   std::string text;
   CompileRequest request;
+  std::vector<std::string> reportPaths;
   const LogicalDevice *device;
 };
 } // namespace
 
 static void readFlags(std::span<const char *const> flags,
-                      CompileRequest &request) {
+                      CompileRequest &request,
+                      std::vector<std::string> &reportPaths) {
   for (const char *flag : flags)
     use(flag, "a flag");
   CommandLine commandLine("", "", "", "");
@@ -37,7 +39,7 @@ static void readFlags(std::span<const char *const> flags,
   request.plan = take(Plan::fromCommandLine(commandLine));
   for (const auto &[name, value] : commandLine.getOccurrences()) {
     if (name == "--report")
-      request.extraArguments.push_back("--report=" + value);
+      reportPaths.push_back(value);
     if (name != "--input-type")
       continue;
     std::vector<TensorSpec> &types = request.inputTypes.emplace_back();
@@ -51,7 +53,8 @@ Source::Source(const Context &context, const pdev_source_t *given,
   pdev_source_t source = useSized(&use(given, "source"), "source");
   if (!source.path == !source.text)
     reject("a source needs either a path or text");
-  readFlags(use(source.flags, source.flag_count, "source.flags"), request);
+  readFlags(use(source.flags, source.flag_count, "source.flags"), request,
+            reportPaths);
   if (source.device && !request.plan.devices.empty())
     reject("a source has either a device or --devices");
   if (source.device)
@@ -66,10 +69,11 @@ Source::Source(const Context &context, const pdev_source_t *given,
 }
 
 static Compilation compileOrThrow(const Context &context,
-                                  const CompileRequest &request) {
-  Compilation compiled = take(compile(context, request));
+                                  const Source &source) {
+  Compilation compiled = take(compile(context, source.request));
   if (!compiled.file)
     throw compiled.getError();
+  check(compiled.writeReports(source.reportPaths));
   return compiled;
 }
 
@@ -79,7 +83,8 @@ static pdev_executable_t load(const Context &context, Compilation compiled,
       take(Executable::load(context, std::move(*compiled.file)));
   return {{},
           take(Function::create(context, executable, device)),
-          std::move(compiled.messages)};
+          compiled.getMessages(),
+          std::move(compiled.reply.reports)};
 }
 
 pdev_status_t *pdev_executable_compile(pdev_context_t *context,
@@ -90,7 +95,7 @@ pdev_status_t *pdev_executable_compile(pdev_context_t *context,
     const Context &owner = use(context, "context").value;
     Source source(owner, given, limits);
     return new pdev_executable_t(
-        load(owner, compileOrThrow(owner, source.request), source.device));
+        load(owner, compileOrThrow(owner, source), source.device));
   });
 }
 
@@ -145,7 +150,7 @@ pdev_status_t *pdev_verify(pdev_context_t *context, const pdev_source_t *given,
       }
     };
     std::vector<Output> outputs =
-        take(run(*compileOrThrow(owner, request).file));
+        take(run(*compileOrThrow(owner, source).file));
     check(verify(owner, request, outputs, run));
   });
 }

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Boundary.h"
-#include "Runtime/ContextState.h"
+#include "Core/ContextState.h"
 
 #include <cstdio>
 

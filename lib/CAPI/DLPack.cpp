@@ -6,8 +6,8 @@
 
 #include "Boundary.h"
 #include "DLPackVersioned.h"
+#include "Devices/GPU/GpuDevice.h"
 #include "ParallelDevice/Support/GpuABI.h"
-#include "Runtime/GPU/GpuDevice.h"
 
 #include <array>
 

@@ -6,8 +6,8 @@
 
 #include "Executable.h"
 
-#include "ParallelDevice/Runtime/Distribution.h"
-#include "Runtime/CallQueue.h"
+#include "Execution/CallQueue.h"
+#include "ParallelDevice/Runtime/IO/Distribution.h"
 
 using namespace pd;
 using namespace pd::capi;
@@ -73,6 +73,13 @@ static const pdx::File &getFile(const pdev_executable_t &executable) {
 
 const char *pdev_executable_get_warnings(const pdev_executable_t *executable) {
   return executable ? executable->warnings.c_str() : "";
+}
+
+const char *pdev_executable_get_report(const pdev_executable_t *executable,
+                                       const char *extension) {
+  return executable && extension
+             ? executable->reports.getForFile(extension).c_str()
+             : "";
 }
 
 size_t pdev_executable_get_input_count(const pdev_executable_t *executable) {

@@ -8,11 +8,13 @@
 #define PARALLELDEVICE_LIB_CAPI_EXECUTABLE_H
 
 #include "Boundary.h"
+#include "ParallelDevice/Support/CompileReply.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 struct pdev_executable_t : pd::capi::Object {
   std::shared_ptr<const pd::runtime::Function> value;
   std::string warnings = {};
+  pd::Reports reports = {};
 };
 
 namespace pd::capi {

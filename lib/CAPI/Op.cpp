@@ -6,6 +6,8 @@
 
 #include "Boundary.h"
 
+#include <bit>
+
 using namespace pd;
 using namespace pd::capi;
 using namespace pd::runtime;
@@ -25,54 +27,59 @@ pdev_status_t *pdev_op_create(pdev_context_t *context, const char *name,
 
 void pdev_op_release(pdev_op_t *op) { release(op); }
 
-template <typename Print>
-static pdev_status_t *set(pdev_op_t *op, const char *name, const Print &print) {
+template <typename GetValue>
+static pdev_status_t *set(pdev_op_t *op, const char *name,
+                          const GetValue &getValue) {
   return guard([&] {
-    check(use(op, "op").value.setAttribute(&use(name, "name"), print()));
+    check(use(op, "op").value.setAttribute(&use(name, "name"), getValue()));
   });
 }
 
 pdev_status_t *pdev_op_set_bool(pdev_op_t *op, const char *name, bool value) {
-  return set(op, name, [&] { return Op::printBool(value); });
+  return set(op, name, [&] { return value; });
 }
 
 pdev_status_t *pdev_op_set_int(pdev_op_t *op, const char *name, int64_t value) {
-  return set(op, name, [&] { return Op::printInt(value); });
+  return set(op, name, [&] { return value; });
 }
 
 pdev_status_t *pdev_op_set_float(pdev_op_t *op, const char *name, float value) {
-  return set(op, name, [&] { return Op::printFloat(value); });
+  return set(op, name, [&] { return std::bit_cast<SingleOp::Float>(value); });
 }
 
 pdev_status_t *pdev_op_set_string(pdev_op_t *op, const char *name,
                                   const char *value) {
-  return set(op, name, [&] { return Op::printString(&use(value, "value")); });
+  return set(op, name, [&] { return std::string(&use(value, "value")); });
 }
 
 pdev_status_t *pdev_op_set_type(pdev_op_t *op, const char *name,
                                 pdev_element_type_t value) {
-  return set(op, name,
-             [&] { return std::string(getName(useElementType(value))); });
+  return set(op, name, [&] { return useElementType(value); });
 }
 
 pdev_status_t *pdev_op_set_shape(pdev_op_t *op, const char *name,
                                  const int64_t *dims, size_t rank) {
-  return set(op, name, [&] { return Op::printShape(use(dims, rank, "dims")); });
+  return set(op, name, [&] {
+    std::span sizes = use(dims, rank, "dims");
+    return SingleOp::Shape{{sizes.begin(), sizes.end()}};
+  });
 }
 
 pdev_status_t *pdev_op_set_ints(pdev_op_t *op, const char *name,
                                 const int64_t *values, size_t count) {
   return set(op, name, [&] {
-    return strCat(
-        '[', strJoin(use(values, count, "values"), ", ", Op::printInt), ']');
+    std::span list = use(values, count, "values");
+    return std::vector<int64_t>(list.begin(), list.end());
   });
 }
 
 pdev_status_t *pdev_op_set_floats(pdev_op_t *op, const char *name,
                                   const float *values, size_t count) {
   return set(op, name, [&] {
-    return strCat(
-        '[', strJoin(use(values, count, "values"), ", ", Op::printFloat), ']');
+    std::vector<SingleOp::Float> list;
+    for (float value : use(values, count, "values"))
+      list.push_back(std::bit_cast<SingleOp::Float>(value));
+    return list;
   });
 }
 

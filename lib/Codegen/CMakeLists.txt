@@ -1,10 +1,13 @@
 pdev_compiler_library(PDCodegen
   Buffers/BindBuffers.cpp
   Buffers/Bufferize.cpp
+  Buffers/ElideCopies.cpp
   Buffers/ExchangeModels.cpp
+  Buffers/FillBorders.cpp
   Buffers/InsertCommit.cpp
   Buffers/KernelOps.cpp
   Buffers/LowerExpandShape.cpp
+  Buffers/OverwriteInputs.cpp
   Buffers/PlanBuffers.cpp
   Buffers/ReuseBuffers.cpp
   Buffers/RowGroup.cpp
@@ -24,7 +27,6 @@ pdev_compiler_library(PDCodegen
   CPU/VectorLoops.cpp
   CPU/WorkShare.cpp
   Constants.cpp
-  ExecOps.cpp
   GPU/Dispatcher.cpp
   GPU/Elementwise.cpp
   GPU/EmitKernels.cpp
@@ -45,11 +47,8 @@ pdev_compiler_library(PDCodegen
   Kernels/LoopNest.cpp
   Optimize.cpp
   Tensors/Fuse.cpp
-  Tensors/InsertChecks.cpp
   Tensors/LowerStructuredOps.cpp
-  Tensors/Normalize.cpp
   Tensors/PromoteVariables.cpp
-  Tensors/ReportFailedChecks.cpp
   Tensors/StripExecutable.cpp
   Tensors/Structured/Compaction.cpp
   Tensors/Structured/Convolution.cpp
@@ -62,7 +61,12 @@ target_include_directories(PDCodegen PRIVATE .)
 
 # With lld as a library, pd-compile needs no linker where it runs.
 if(LLD_FOUND)
-  target_link_libraries(PDCodegen PRIVATE lldELF lldCommon)
+  target_link_libraries(PDCodegen PRIVATE
+    $<${PDEV_UNLESS_STATIC}:lldELF> $<${PDEV_UNLESS_STATIC}:lldCommon>)
   set_source_files_properties(CPU/Link.cpp PROPERTIES
     COMPILE_DEFINITIONS PDEV_HAVE_LLD SKIP_PRECOMPILE_HEADERS ON)
 endif()
+
+# These use the namespace llvm, in which a Value and a Type are not MLIR's.
+set_property(SOURCE GPU/Libdevice.cpp GPU/Simulator.cpp PROPERTY UNITY_GROUP PDCodegenLLVM)
+set_property(SOURCE CPU/Link.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,8 +7,8 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_PASSDETAIL_H
 #define PARALLELDEVICE_LIB_CODEGEN_PASSDETAIL_H
 
-#include "ParallelDevice/Codegen/ExecOps.h"
 #include "ParallelDevice/Codegen/Passes.h"
+#include "ParallelDevice/Dialect/Exec/ExecOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

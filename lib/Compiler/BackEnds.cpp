@@ -6,9 +6,9 @@
 
 #include "BackEnds.h"
 
-#include "ParallelDevice/Codegen/ExecOps.h"
 #include "ParallelDevice/Codegen/GPU/DeviceCode.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
+#include "ParallelDevice/Dialect/Exec/ExecOps.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "Signature.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -50,29 +50,53 @@ void BackEnds::assignUnits(pd::pdx::File &file) {
   }
 }
 
-LogicalResult BackEnds::lower(Unit &unit) {
+LogicalResult BackEnds::bufferize(Unit &unit) {
   CpuOptions cpu;
   cpu.targetCpu = plan.targetCpu;
-  PassManager passes(unit.host->getContext());
-  if (unit.kind == CodeKind::HostLibrary) {
-    buildBufferizePipeline(passes, cpu);
-    buildCpuPipeline(passes, cpu);
-    return passes.run(*unit.host);
-  }
   GpuOptions gpu;
   gpu.allowTf32 = plan.allowTf32;
-  buildGpuPipeline(passes, gpu);
-  if (failed(passes.run(*unit.host)))
-    return failure();
-  unit.kernels =
-      (*unit.host->getOps<gpu::GPUModuleOp>().begin()).getOperation();
-  unit.kernels->remove();
-  PassManager hostPasses(unit.host->getContext());
-  buildHostPipeline(hostPasses, cpu);
-  return hostPasses.run(*unit.host);
+  return runner.run("Bufferize", *unit.host, PassRunner::Verify::Never,
+                    [&](OpPassManager &passes) {
+                      if (unit.kind == CodeKind::HostLibrary)
+                        buildBufferizePipeline(passes, cpu);
+                      else
+                        buildGpuPipeline(passes, gpu);
+                    });
 }
 
-FailureOr<pd::pdx::File> BackEnds::lower(ModuleOp module) {
+LogicalResult BackEnds::lower(pd::pdx::File &file) {
+  CpuOptions cpu;
+  cpu.targetCpu = plan.targetCpu;
+  for (Unit &unit : units) {
+    bool isGpu = unit.kind == CodeKind::Cuda;
+    if (isGpu) {
+      unit.kernels =
+          (*unit.host->getOps<gpu::GPUModuleOp>().begin()).getOperation();
+      unit.kernels->remove();
+    }
+    if (failed(runner.run("Lower", *unit.host, PassRunner::Verify::Never,
+                          [&](OpPassManager &passes) {
+                            (isGpu ? buildHostPipeline
+                                   : buildCpuPipeline)(passes, cpu);
+                          })))
+      return failure();
+  }
+  SmallVector<Operation *> programs;
+  for (const pd::pdx::Program &program : file.programs)
+    programs.push_back(units[program.code].host->lookupSymbol(program.symbol));
+  describeMemory(programs, file);
+  return success();
+}
+
+void BackEnds::print(raw_ostream &stream) const {
+  for (const Unit &unit : units) {
+    stream << *unit.host << '\n';
+    if (unit.kernels)
+      stream << **unit.kernels << '\n';
+  }
+}
+
+FailureOr<pd::pdx::File> BackEnds::bufferize(ModuleOp module) {
   FailureOr<pd::pdx::File> file = describeExecutable(module);
   if (failed(file))
     return failure();
@@ -89,13 +113,9 @@ FailureOr<pd::pdx::File> BackEnds::lower(ModuleOp module) {
         program->remove();
       unit.host->push_back(&unit == &units.back() ? program : program.clone());
     }
-    if (failed(lower(unit)))
+    if (failed(bufferize(unit)))
       return failure();
   }
-  SmallVector<Operation *> programs;
-  for (const pd::pdx::Program &program : file->programs)
-    programs.push_back(units[program.code].host->lookupSymbol(program.symbol));
-  describeMemory(programs, *file);
   return file;
 }
 

@@ -8,20 +8,24 @@
 #define PARALLELDEVICE_LIB_COMPILER_BACKENDS_H
 
 #include "ParallelDevice/Codegen/CPU/Target.h"
-#include "ParallelDevice/Compiler/Compile.h"
 #include "ParallelDevice/Support/Pdx.h"
+#include "PassRunner.h"
 
 namespace mlir::pdev {
 
 /// The programs of a module, in one module for each kind of code.
 class BackEnds {
 public:
-  BackEnds(const pd::Plan &plan, const CpuTarget &target)
-      : plan(plan), target(target) {}
+  BackEnds(const PassRunner &runner, const CpuTarget &target)
+      : runner(runner), plan(runner.options.plan), target(target) {}
 
-  /// Takes an outlined module's contents to the LLVM dialect. Returns the file
-  /// without its code.
-  FailureOr<pd::pdx::File> lower(ModuleOp module);
+  /// Takes an outlined module's contents, and puts them on planned buffers.
+  /// Returns the file without its code.
+  FailureOr<pd::pdx::File> bufferize(ModuleOp module);
+  /// Takes them on to the LLVM dialect, and says in `file` what memory they
+  /// use.
+  LogicalResult lower(pd::pdx::File &file);
+  void print(raw_ostream &stream) const;
   FailureOr<std::string> emit(pd::pdx::File file, OutputFormat format);
 
 private:
@@ -35,10 +39,11 @@ private:
   };
 
   void assignUnits(pd::pdx::File &file);
-  LogicalResult lower(Unit &unit);
+  LogicalResult bufferize(Unit &unit);
   FailureOr<std::string> emitPtxOf(const Unit &unit) const;
   LogicalResult emitKernels(const Unit &unit, pd::pdx::Code &code) const;
 
+  const PassRunner &runner;
   const pd::Plan &plan;
   const CpuTarget &target;
   MLIRContext *context = nullptr;

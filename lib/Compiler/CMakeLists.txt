@@ -2,7 +2,7 @@
 pdev_compiler_library(PDFrontEnd
   ImportPipeline.cpp
   Source.cpp
-  LINK PDImportTensorFlow PDImportTosa PDTransforms)
+  LINK PDImportShard PDImportTensorFlow PDImportTosa PDTransforms)
 
 pdev_compiler_library(PDCompiler
   BackEnds.cpp
@@ -10,6 +10,7 @@ pdev_compiler_library(PDCompiler
   Crashes.cpp
   DevicePasses.cpp
   Fingerprint.cpp
+  PassRunner.cpp
   Pipelines.cpp
   Probes.cpp
   Registration.cpp
@@ -18,5 +19,6 @@ pdev_compiler_library(PDCompiler
   ReportText.cpp
   RoundingNoise.cpp
   Seeds.cpp
+  SharedTool.cpp
   Signature.cpp
   LINK PDCodegen PDFrontEnd)

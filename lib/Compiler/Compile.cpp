@@ -23,43 +23,47 @@ using namespace mlir::pdev;
 namespace {
 class Compiler {
 public:
-  Compiler(ModuleOp module, const CompileOptions &options, CpuTarget target,
+  Compiler(ModuleOp module, const PassRunner &runner, CpuTarget target,
            const DevicePasses &devicePasses)
-      : module(module), options(options), plan(options.plan),
-        target(std::move(target)), devicePasses(devicePasses) {
+      : module(module), runner(runner), options(runner.options),
+        plan(options.plan), target(std::move(target)),
+        devicePasses(devicePasses) {
     for (const pd::DeviceName &device : plan.devices)
       devices.push_back(device.str());
   }
-  FailureOr<Compilation> run();
+  FailureOr<CompileOutput> run();
 
 private:
-  LogicalResult runPasses(function_ref<void(PassManager &)> build) {
-    PassManager passes(module.getContext());
-    build(passes);
-    return passes.run(module);
-  }
+  using Verify = PassRunner::Verify;
+
   LogicalResult import();
   /// `memoryBudget` bounds the partitioner's estimate, unless it is 0.
-  LogicalResult distribute(int64_t memoryBudget);
+  LogicalResult partition(int64_t memoryBudget);
+  LogicalResult distribute();
   LogicalResult outline() {
-    return success(succeeded(runPasses(buildOutlinePipeline)) &&
-                   succeeded(devicePasses.run(module)));
+    return success(succeeded(runner.run("Outline", module, Verify::EachPass,
+                                        buildOutlinePipeline)) &&
+                   succeeded(devicePasses.run(module, runner)));
   }
+  LogicalResult runPhase(Phase phase);
   FailureOr<int64_t> measurePeakBytes(int64_t memoryBudget) const;
   int64_t findMemoryBudget() const;
-  /// Returns the file, without its code.
-  FailureOr<pd::pdx::File> lowerToLlvm() { return backEnds.lower(module); }
-  LogicalResult checkMemory(const pd::pdx::File &file) const;
-  void instrument(func::FuncOp function, Compilation &result) const;
+  LogicalResult checkMemory() const;
+  void instrument(func::FuncOp function);
 
   ModuleOp module;
+  const PassRunner &runner;
   const CompileOptions &options;
   const pd::Plan &plan;
   CpuTarget target;
   const DevicePasses &devicePasses;
-  BackEnds backEnds{plan, target};
+  BackEnds backEnds{runner, target};
   SmallVector<std::string> devices;
   std::string fingerprint;
+  /// Without its code.
+  pd::pdx::File file;
+  Report report;
+  CompileOutput result;
 };
 } // namespace
 
@@ -74,22 +78,35 @@ LogicalResult Compiler::import() {
         llvm::map_range(types,
                         [](const pd::TensorSpec &type) { return type.str(); }),
         "|"));
-  if (failed(runPasses(
-          [&](PassManager &passes) { addEntrySelection(passes, import); })))
+  if (failed(runner.run(
+          "Select the entry", module, Verify::EachPass,
+          [&](OpPassManager &passes) { addEntrySelection(passes, import); })))
     return failure();
   fingerprint = getFingerprint(module);
-  return runPasses([&](PassManager &passes) {
-    addEntryImport(passes, import);
-    passes.addPass(
-        createReadLayoutsPass({plan.mesh, llvm::to_vector(plan.shards), devices,
-                               plan.replicate, plan.oneDevice}));
-  });
+  return runner.run(
+      "Import", module, Verify::EachPass, [&](OpPassManager &passes) {
+        addEntryImport(passes, import);
+        passes.addPass(
+            createReadLayoutsPass({plan.mesh, llvm::to_vector(plan.shards),
+                                   devices, plan.replicate, plan.oneDevice}));
+      });
 }
 
-LogicalResult Compiler::distribute(int64_t memoryBudget) {
+LogicalResult Compiler::partition(int64_t memoryBudget) {
+  if (llvm::none_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+        return function->hasAttr(PdevDialect::meshAttrName);
+      }))
+    return success();
   PartitionOptions partition;
   partition.chooseLayouts = llvm::is_contained(plan.shards, "auto");
   partition.memoryLimit = memoryBudget;
+  return runner.run("Partition", module, Verify::EachPass,
+                    [&](OpPassManager &passes) {
+                      buildPartitionPipeline(passes, partition);
+                    });
+}
+
+LogicalResult Compiler::distribute() {
   DistributeOptions distribute;
   distribute.replicate = plan.replicate;
   distribute.softPlacement = plan.softPlacement;
@@ -100,20 +117,17 @@ LogicalResult Compiler::distribute(int64_t memoryBudget) {
   for (const std::vector<pd::TensorSpec> &types : options.inputs)
     if (types.size() > 1)
       distribute.count = std::ssize(types);
-  return runPasses([&](PassManager &passes) {
-    if (llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
-          return function->hasAttr(PdevDialect::meshAttrName);
-        }))
-      buildPartitionPipeline(passes, partition);
-    buildDistributePipeline(passes, distribute);
-  });
+  return runner.run("Distribute", module, Verify::EachPass,
+                    [&](OpPassManager &passes) {
+                      buildDistributePipeline(passes, distribute);
+                    });
 }
 
-LogicalResult Compiler::checkMemory(const pd::pdx::File &file) const {
+LogicalResult Compiler::checkMemory() const {
   int64_t peak = *llvm::max_element(getPeakBytes(file));
   // What a comparison adds to the program is not held against it.
-  if (plan.memoryLimit == 0 || peak <= plan.memoryLimit || options.probe ||
-      options.fixedSeeds)
+  if (plan.memoryLimit == 0 || peak <= plan.memoryLimit ||
+      options.instrumentation.probe || options.instrumentation.fixedSeeds)
     return success();
   InFlightDiagnostic error = emitError(module->getLoc(), "a device needs ")
                              << peak << " bytes, and the memory limit is "
@@ -126,11 +140,12 @@ FailureOr<int64_t> Compiler::measurePeakBytes(int64_t memoryBudget) const {
   ScopedDiagnosticHandler quiet(module->getContext(),
                                 [](Diagnostic &) { return success(); });
   OwningOpRef<ModuleOp> copy = cast<ModuleOp>(module->clone());
-  Compiler trial(*copy, options, target, devicePasses);
-  if (failed(trial.distribute(memoryBudget)) || failed(trial.outline()))
+  Compiler trial(*copy, runner, target, devicePasses);
+  if (failed(trial.partition(memoryBudget)) || failed(trial.distribute()) ||
+      failed(trial.outline()))
     return failure();
-  FailureOr<pd::pdx::File> file = trial.lowerToLlvm();
-  if (failed(file))
+  FailureOr<pd::pdx::File> file = trial.backEnds.bufferize(*copy);
+  if (failed(file) || failed(trial.backEnds.lower(*file)))
     return failure();
   return *llvm::max_element(getPeakBytes(*file));
 }
@@ -153,65 +168,91 @@ int64_t Compiler::findMemoryBudget() const {
   return leanest.second;
 }
 
-void Compiler::instrument(func::FuncOp function, Compilation &result) const {
-  if (options.probe)
+void Compiler::instrument(func::FuncOp function) {
+  if (options.instrumentation.probe)
     result.probes = addProbes(function);
-  if (options.fixedSeeds)
+  if (options.instrumentation.fixedSeeds)
     fixSeeds(function);
-  if (options.roundingNoise)
+  if (options.instrumentation.roundingNoise)
     addRoundingNoise(function, plan.allowTf32);
 }
 
-FailureOr<Compilation> Compiler::run() {
-  Compilation result;
-  options.onStage("importing (1 of 5)");
-  if (failed(import()))
-    return failure();
-  for (auto function : module.getOps<func::FuncOp>())
-    if (function.isPublic() && !function.isExternal())
-      instrument(function, result);
-  options.onStage("distributing (2 of 5)");
-  if (failed(distribute(findMemoryBudget())))
-    return failure();
-
-  Report report;
-  if (options.report)
+LogicalResult Compiler::runPhase(Phase phase) {
+  switch (phase) {
+  case Phase::Import:
+    options.onStage("importing (1 of 5)");
+    if (failed(import()))
+      return failure();
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function.isPublic() && !function.isExternal())
+        instrument(function);
+    return success();
+  case Phase::Partition:
+    options.onStage("distributing (2 of 5)");
+    return partition(findMemoryBudget());
+  case Phase::Distribute:
+    if (failed(distribute()))
+      return failure();
     report.addTraffic(module);
-  options.onStage("specialising (3 of 5)");
-  if (failed(outline()))
-    return failure();
-  if (options.report)
+    return success();
+  case Phase::Outline:
+    options.onStage("specialising (3 of 5)");
+    if (failed(outline()))
+      return failure();
     report.addWork(module);
-  if (options.format == OutputFormat::Mlir) {
-    llvm::raw_string_ostream(result.output) << module << '\n';
-    if (!options.report && plan.memoryLimit == 0)
-      return result;
+    return success();
+  case Phase::Bufferize: {
+    options.onStage("fusing and emitting kernels (4 of 5)");
+    FailureOr<pd::pdx::File> described = backEnds.bufferize(module);
+    if (failed(described))
+      return failure();
+    file = std::move(*described);
+    return success();
   }
-
-  options.onStage("fusing and emitting kernels (4 of 5)");
-  FailureOr<pd::pdx::File> file = lowerToLlvm();
-  if (failed(file) || failed(checkMemory(*file)))
-    return failure();
-  if (options.report) {
-    report.peakBytes = getPeakBytes(*file);
-    result.textReport = report.toText();
-    result.jsonReport = report.toJson();
-    result.htmlReport = report.toHtml();
+  case Phase::Lower:
+    if (failed(backEnds.lower(file)))
+      return failure();
+    report.peakBytes = getPeakBytes(file);
+    return checkMemory();
   }
-  if (options.format == OutputFormat::Mlir)
-    return result;
-  file->fingerprint = fingerprint;
-  options.onStage("generating native code (5 of 5)");
-  FailureOr<std::string> output =
-      backEnds.emit(std::move(*file), options.format);
-  if (failed(output))
-    return failure();
-  result.output = std::move(*output);
-  return result;
+  llvm_unreachable("every phase has a case");
 }
 
-FailureOr<Compilation> pdev::compile(ModuleOp module,
-                                     const CompileOptions &options) {
+FailureOr<CompileOutput> Compiler::run() {
+  Phase last = options.lastPhase.value_or(Phase::Lower);
+  // The report and the memory limit need the kernels' memory too.
+  if (options.report || (plan.memoryLimit > 0 && last == Phase::Outline))
+    last = Phase::Lower;
+  for (Phase phase : llvm::enum_seq_inclusive(
+           Phase::Import, last, llvm::force_iteration_on_noniterable_enum)) {
+    if (failed(runPhase(phase)))
+      return failure();
+    if (phase != options.lastPhase)
+      continue;
+    llvm::raw_string_ostream stream(result.bytes);
+    if (phase < Phase::Bufferize)
+      stream << module << '\n';
+    else
+      backEnds.print(stream);
+  }
+  if (options.report)
+    result.reports = {report.toText(), report.toJson(), report.toHtml()};
+  if (options.lastPhase)
+    return std::move(result);
+
+  file.fingerprint = fingerprint;
+  options.onStage("generating native code (5 of 5)");
+  FailureOr<std::string> output =
+      backEnds.emit(std::move(file), options.format);
+  if (failed(output))
+    return failure();
+  result.bytes = std::move(*output);
+  return std::move(result);
+}
+
+FailureOr<CompileOutput> pdev::compile(ModuleOp module,
+                                       const CompileOptions &options,
+                                       TimingScope &timing) {
   FailureOr<CpuTarget> target =
       CpuTarget::get(options.plan.targetCpu, module.getContext());
   if (failed(target))
@@ -220,5 +261,6 @@ FailureOr<Compilation> pdev::compile(ModuleOp module,
   for (const std::string &path : options.plan.compilerPlugins)
     if (failed(devicePasses.loadPlugin(path, module.getContext())))
       return failure();
-  return Compiler(module, options, *target, devicePasses).run();
+  PassRunner runner(options, timing);
+  return Compiler(module, runner, *target, devicePasses).run();
 }

@@ -47,7 +47,8 @@ void DevicePasses::addPasses(StringRef type,
   builders[type.upper()].push_back(std::move(build));
 }
 
-LogicalResult DevicePasses::run(ModuleOp module) const {
+LogicalResult DevicePasses::run(ModuleOp module,
+                                const PassRunner &runner) const {
   ExecutableOp executable = *module.getOps<ExecutableOp>().begin();
   SymbolTable symbols(module);
   SmallVector<Attribute> programs(executable.getPrograms().getValue());
@@ -64,10 +65,11 @@ LogicalResult DevicePasses::run(ModuleOp module) const {
       auto function = symbols.lookup<func::FuncOp>(symbol.getAttr()).clone();
       copy = FlatSymbolRefAttr::get(symbols.insert(function));
       FunctionType signature = function.getFunctionType();
-      auto passes = PassManager::on<func::FuncOp>(module.getContext());
-      for (const auto &build : found->second)
-        build(passes);
-      if (failed(passes.run(function)))
+      if (failed(runner.run("Plugins", function, PassRunner::Verify::EachPass,
+                            [&](OpPassManager &passes) {
+                              for (const auto &build : found->second)
+                                build(passes);
+                            })))
         return failure();
       if (function.getFunctionType() != signature)
         return function.emitError("a plugin's pass for ")

@@ -8,7 +8,7 @@
 #define PARALLELDEVICE_LIB_COMPILER_DEVICEPASSES_H
 
 #include "ParallelDevice/Compiler/Plugin.h"
-#include "mlir/IR/BuiltinOps.h"
+#include "PassRunner.h"
 
 #include <map>
 
@@ -27,7 +27,7 @@ public:
   }
 
   /// On a `pdev.executable` and its programs.
-  LogicalResult run(ModuleOp module) const;
+  LogicalResult run(ModuleOp module, const PassRunner &runner) const;
 
 private:
   std::map<std::string, std::vector<std::function<void(OpPassManager &)>>>

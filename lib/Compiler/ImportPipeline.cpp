@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ParallelDevice/Compiler/Pipelines.h"
+#include "ParallelDevice/Import/Shard/Passes.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Import/Tosa/Passes.h"
 #include "ParallelDevice/Transforms/Passes.h"

@@ -21,19 +21,18 @@ static bool isUndefined(Value value) {
   return value.getDefiningOp<tensor::EmptyOp>() != nullptr;
 }
 
-std::string pdev::addProbes(func::FuncOp function) {
+std::vector<pd::Probe> pdev::addProbes(func::FuncOp function) {
   Operation *terminator = function.front().getTerminator();
   SmallVector<Value> results = terminator->getOperands();
-  std::string lines;
+  std::vector<pd::Probe> probes;
   for (Operation &op : function.front()) {
     for (Value value : op.getResults()) {
       if (!getTensorSpec(value.getType()) || isUndefined(value) ||
           isa<ConstrainOp>(op) || op.hasTrait<OpTrait::ConstantLike>())
         continue;
       results.push_back(value);
-      std::string location = formatLocation(op.getLoc());
-      llvm::replace(location, '\n', ' ');
-      lines += (op.getName().getStringRef() + " " + location + "\n").str();
+      probes.push_back(
+          {op.getName().getStringRef().str(), formatLocation(op.getLoc())});
     }
   }
   terminator->setOperands(results);
@@ -41,5 +40,5 @@ std::string pdev::addProbes(func::FuncOp function) {
   function.setType(FunctionType::get(function.getContext(),
                                      function.getArgumentTypes(),
                                      terminator->getOperandTypes()));
-  return lines;
+  return probes;
 }

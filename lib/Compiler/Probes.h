@@ -7,13 +7,13 @@
 #ifndef PARALLELDEVICE_LIB_COMPILER_PROBES_H
 #define PARALLELDEVICE_LIB_COMPILER_PROBES_H
 
+#include "ParallelDevice/Support/CompileReply.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::pdev {
 
-/// Appends the tensors of the function's outermost ops to its results. Returns
-/// a line for each: the op's name, a space and its location.
-std::string addProbes(func::FuncOp function);
+/// Appends the tensors of the function's outermost ops to its results.
+std::vector<pd::Probe> addProbes(func::FuncOp function);
 
 } // namespace mlir::pdev
 

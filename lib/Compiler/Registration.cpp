@@ -6,12 +6,18 @@
 
 #include "ParallelDevice/Compiler/Registration.h"
 
-#include "ParallelDevice/Codegen/ExecOps.h"
 #include "ParallelDevice/Codegen/Passes.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
+#include "ParallelDevice/Dialect/Exec/ExecOps.h"
+#include "ParallelDevice/Import/Shard/Passes.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Import/Tosa/Passes.h"
 #include "ParallelDevice/Transforms/Passes.h"
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -19,6 +25,7 @@
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -41,6 +48,7 @@ void pdev::registerDialectsWithUpstream(DialectRegistry &registry) {
 
 void pdev::registerPasses() {
   registerTensorFlowImportPasses();
+  registerShardImportPasses();
   registerTosaImportPasses();
   registerTransformsPasses();
   registerCodegenPasses();
@@ -65,4 +73,25 @@ void pdev::registerPasses() {
   PassPipelineRegistration<GpuOptions>(
       "pdev-gpu-pipeline", "Fuse, emit GPU kernels, and lower those to NVVM",
       buildGpuPipeline);
+}
+
+void pdev::registerUpstreamPassesInPipelines() {
+  arith::registerArithExpandOpsPass();
+  bufferization::registerBufferDeallocationSimplificationPass();
+  bufferization::registerLowerDeallocationsPass();
+  bufferization::registerOwnershipBasedBufferDeallocationPass();
+  math::registerMathExpandOpsPass();
+  memref::registerExpandStridedMetadataPass();
+  memref::registerResolveShapedTypeResultDimsPass();
+  registerCanonicalizerPass();
+  registerConvertBufferizationToMemRefPass();
+  registerConvertGpuOpsToNVVMOpsPass();
+  registerConvertMathToFuncsPass();
+  registerConvertToLLVMPass();
+  registerCSEPass();
+  registerLiftControlFlowToSCFPass();
+  registerLowerAffinePass();
+  registerReconcileUnrealizedCastsPass();
+  registerSCFToControlFlowPass();
+  registerSymbolDCEPass();
 }

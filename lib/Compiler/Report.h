@@ -28,7 +28,7 @@ struct Report {
   struct Value {
     std::string type, layout;
     /// What each device of the mesh holds, if they hold pieces of one tensor.
-    std::vector<SmallVector<pd::Piece>> pieces;
+    std::vector<SmallVector<pd::Interval>> pieces;
   };
 
   // Each of these reads the module at one point of the pipeline.

@@ -83,14 +83,14 @@ static void drawMesh(raw_ostream &page, const Report &report) {
 /// Draws the first two split dimensions. Each piece lists the positions that
 /// hold it.
 static void drawPieces(raw_ostream &page,
-                       ArrayRef<SmallVector<pd::Piece>> pieces) {
+                       ArrayRef<SmallVector<pd::Interval>> pieces) {
   constexpr double width = 160, height = 90;
   SmallVector<int64_t> shape(pieces.front().size(), 1);
-  for (ArrayRef<pd::Piece> box : pieces)
+  for (ArrayRef<pd::Interval> box : pieces)
     for (auto [size, piece] : llvm::zip_equal(shape, box))
       size = std::max(size, piece.offset + piece.size);
   auto dims = llvm::filter_to_vector(llvm::seq(shape.size()), [&](size_t dim) {
-    return llvm::any_of(pieces, [&](ArrayRef<pd::Piece> box) {
+    return llvm::any_of(pieces, [&](ArrayRef<pd::Interval> box) {
       return box[dim] != pieces.front()[dim];
     });
   });
@@ -100,17 +100,17 @@ static void drawPieces(raw_ostream &page,
   dims.resize(2, shape.size());
   std::map<std::array<double, 4>, SmallVector<size_t>> holders;
   for (auto [position, box] : llvm::enumerate(pieces)) {
-    auto scale = [&, &box = box](size_t dim, int64_t pd::Piece::*field,
+    auto scale = [&, &box = box](size_t dim, int64_t pd::Interval::*field,
                                  double whole, double extent) {
       return dim == shape.size()
                  ? whole
                  : extent * static_cast<double>(box[dim].*field) /
                        static_cast<double>(shape[dim]);
     };
-    holders[{scale(dims[1], &pd::Piece::offset, 0, width),
-             scale(dims[0], &pd::Piece::offset, 0, height),
-             scale(dims[1], &pd::Piece::size, width, width),
-             scale(dims[0], &pd::Piece::size, height, height)}]
+    holders[{scale(dims[1], &pd::Interval::offset, 0, width),
+             scale(dims[0], &pd::Interval::offset, 0, height),
+             scale(dims[1], &pd::Interval::size, width, width),
+             scale(dims[0], &pd::Interval::size, height, height)}]
         .push_back(position);
   }
   page << formatv(R"(<svg width="{0:F0}" height="{1:F0}" role="img">)", width,

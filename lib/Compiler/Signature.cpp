@@ -49,7 +49,7 @@ static FailureOr<Parameter> describeParameter(ExecutableOp executable,
     if (!parallel.getGlobalType().hasRank())
       parallel = parallel.withGlobalType(local);
     parameter.globalType = getTensorSpec(parallel.getGlobalType());
-    for (pd::Piece piece :
+    for (pd::Interval piece :
          getPieces(parallel, getMesh(executable, parallel.getMesh()), position))
       component.offsets.push_back(piece.offset);
   }

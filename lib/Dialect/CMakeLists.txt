@@ -2,6 +2,7 @@ pdev_compiler_library(PDDialect
   CommunicationOps.cpp
   ConvolutionOps.cpp
   Dialect.cpp
+  Exec/ExecOps.cpp
   LayoutOps.cpp
   Mesh.cpp
   MeshOps.cpp

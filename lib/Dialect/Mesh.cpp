@@ -56,9 +56,9 @@ DenseIntElementsAttr pdev::getGroups(MeshOp mesh, ArrayAttr axes,
   return getGroupsAttr(mesh.getContext(), positions, groupSize);
 }
 
-SmallVector<pd::Piece> pdev::getPieces(ParallelTensorType type, MeshOp mesh,
-                                       int64_t position) {
-  SmallVector<pd::Piece> pieces;
+SmallVector<pd::Interval> pdev::getPieces(ParallelTensorType type, MeshOp mesh,
+                                          int64_t position) {
+  SmallVector<pd::Interval> pieces;
   for (int64_t size : type.getGlobalType().getShape())
     pieces.push_back({0, size});
   SmallVector<int64_t> coordinates =
@@ -66,8 +66,8 @@ SmallVector<pd::Piece> pdev::getPieces(ParallelTensorType type, MeshOp mesh,
   for (auto [piece, split] : llvm::zip(pieces, type.getSplits())) {
     for (StringAttr name : split.getAxes()) {
       size_t axis = *mesh.findAxis(name);
-      piece = pd::getPiece(piece, mesh.getAxisSizes()[axis], coordinates[axis],
-                           split.getBlock());
+      piece = pd::splitInterval(piece, mesh.getAxisSizes()[axis],
+                                coordinates[axis], split.getBlock());
     }
   }
   return pieces;
@@ -81,7 +81,7 @@ Type pdev::getLocalType(Type type, MeshOp mesh, int64_t position) {
   else if (!parallel.getSplits().empty())
     local = local.clone(
         llvm::map_to_vector(getPieces(parallel, mesh, position),
-                            [](pd::Piece piece) { return piece.size; }));
+                            [](pd::Interval piece) { return piece.size; }));
   return withValueType(type, local);
 }
 

@@ -1,9 +1,11 @@
 find_path(PDEV_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(PDEV_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
 add_library(PDSupport STATIC
   BoxCopy.cpp
   CommandLine.cpp
+  CompileReply.cpp
   DeviceName.cpp
   Files.cpp
   Hash.cpp
@@ -15,14 +17,13 @@ add_library(PDSupport STATIC
   PdxVerifier.cpp
   Plan.cpp
   Printer.cpp
+  SingleOp.cpp
   Strings.cpp
   Temporary.cpp
   TensorSpec.cpp
   UserFiles.cpp)
-target_include_directories(PDSupport SYSTEM PRIVATE ${PDEV_XXHASH_INCLUDE_DIR})
+target_include_directories(PDSupport SYSTEM PRIVATE
+  ${PDEV_JSON_INCLUDE_DIR} ${PDEV_XXHASH_INCLUDE_DIR})
 target_link_libraries(PDSupport PRIVATE ZLIB::ZLIB)
-set_source_files_properties(CommandLine.cpp PROPERTIES
-  COMPILE_DEFINITIONS PDEV_VERSION="${PROJECT_VERSION}")
-# These run once, so their size matters more than their speed.
-set_property(SOURCE CommandLine.cpp MeshFlags.cpp Pdx.cpp PdxVerifier.cpp Plan.cpp Temporary.cpp
-  UserFiles.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
+target_compile_definitions(PDSupport PRIVATE PDEV_VERSION="${PROJECT_VERSION}")
+pdev_join_folders(PDSupport)

@@ -230,3 +230,17 @@ std::vector<std::string> pd::splitSearchPath(std::string_view list) {
   }
   return entries;
 }
+
+Result<MemoryFile> MemoryFile::create(std::string_view bytes) {
+  FileDescriptor file(memfd_create("pdev", MFD_CLOEXEC));
+  if (!file)
+    return systemError("create", "a file in memory");
+  if (Status status = writeAll(file.get(), "a file in memory", bytes); !status)
+    return status.error();
+  lseek(file.get(), 0, SEEK_SET);
+  return MemoryFile(std::move(file));
+}
+
+std::string MemoryFile::getPath() const {
+  return strCat("/proc/self/fd/", file.get());
+}

@@ -26,7 +26,7 @@ static Status verifyType(const TensorSpec &type) {
 
 /// The part of each dimension that a component holds. A dynamic dimension
 /// counts as one element.
-using Box = std::vector<Piece>;
+using Box = std::vector<Interval>;
 
 static Result<Box> getBox(const TensorSpec &whole, const Component &component) {
   size_t rank = whole.shape.size();
@@ -36,19 +36,19 @@ static Result<Box> getBox(const TensorSpec &whole, const Component &component) {
                    "> in rank or element type");
   Box box;
   for (size_t dim = 0; dim < rank; ++dim) {
-    Piece piece{component.offsets[dim], component.type.shape[dim]};
+    Interval piece{component.offsets[dim], component.type.shape[dim]};
     bool isDynamic = whole.shape[dim] == dynamicSize;
     if (isDynamic ? piece.offset != 0
                   : piece.offset < 0 || piece.size < 0 ||
                         piece.offset > whole.shape[dim] - piece.size)
       return invalid("a component lies outside tensor<", whole.str(), ">");
-    box.push_back(isDynamic ? Piece{0, 1} : piece);
+    box.push_back(isDynamic ? Interval{0, 1} : piece);
   }
   return box;
 }
 
 static bool overlap(const Box &a, const Box &b) {
-  return std::ranges::equal(a, b, [](Piece x, Piece y) {
+  return std::ranges::equal(a, b, [](Interval x, Interval y) {
     return std::max(x.offset, y.offset) <
            std::min(x.offset + x.size, y.offset + y.size);
   });
@@ -74,7 +74,7 @@ static Status verifyCover(const Parameter &parameter) {
                             [&](const Box &b) { return overlap(b, *box); }))
       return invalid("two components overlap in part");
     int64_t volume = 1;
-    for (Piece piece : *box)
+    for (Interval piece : *box)
       volume *= piece.size;
     missing -= volume;
     boxes.push_back(std::move(*box));

@@ -15,6 +15,9 @@ pdev_compiler_library(PDTransforms
   Placement/Place.cpp
   Placement/ResolveDevices.cpp
   Placement/Schedule.cpp
+  Prepare/InsertChecks.cpp
+  Prepare/Normalize.cpp
+  Prepare/ReportFailedChecks.cpp
   Replication/MergeReplicates.cpp
   Replication/ReplicateFunction.cpp
   Replication/ReplicateOps.cpp
@@ -25,13 +28,11 @@ pdev_compiler_library(PDTransforms
   Sharding/FactorRule.cpp
   Sharding/Factors.cpp
   Sharding/Graph.cpp
-  Sharding/ImportShard.cpp
   Sharding/InsertReshards.cpp
   Sharding/Layout.cpp
   Sharding/Localize.cpp
   Sharding/LowerLayoutChanges.cpp
   Sharding/PieceBuilder.cpp
-  Sharding/Plan.cpp
   Sharding/Propagation.cpp
   Sharding/ReadLayouts.cpp
   Sharding/Reshard.cpp
@@ -42,6 +43,7 @@ pdev_compiler_library(PDTransforms
   Sharding/Rules/Slices.cpp
   Sharding/Rules/Structured.cpp
   Sharding/SplitConstants.cpp
+  Sharding/Strategy.cpp
   Sharding/TranslateLayout.cpp
   Sharding/VerifyLayouts.cpp
   Utils/ControlFlow.cpp

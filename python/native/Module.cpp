@@ -169,6 +169,11 @@ static void bindExecutable(nb::module_ &module) {
           },
           nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def_prop_ro("warnings", &Executable::getWarnings)
+      .def("get_report",
+           [](const Executable &self, const std::string &extension) {
+             std::string text = self.getReport(extension);
+             return nb::bytes(text.data(), text.size());
+           })
       .def_prop_ro("input_count", &Executable::getInputCount)
       .def_prop_ro("argument_count", &Executable::getArgumentCount)
       .def_prop_ro("result_count", &Executable::getResultCount)

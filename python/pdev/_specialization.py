@@ -2,12 +2,10 @@
 """A function for one signature."""
 
 import json
-import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pdev import _native
@@ -79,11 +77,14 @@ class Specialization:
                     self._state_keys.append((index, first.type))
                     state.values.setdefault(self._state_keys[-1], first)
 
-    def _get_source(self, *flags: str) -> _native.Source:
+    def _require_source(self) -> None:
         if self._is_precompiled:
             raise ValueError(f"this needs source, and '{self._program.path}' is already compiled")
+
+    def _get_source(self) -> _native.Source:
+        self._require_source()
         program = self._program
-        return _native.Source(program.path, program.text, self._plan.device, [*self._flags, *flags])
+        return _native.Source(program.path, program.text, self._plan.device, self._flags)
 
     @contextmanager
     def _lock_variables(self) -> Iterator[None]:
@@ -143,11 +144,11 @@ class Specialization:
             return self.call(handles)
 
     def report(self) -> Report:
-        with tempfile.TemporaryDirectory() as folder:
-            paths = [Path(folder, f"report.{suffix}") for suffix in ("txt", "html", "json")]
-            source = self._get_source(*(f"--report={path}" for path in paths))
-            source.compile(self._plan.runtime.context)
-            text, page, data = (path.read_text("utf-8", "replace") for path in paths)
+        self._require_source()
+        text, page, data = (
+            self.executable.get_report(extension).decode(errors="replace")
+            for extension in (".txt", ".html", ".json")
+        )
         return Report(text, page, json.loads(data))
 
     def verify(self, handles: Sequence[_native.Tensor]) -> None:

@@ -1,1 +1,1 @@
-pdev_compiler_tool(pd-compile Messages.cpp Progress.cpp pd-compile.cpp)
+pdev_compiler_tool(pd-compile Messages.cpp Options.cpp Progress.cpp pd-compile.cpp)

@@ -1,4 +1,4 @@
-//===- Messages.h - How pd-compile prints diagnostics ---------------------===//
+//===- Messages.h - Where warnings and errors go --------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_TOOLS_PD_COMPILE_MESSAGES_H
 #define PARALLELDEVICE_TOOLS_PD_COMPILE_MESSAGES_H
 
+#include "ParallelDevice/Support/CompileReply.h"
 #include "Progress.h"
 #include "mlir/IR/Diagnostics.h"
 
@@ -16,21 +17,31 @@ class SourceMgr;
 
 namespace mlir::pdev {
 
-/// Prints warnings and the first error; what follows that is its consequence.
-/// TensorFlow's lines run to thousands of columns, so only short ones are
-/// quoted.
-class MessagePrinter : ScopedDiagnosticHandler {
+/// Takes warnings and the first error; what follows that is its consequence.
+/// They go to standard error, or with `--reply-fd` into the reply.
+class Messages {
 public:
-  MessagePrinter(MLIRContext *context, llvm::SourceMgr &sources,
-                 Progress &progress, bool warningsAreErrors);
+  Messages(Progress &progress, std::optional<int> replyDescriptor)
+      : progress(progress), replyDescriptor(replyDescriptor) {}
 
-  bool hasPrintedError() const { return hasError; }
+  /// Takes the diagnostics of `context`, which quote `sources`.
+  void listen(MLIRContext &context, llvm::SourceMgr &sources,
+              bool warningsAreErrors);
+  /// Returns the exit status.
+  int fail(const pd::Error &error);
+  bool hasError() const { return isFailed; }
+
+  bool wantsReply() const { return replyDescriptor.has_value(); }
+  pd::Status sendReply(std::string_view program) const;
+
+  pd::CompileReply reply;
 
 private:
-  void print(const Diagnostic &diagnostic, StringRef severity);
+  void add(std::vector<pd::Diagnostic> diagnostics);
 
-  llvm::SourceMgr &sources;
-  bool hasError = false;
+  Progress &progress;
+  std::optional<int> replyDescriptor;
+  bool isFailed = false;
 };
 
 } // namespace mlir::pdev

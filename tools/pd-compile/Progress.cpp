@@ -29,7 +29,7 @@ Progress::Progress(bool isWanted) : terminal(isWanted ? openTerminal() : -1) {
     thread = std::thread(&Progress::show, this);
 }
 
-Progress::~Progress() {
+void Progress::finish() {
   {
     std::unique_lock lock = hide();
     isOver = true;

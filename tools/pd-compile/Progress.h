@@ -20,9 +20,10 @@ class Progress {
 public:
   /// Without a terminal that can erase a line, it does nothing.
   explicit Progress(bool isWanted);
-  ~Progress();
+  ~Progress() { finish(); }
 
   void setStage(std::string_view name);
+  void finish();
   /// Erases the line, and keeps it away while the result lives.
   [[nodiscard]] std::unique_lock<std::mutex> hide();
 

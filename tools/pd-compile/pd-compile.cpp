@@ -5,78 +5,27 @@
 //===----------------------------------------------------------------------===//
 
 #include "Messages.h"
+#include "Options.h"
 #include "ParallelDevice/Compiler/Compile.h"
 #include "ParallelDevice/Compiler/Crashes.h"
 #include "ParallelDevice/Compiler/Registration.h"
+#include "ParallelDevice/Compiler/SharedTool.h"
 #include "ParallelDevice/Compiler/Source.h"
+#include "ParallelDevice/Import/TensorFlow/SingleOp.h"
 #include "ParallelDevice/Support/Pdx.h"
 #include "ParallelDevice/Support/UserFiles.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <csignal>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::pdev;
-
-static pd::CommandLine createCommandLine() {
-  pd::CommandLine commandLine(
-      "pd-compile", "FILE [options] -o OUT",
-      "Compiles TensorFlow's MLIR, or linalg with pdev ops, for a set of "
-      "devices.",
-      "pd-compile step.mlir --replicate --devices CPU:0,CPU:1 "
-      "--input-type 8x4xf32 --input w.npy -o step.pdx");
-  pd::Plan::addOptions(commandLine);
-  commandLine.add(
-      {"--input-type", "TYPES",
-       "The next argument's type, such as 8x4xf32, or one per device", true});
-  commandLine.add(
-      {"--input", "FILES", "The same, read from .npy or .npz files", true});
-  commandLine.add({"--emit", "FORMAT", "pdx (the default), mlir, llvm or ptx"});
-  commandLine.add({"--progress", "",
-                   "Show a long compile's stages on the terminal, even if "
-                   "standard error is redirected"});
-  commandLine.add({"--probe", "FILE",
-                   "For pd-run --verify: also return every op's results, and "
-                   "list them in FILE"});
-  commandLine.add({"--fixed-seeds", "",
-                   "For pd-run --verify: unseeded random ops draw the same "
-                   "numbers in every run"});
-  commandLine.add({"--rounding-noise", "",
-                   "For pd-run --verify: perturb how floats round, as a last, "
-                   "added variable decides"});
-  commandLine.add(
-      {"-o", "OUT",
-       "The file to write; - is standard output. Optional with --report"});
-  return commandLine;
-}
-
-static pd::Status readOptions(const pd::CommandLine &commandLine,
-                              CompileOptions &options) {
-  pd::Result<pd::Plan> plan = pd::Plan::fromCommandLine(commandLine);
-  if (!plan)
-    return plan.error();
-  options.plan = *plan;
-  for (const auto &[name, value] : commandLine.getOccurrences()) {
-    if (name == "--input") {
-      pd::Result<std::vector<pd::Input>> inputs = pd::readInputs({&value, 1});
-      if (!inputs)
-        return inputs.error();
-      for (const pd::Input &input : *inputs)
-        options.inputs.push_back(input.getTypes());
-    } else if (name == "--input-type") {
-      std::vector<pd::TensorSpec> &types = options.inputs.emplace_back();
-      for (const std::string &item : pd::splitList(value)) {
-        pd::Result<pd::TensorSpec> type = pd::TensorSpec::parse(item);
-        if (!type)
-          return type.error();
-        types.push_back(*type);
-      }
-    }
-  }
-  return {};
-}
 
 /// MLIR's reader trusts much of what bytecode says, and the parsers of some of
 /// its ops go on after an error. So a fault here is blamed on the input.
@@ -96,92 +45,120 @@ static OwningOpRef<ModuleOp> parse(const llvm::SourceMgr &sources,
   return module;
 }
 
-static FailureOr<Compilation> compileSource(StringRef source, StringRef name,
-                                            CompileOptions options,
-                                            bool showsProgress) {
-  Progress progress(showsProgress);
-  options.onStage = [&](StringRef stage) { progress.setStage(stage); };
-  DialectRegistry registry;
-  registerDialectsWithUpstream(registry);
-  MLIRContext context(registry);
-  // An unknown op gets a better message later, with the others of its kind.
-  context.allowUnregisteredDialects();
-  llvm::SourceMgr sources;
+/// Null after an error.
+static OwningOpRef<ModuleOp>
+readModule(const pd::CommandLine &commandLine, std::string &source,
+           llvm::SourceMgr &sources, MLIRContext &context, Messages &messages) {
+  auto fail = [&](const pd::Error &error) {
+    messages.fail(error);
+    return nullptr;
+  };
+  const std::string &path = commandLine.getFile();
+  bool isSingleOp = commandLine.has("--single-op");
+  pd::Result<std::string> bytes =
+      isSingleOp ? pd::readFile(path) : pd::readProgram(path);
+  if (!bytes)
+    return fail(bytes.error());
+  if (isSingleOp) {
+    pd::Result<pd::SingleOp> op = pd::SingleOp::decode(*bytes);
+    return op ? buildSingleOpProgram(*op, &context) : fail(op.error());
+  }
+
+  source = std::move(*bytes);
+  if (pd::pdx::hasMagic(source))
+    return fail(pd::invalidArgument("'" + path + "' is compiled already"));
+  std::string name = path == "-" ? "<stdin>" : path;
+  if (pd::Status status = prepareSource(source, name); !status)
+    return fail(status.error());
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source, name),
                              SMLoc());
-  MessagePrinter messages(&context, sources, progress, options.plan.strict);
-  OwningOpRef<ModuleOp> module = parse(sources, context);
-  // The parser can succeed after its lexer has reported an error.
-  if (!module || messages.hasPrintedError())
-    return failure();
-  FailureOr<Compilation> output = compile(*module, options);
-  if (failed(output) && !messages.hasPrintedError())
-    module->emitError("internal error: a pass failed without a message");
-  if (messages.hasPrintedError())
-    return failure();
-  return output;
+  return parse(sources, context);
 }
 
 static pd::Status writeOutputs(const pd::CommandLine &commandLine,
-                               const Compilation &result) {
-  for (const auto &[flag, path] : commandLine.getOccurrences()) {
-    if (flag != "--report" && flag != "--probe")
-      continue;
-    const std::string &bytes = flag == "--probe"         ? result.probes
-                               : path.ends_with(".json") ? result.jsonReport
-                               : path.ends_with(".html") ? result.htmlReport
-                                                         : result.textReport;
-    if (pd::Status status = pd::writeFile(path, bytes); !status)
+                               CompileOutput &output, Messages &messages) {
+  for (const auto &[flag, path] : commandLine.getOccurrences())
+    if (pd::Status status =
+            flag == "--report"
+                ? pd::writeFile(path, output.reports.getForFile(path))
+                : pd::Status();
+        !status)
       return status;
-  }
-  std::optional<std::string> path = commandLine.get("-o");
-  return path ? pd::writeFile(*path, result.output) : pd::Status();
+  if (std::optional<std::string> path = commandLine.get("-o"))
+    return pd::writeFile(*path, output.bytes);
+  if (!messages.wantsReply())
+    return {};
+  messages.reply.probes = std::move(output.probes);
+  messages.reply.reports = std::move(output.reports);
+  return messages.sendReply(output.bytes);
+}
+
+static int compileFile(const pd::CommandLine &commandLine,
+                       CompileOptions &options,
+                       std::optional<int> replyDescriptor) {
+  DefaultTimingManager timers;
+  applyDefaultTimingManagerCLOptions(timers);
+  TimingScope timing = timers.getRootScope();
+  // What MLIR prints would run into the line of progress.
+  Progress progress(!options.usesMlirFlags &&
+                    (commandLine.has("--progress") || isatty(STDERR_FILENO)));
+  options.onStage = [&](StringRef stage) { progress.setStage(stage); };
+  Messages messages(progress, replyDescriptor);
+  if (pd::Status status = readProgramOptions(commandLine, options); !status)
+    return messages.fail(status.error());
+
+  TimingScope parsing = timing.nest("Parse");
+  DialectRegistry registry;
+  registerDialectsWithUpstream(registry);
+  // The process ends next, which frees these much faster than they would.
+  MLIRContext &context = *new MLIRContext(registry);
+  llvm::BuryPointer(&context);
+  // An unknown op gets a better message later, with the others of its kind.
+  context.allowUnregisteredDialects();
+  std::string source;
+  llvm::SourceMgr sources;
+  messages.listen(context, sources, options.plan.strict);
+  ModuleOp module =
+      readModule(commandLine, source, sources, context, messages).release();
+  parsing.stop();
+  // The parser can succeed after its lexer has reported an error.
+  if (!module || messages.hasError())
+    return pd::exitFailure;
+
+  FailureOr<CompileOutput> output = compile(module, options, timing);
+  if (failed(output) && !messages.hasError())
+    module->emitError("internal error: a pass failed without a message");
+  if (messages.hasError())
+    return pd::exitFailure;
+  progress.finish();
+  pd::Status status = writeOutputs(commandLine, *output, messages);
+  return status ? pd::exitSuccess : commandLine.report(status.error());
 }
 
 int main(int argc, char **argv) {
   exitOnCrash("pd-compile");
-  pd::CommandLine commandLine = createCommandLine();
-  if (std::optional<int> status = commandLine.parse(argc, argv))
+  pd::CommandLine commandLine = createCompilerCommandLine();
+  std::vector<const char *> words(argv, argv + argc);
+  pd::Result<bool> hasMlirFlags = takeMlirFlags(words);
+  if (!hasMlirFlags)
+    return commandLine.reportUsage(hasMlirFlags.error().message);
+  if (std::optional<int> status =
+          commandLine.parse(static_cast<int>(words.size()), words.data()))
     return *status;
-  if (!commandLine.has("-o") && !commandLine.has("--report"))
-    return commandLine.reportUsage("name the output with -o");
-
-  if (pd::Status usage = pd::Plan::checkUsage(commandLine); !usage)
-    return commandLine.reportUsage(usage.error().message);
+  if (commandLine.has("--compiler-plugin"))
+    if (pd::Status status = restartOnSharedLibraries(argv); !status)
+      return commandLine.report(status.error());
   CompileOptions options;
-  options.probe = commandLine.has("--probe");
-  options.fixedSeeds = commandLine.has("--fixed-seeds");
-  options.roundingNoise = commandLine.has("--rounding-noise");
-  options.report = commandLine.has("--report");
-  std::string format = commandLine.get("--emit").value_or("pdx");
-  if (format == "mlir")
-    options.format = OutputFormat::Mlir;
-  else if (format == "llvm")
-    options.format = OutputFormat::Llvm;
-  else if (format == "ptx")
-    options.format = OutputFormat::Ptx;
-  else if (format != "pdx")
-    return commandLine.reportUsage("--emit takes pdx, mlir, llvm or ptx");
-  if (pd::Status status = readOptions(commandLine, options); !status)
-    return commandLine.report(status.error());
+  options.usesMlirFlags = *hasMlirFlags;
+  if (pd::Status usage = readOutputOptions(commandLine, options); !usage)
+    return commandLine.reportUsage(usage.error().message);
 
-  const std::string &path = commandLine.getFile();
-  pd::Result<std::string> source = pd::readProgram(path);
-  if (!source)
-    return commandLine.report(source.error());
-  if (pd::pdx::hasMagic(*source))
-    return commandLine.report(
-        pd::invalidArgument("'" + path + "' is compiled already"));
-  std::string name = path == "-" ? "<stdin>" : path;
-  if (pd::Status status = prepareSource(*source, name); !status)
-    return commandLine.report(status.error());
-
-  FailureOr<Compilation> output =
-      compileSource(*source, name, options,
-                    commandLine.has("--progress") || isatty(STDERR_FILENO));
-  if (failed(output))
-    return pd::exitFailure;
-  if (pd::Status status = writeOutputs(commandLine, *output); !status)
-    return commandLine.report(status.error());
-  return pd::exitSuccess;
+  std::optional<int> replyDescriptor;
+  if (std::optional<std::string> text = commandLine.get("--reply-fd")) {
+    if (!llvm::to_integer(*text, replyDescriptor.emplace()))
+      return commandLine.reportUsage("--reply-fd takes a number");
+    // Nobody would read the reply.
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+  }
+  return compileFile(commandLine, options, replyDescriptor);
 }

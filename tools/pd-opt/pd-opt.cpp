@@ -7,6 +7,7 @@
 #include "Help.h"
 #include "ParallelDevice/Compiler/Crashes.h"
 #include "ParallelDevice/Compiler/Registration.h"
+#include "ParallelDevice/Compiler/SharedTool.h"
 #include "ParallelDevice/Compiler/Source.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Support/CommandLine.h"
@@ -63,6 +64,10 @@ int main(int argc, char **argv) {
     if (llvm::is_contained<StringRef>({"--help", "-h", "--version"}, word))
       return *tool.parse(2, std::array<const char *, 2>{argv[0], word}.data());
 
+  for (StringRef word : ArrayRef(argv, argc).drop_front())
+    if (word.starts_with('-') && word.ltrim('-').starts_with("load-"))
+      if (pd::Status status = pdev::restartOnSharedLibraries(argv); !status)
+        return tool.report(status.error());
   auto [input, output] = parseCLIOptions(argc, argv, overview);
   if (showOps) {
     pdev::printTensorFlowOps(llvm::outs());

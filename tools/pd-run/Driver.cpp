@@ -10,7 +10,7 @@
 #include "Options.h"
 #include "Outputs.h"
 #include "ParallelDevice/Runtime/Compile/Verify.h"
-#include "ParallelDevice/Runtime/Trace.h"
+#include "ParallelDevice/Runtime/Execution/Trace.h"
 #include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Hash.h"
 #include "ParallelDevice/Support/Strings.h"
@@ -74,32 +74,39 @@ static int getRank(const Context &context) {
 }
 
 static Result<Compilation> compileSource(const Context &context,
-                                         const CompileRequest &request) {
+                                         const CompileRequest &request,
+                                         std::span<const std::string> reports) {
   Result<Compilation> result = compile(context, request);
-  if (result && (!result->file || getRank(context) == 0))
-    std::fwrite(result->messages.data(), 1, result->messages.size(), stderr);
+  if (!result || (result->file && getRank(context) != 0))
+    return result;
+  Status status = result->file ? result->writeReports(reports) : Status();
+  std::string messages = result->getMessages();
+  std::fwrite(messages.data(), 1, messages.size(), stderr);
+  if (!status)
+    return status.error();
   return result;
 }
 
 /// One task on each machine goes first, and the others find its result in the
 /// cache.
 static Result<Compilation> compileInTurn(const Context &context,
-                                         const CompileRequest &request) {
+                                         const CompileRequest &request,
+                                         std::span<const std::string> reports) {
   Cluster *cluster = context.getCluster();
   if (Status status =
           !cluster || cluster->isFirstOnHost() ? Status() : cluster->share({});
       !status)
     return status.error();
-  Result<Compilation> result = compileSource(context, request);
+  Result<Compilation> result = compileSource(context, request, reports);
   if (cluster && cluster->isFirstOnHost() && result && result->file)
     if (Status status = cluster->share({}); !status)
       return status.error();
   return result;
 }
 
-static Facts getFacts(const CompileRequest &request,
-                      const RunOptions &options) {
-  Facts facts = {
+static Manifest getManifest(const CompileRequest &request,
+                            const RunOptions &options) {
+  Manifest manifest = {
       {"the program's checksum", fingerprint(request.source)},
       {"the plan", quote(strJoin(request.plan.toArguments(), " "))},
       {"the calls to make",
@@ -113,10 +120,10 @@ static Facts getFacts(const CompileRequest &request,
                     options.adoptsCheckpoint ? ", adopted" : "")
            : ""}};
   for (size_t i = 0; i < request.inputTypes.size(); ++i)
-    facts.emplace_back(
+    manifest.emplace_back(
         strCat("the type of input ", i),
         strJoin(request.inputTypes[i], ",", std::mem_fn(&TensorSpec::str)));
-  return facts;
+  return manifest;
 }
 
 static Result<Context> createContext(const RunOptions &options) {
@@ -326,17 +333,14 @@ static Result<int> runFile(const CommandLine &commandLine,
     request.inputTypes.push_back(input.getTypes());
   Cluster *cluster = context.getCluster();
   if (Status status =
-          cluster ? cluster->agree(getFacts(request, options)) : Status();
+          cluster ? cluster->agree(getManifest(request, options)) : Status();
       !status)
     return status.error();
-  if (getRank(context) == 0)
-    for (const std::string &path : options.reports)
-      request.extraArguments.push_back("--report=" + path);
-
   request.showsProgress = isatty(STDERR_FILENO);
   bool isPdx = pdx::hasMagic(*bytes);
-  Result<Compilation> program = isPdx ? readCompiled(request, commandLine)
-                                      : compileInTurn(context, request);
+  Result<Compilation> program =
+      isPdx ? readCompiled(request, commandLine)
+            : compileInTurn(context, request, options.reports);
   Milliseconds compileTime =
       isPdx ? Milliseconds() : readTime + Milliseconds(Clock::now() - start);
   if (!program)
@@ -349,7 +353,7 @@ static Result<int> runFile(const CommandLine &commandLine,
   // Only the compiler knows for certain which devices source uses.
   if (!cluster && !isPdx && Cluster::isLaunched() && usesTask(*program->file)) {
     Result<Cluster *> joined = context.joinCluster(options.context.cluster);
-    if (Status status = joined ? (*joined)->agree(getFacts(request, options))
+    if (Status status = joined ? (*joined)->agree(getManifest(request, options))
                                : joined.error();
         !status)
       return status.error();

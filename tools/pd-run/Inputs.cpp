@@ -6,7 +6,7 @@
 
 #include "Inputs.h"
 
-#include "ParallelDevice/Runtime/Distribution.h"
+#include "ParallelDevice/Runtime/IO/Distribution.h"
 #include "ParallelDevice/Support/Npy.h"
 #include "ParallelDevice/Support/Strings.h"
 

@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_TOOLS_PD_RUN_INPUTS_H
 #define PARALLELDEVICE_TOOLS_PD_RUN_INPUTS_H
 
-#include "ParallelDevice/Runtime/Executable.h"
+#include "ParallelDevice/Runtime/Execution/Executable.h"
 #include "ParallelDevice/Support/UserFiles.h"
 
 namespace pd::run {

@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_TOOLS_PD_RUN_OPTIONS_H
 #define PARALLELDEVICE_TOOLS_PD_RUN_OPTIONS_H
 
-#include "ParallelDevice/Runtime/Executable.h"
+#include "ParallelDevice/Runtime/Execution/Executable.h"
 #include "ParallelDevice/Support/CommandLine.h"
 
 namespace pd::run {

@@ -9,7 +9,7 @@
 
 #include "Inputs.h"
 #include "Options.h"
-#include "ParallelDevice/Runtime/Outputs.h"
+#include "ParallelDevice/Runtime/IO/Outputs.h"
 
 #include <set>
 

@@ -6,7 +6,7 @@
 
 #include "Steps.h"
 
-#include "ParallelDevice/Runtime/Checkpoint.h"
+#include "ParallelDevice/Runtime/IO/Checkpoint.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Cgroups.h"
+#include "Core/Cgroups.h"
 #include "ParallelDevice/Support/Files.h"
 #include "TestSupport.h"
 

@@ -139,7 +139,7 @@ TEST(Collectives, ReduceScatterFollowsTheSplitRule) {
     exchange.split_dim = 1;
     Values outputs = exchangeAll(harness, exchange, inputs, "2x?x3xi32");
     for (int rank = 0; rank < count; ++rank) {
-      Piece piece = getPiece({0, 7}, count, rank);
+      Interval piece = splitInterval({0, 7}, count, rank);
       EXPECT_EQ(outputs[rank],
                 sum.extract(std::array<int64_t, 3>{0, piece.offset, 0},
                             std::array<int64_t, 3>{2, piece.size, 3}));

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Harness.h"
-#include "ParallelDevice/Runtime/Distribution.h"
+#include "ParallelDevice/Runtime/IO/Distribution.h"
 
 #include <thread>
 

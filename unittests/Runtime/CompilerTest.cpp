@@ -20,9 +20,14 @@ namespace {
 /// A script stands in for pd-compile.
 struct Compiling : testing::Test {
   void SetUp() override {
-    ASSERT_OK(writeFile(root / "answer.pdx", answer));
+    setReply({});
     ASSERT_OK(writeFile(request.path, request.source));
     setCompiler("");
+  }
+
+  void setReply(const CompileReply &reply, bool hasProgram = true) {
+    ASSERT_OK(writeFile(root / "answer",
+                        reply.encode() + (hasProgram ? answer : "")));
   }
 
   /// It logs its arguments and its input, and runs `ending` last.
@@ -30,8 +35,7 @@ struct Compiling : testing::Test {
     ASSERT_OK(writeFile(root / "compiler", R"(#!/bin/sh
 cd "${0%/*}"
 echo "$* <$(cat)>" >> log
-for output; do :; done
-cp answer.pdx "$output"
+cat answer >&3
 )" + ending));
     fs::permissions(root / "compiler", fs::perms::owner_all);
   }
@@ -39,7 +43,7 @@ cp answer.pdx "$output"
   Result<Compilation> run() {
     Result<Compilation> result =
         compile(root / "compiler", request, CompileCache(root / "a" / "cache"));
-    printed = result ? result->messages : "";
+    printed = result ? result->getMessages() : "";
     return result;
   }
 
@@ -63,14 +67,14 @@ TEST_F(Compiling, PassesThePlanAndTheInputTypes) {
   EXPECT_TRUE(take(readFile(root / "log"))
                   .starts_with(request.path +
                                " --replicate --input-type 2xf32,3xf32 "
-                               "--input-type i1 -o "));
+                               "--input-type i1 --reply-fd=3 "));
 }
 
 TEST_F(Compiling, PassesStandardInputOn) {
   request.path = "-";
   ASSERT_OK(run());
   std::string log = take(readFile(root / "log"));
-  EXPECT_TRUE(log.starts_with("- -o ") && log.ends_with(" <source>\n")) << log;
+  EXPECT_TRUE(log == "- --reply-fd=3 <source>\n") << log;
 }
 
 TEST_F(Compiling, CachesByEverythingThatMatters) {
@@ -89,21 +93,31 @@ TEST_F(Compiling, CachesByEverythingThatMatters) {
   EXPECT_EQ(countRuns(), 6);
 }
 
-TEST_F(Compiling, DoesNotCacheWarningsOrAChangedSource) {
-  setCompiler("echo warning >&2");
+TEST_F(Compiling, CachesWarningsAndReportsWithTheProgram) {
+  setReply({.diagnostics = {{Diagnostic::Severity::Warning, "a:1:2", "w\xff"}},
+            .reports = {"text", "json", "html"}});
+  EXPECT_EQ(countRuns(), 1);
+  EXPECT_EQ(countRuns(), 1);
+  Compilation cached = take(run());
+  EXPECT_EQ(cached.reply.diagnostics.at(0).message, "w\xff");
+  EXPECT_TRUE(printed.starts_with("a:1:2: warning: w")) << printed;
+  ASSERT_OK(cached.writeReports({{root / "r.json"}}));
+  EXPECT_EQ(take(readFile(root / "r.json")), "json");
+}
+
+TEST_F(Compiling, DoesNotCacheAChangedSource) {
+  request.source = "what the file held before";
   EXPECT_EQ(countRuns(), 1);
   EXPECT_EQ(countRuns(), 2);
-  EXPECT_EQ(printed, "warning\n");
-  setCompiler("");
-  request.source = "what the file held before";
-  EXPECT_EQ(countRuns(), 3);
-  EXPECT_EQ(countRuns(), 4);
 }
 
 TEST_F(Compiling, RecoversFromABadCache) {
   fs::path cache = root / "a" / "cache";
   EXPECT_EQ(countRuns(), 1);
-  fs::path entry = *fs::directory_iterator(cache);
+  fs::path entry;
+  for (const fs::directory_entry &file : fs::directory_iterator(cache))
+    if (file.is_regular_file())
+      entry = file;
   EXPECT_EQ(fs::status(cache).permissions(), fs::perms::owner_all);
   fs::resize_file(entry, 30);
   EXPECT_EQ(countRuns(), 2);
@@ -116,6 +130,7 @@ TEST_F(Compiling, RecoversFromABadCache) {
 }
 
 TEST_F(Compiling, ReportsHowTheCompilerEnded) {
+  ASSERT_OK(writeFile(root / "answer", ""));
   setCompiler("echo bad >&2; exit 2");
   Compilation refused = take(run());
   EXPECT_FALSE(refused.file);
@@ -125,7 +140,7 @@ TEST_F(Compiling, ReportsHowTheCompilerEnded) {
   EXPECT_FAILS(run(), "pd-compile was killed by signal 9");
   setCompiler("exit 1");
   EXPECT_FAILS(run(), "pd-compile failed with status 1");
-  setCompiler("echo junk > \"$output\"");
+  setCompiler("echo junk >&3");
   EXPECT_FAILS(run(), "output is unusable");
 }
 
@@ -135,26 +150,45 @@ TEST_F(Compiling, StopsTheCompilerAtItsLimits) {
   EXPECT_FAILS(run(), "exceeded its deadline");
 }
 
-TEST_F(Compiling, FindsTheLocationOfTheFirstError) {
-  setCompiler(
-      "echo 'a:1:2: warning: w\nb c:3:4: error: e\nd: note: n'; exit 1");
-  Error error = take(run()).getError();
-  EXPECT_EQ(error.location, "b c:3:4");
+TEST_F(Compiling, GivesTheErrorWithItsLocationAndNotes) {
+  using enum Diagnostic::Severity;
+  setReply({{{Warning, "a:1:2", "w: error: x"},
+             {Error, "b: error: :3:4", "e"},
+             {Note, "d", "n"}}},
+           /*hasProgram=*/false);
+  setCompiler("exit 1");
+  pd::Error error = take(run()).getError();
+  EXPECT_EQ(error.location, "b: error: :3:4");
   EXPECT_EQ(error.message, "e\nd: note: n");
 }
 
 TEST_F(Compiling, EvictsOnlyItsOwnLeastRecentlyUsedEntries) {
-  CompileCache cache(root, 2 * answer.size());
+  CompileCache cache(root, 250);
   std::string a = fingerprint("a"), b = fingerprint("b"), c = fingerprint("c");
+  std::string entry(100, 'x');
   for (const std::string &key : {a, b}) {
-    cache.store(key, answer);
-    fs::last_write_time(root / (key + ".pdx"),
+    cache.store(key, entry);
+    fs::last_write_time(root / (key + ".reply"),
                         fs::file_time_type::clock::now() -
                             std::chrono::hours(key == a ? 2 : 1));
   }
   EXPECT_TRUE(cache.find(a));
-  cache.store(c, answer);
+  cache.store(c, entry);
   EXPECT_TRUE(cache.find(a) && cache.find(c));
   EXPECT_FALSE(cache.find(b));
-  EXPECT_TRUE(fs::exists(root / "answer.pdx"));
+  EXPECT_TRUE(fs::exists(root / "answer"));
+}
+
+TEST_F(Compiling, ListsTheCacheOnlyWhenItsTotalIsTooLarge) {
+  CompileCache cache(root, 250);
+  cache.store(fingerprint("a"), std::string(100, 'x'));
+  // Only a listing can find this one.
+  fs::path uncounted = root / (fingerprint("b") + ".reply");
+  ASSERT_OK(writeFile(uncounted, std::string(1000, 'x')));
+  fs::last_write_time(uncounted,
+                      fs::file_time_type::clock::now() - std::chrono::hours(1));
+  cache.store(fingerprint("c"), std::string(100, 'x'));
+  EXPECT_TRUE(fs::exists(uncounted));
+  cache.store(fingerprint("d"), std::string(100, 'x'));
+  EXPECT_FALSE(fs::exists(uncounted));
 }

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "GPU/CudaApi.h"
+#include "Devices/GPU/CudaApi.h"
 
 #include <gtest/gtest.h>
 

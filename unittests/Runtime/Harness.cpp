@@ -6,7 +6,7 @@
 
 #include "Harness.h"
 
-#include "ParallelDevice/Runtime/Host.h"
+#include "ParallelDevice/Runtime/Core/Host.h"
 #include "ParallelDevice/Support/Files.h"
 
 #include <numeric>

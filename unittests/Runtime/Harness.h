@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_UNITTESTS_RUNTIME_HARNESS_H
 #define PARALLELDEVICE_UNITTESTS_RUNTIME_HARNESS_H
 
-#include "ParallelDevice/Runtime/Executable.h"
+#include "ParallelDevice/Runtime/Execution/Executable.h"
 #include "TestSupport.h"
 
 #include <functional>

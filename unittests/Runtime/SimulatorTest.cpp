@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "GPU/CudaApi.h"
-#include "SimGPU/Fiber.h"
-#include "SimGPU/Grid.h"
-#include "SimGPU/Memory.h"
+#include "Devices/GPU/CudaApi.h"
+#include "Devices/SimGPU/Fiber.h"
+#include "Devices/SimGPU/Grid.h"
+#include "Devices/SimGPU/Memory.h"
 
 #include <gtest/gtest.h>
 

@@ -43,10 +43,10 @@ TEST(TensorSpec, Accepts) {
 }
 
 TEST(SplitRule, FirstPiecesAreLarger) {
-  EXPECT_EQ(getPiece({0, 7}, 3, 0), (Piece{0, 3}));
-  EXPECT_EQ(getPiece({0, 7}, 3, 2), (Piece{5, 2}));
-  EXPECT_EQ(getPiece({0, 1}, 3, 2), (Piece{1, 0}));
-  EXPECT_EQ(getPiece({10, 24}, 3, 1, 6), (Piece{22, 6}));
+  EXPECT_EQ(splitInterval({0, 7}, 3, 0), (Interval{0, 3}));
+  EXPECT_EQ(splitInterval({0, 7}, 3, 2), (Interval{5, 2}));
+  EXPECT_EQ(splitInterval({0, 1}, 3, 2), (Interval{1, 0}));
+  EXPECT_EQ(splitInterval({10, 24}, 3, 1, 6), (Interval{22, 6}));
 }
 
 TEST(HostTensor, ExtractsAndInsertsBoxes) {

@@ -60,6 +60,12 @@ PDEV_API void pdev_executable_release(pdev_executable_t *executable);
 PDEV_API const char *
 pdev_executable_get_warnings(const pdev_executable_t *executable);
 
+/// What `--report` would write to a file whose name ends in `extension`:
+/// `.txt`, `.json` or `.html`. Empty for an executable from a `.pdx` file.
+PDEV_API const char *
+pdev_executable_get_report(const pdev_executable_t *executable,
+                           const char *extension);
+
 /// The arguments that follow the inputs have values in the file, as the weights
 /// of a SavedModel do. A call takes the inputs alone, or all arguments.
 PDEV_API size_t

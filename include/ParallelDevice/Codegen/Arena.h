@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_CODEGEN_ARENA_H
 #define PARALLELDEVICE_CODEGEN_ARENA_H
 
-#include "ParallelDevice/Codegen/ExecOps.h"
+#include "ParallelDevice/Dialect/Exec/ExecOps.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "mlir/IR/Builders.h"
 

@@ -32,32 +32,6 @@ class Pdev_CpuPass<string name> : Pdev_CodegenPass<name, "::mlir::ModuleOp"> {
 // On tensors
 //===----------------------------------------------------------------------===//
 
-def NormalizePass : Pdev_CodegenPass<"normalize"> {
-  let summary = "Reduce a program to the ops that code generation knows";
-  let description = [{
-    Integers lose their signedness, elementwise ops on tensors become linalg,
-    and softmax, pack and unpack are decomposed. Any op or type that cannot be
-    compiled is reported here.
-  }];
-  let options = [
-    Option<"keepSignedness", "keep-signedness", "bool", "false",
-           "For a function whose signature no executable has recorded yet">,
-  ];
-}
-
-def InsertChecksPass : Pdev_CodegenPass<"insert-checks"> {
-  let summary = "Check at run time what would otherwise be undefined";
-  let description = [{
-    Adds `pdev.check` for dynamic sizes that must agree, for indices and slices,
-    and for integer division by zero. Signed division overflows by wrapping.
-    Checks on static shapes fold away.
-  }];
-}
-
-def ReportFailedChecksPass : Pdev_CodegenPass<"report-failed-checks"> {
-  let summary = "Report the checks that every call would fail";
-}
-
 def StripExecutablePass
     : Pdev_CodegenPass<"strip-executable", "::mlir::ModuleOp"> {
   let summary = "Remove the pdev.executable and the meshes";

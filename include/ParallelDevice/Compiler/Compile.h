@@ -7,21 +7,24 @@
 #ifndef PARALLELDEVICE_COMPILER_COMPILE_H
 #define PARALLELDEVICE_COMPILER_COMPILE_H
 
+#include "ParallelDevice/Support/CompileReply.h"
 #include "ParallelDevice/Support/Plan.h"
 #include "ParallelDevice/Support/TensorSpec.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Support/Timing.h"
 
 namespace mlir::pdev {
 
 enum class OutputFormat {
   Pdx,
-  /// The per-device programs, still on tensors.
-  Mlir,
   /// The host's optimised LLVM IR.
   Llvm,
   /// The kernels of the GPUs.
   Ptx,
 };
+
+/// In their order. Pipelines.h says what each leaves.
+enum class Phase { Import, Partition, Distribute, Outline, Bufferize, Lower };
 
 struct CompileOptions {
   pd::Plan plan;
@@ -29,28 +32,30 @@ struct CompileOptions {
   /// types.
   std::vector<std::vector<pd::TensorSpec>> inputs;
   OutputFormat format = OutputFormat::Pdx;
+  /// If set, the output is the IR that this phase leaves.
+  std::optional<Phase> lastPhase;
+  /// Without it, compiling ends at `lastPhase`. The report needs all phases.
   bool report = false;
-  /// Also return the result of every op, for `pd-run --verify` to compare.
-  bool probe = false;
-  /// Unseeded random ops draw the same numbers under any plan.
-  bool fixedSeeds = false;
-  /// Round in another way for each value of a last, added variable.
-  bool roundingNoise = false;
-  /// Gets a few words as each stage starts.
+  pd::Instrumentation instrumentation;
+  /// Verify the IR after every pass, and not only where it shows a user's
+  /// mistakes.
+  bool verifiesEachPass = false;
+  /// Obey the flags of `registerPassManagerCLOptions`.
+  bool usesMlirFlags = false;
+  /// Gets a few words as each phase starts.
   std::function<void(StringRef)> onStage = [](StringRef) {};
 };
 
-struct Compilation {
-  std::string output;
-  std::string textReport, jsonReport, htmlReport;
-  /// A line for each added result: the name of its op, a space and its
-  /// location.
-  std::string probes;
+struct CompileOutput {
+  std::string bytes;
+  pd::Reports reports;
+  std::vector<pd::Probe> probes;
 };
 
 /// Consumes the contents of `module`, and reports errors as diagnostics. Its
 /// context needs `registerDialectsWithUpstream`.
-FailureOr<Compilation> compile(ModuleOp module, const CompileOptions &options);
+FailureOr<CompileOutput> compile(ModuleOp module, const CompileOptions &options,
+                                 TimingScope &timing);
 
 } // namespace mlir::pdev
 

@@ -21,6 +21,10 @@ void registerDialectsWithUpstream(DialectRegistry &registry);
 /// The project's passes and pipelines.
 void registerPasses();
 
+/// Those of upstream's passes that the pipelines run, so that flags can name
+/// them. `registerAllPasses` has them too, but links much more of MLIR.
+void registerUpstreamPassesInPipelines();
+
 } // namespace mlir::pdev
 
 #endif // PARALLELDEVICE_COMPILER_REGISTRATION_H

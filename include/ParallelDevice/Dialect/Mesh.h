@@ -34,8 +34,8 @@ SmallVector<StringAttr> getNamedAxes(ParallelTensorType type);
 
 /// The part of each dimension that the device at `position` holds. A dynamic
 /// dimension is whole, with a dynamic size.
-SmallVector<pd::Piece> getPieces(ParallelTensorType type, MeshOp mesh,
-                                 int64_t position);
+SmallVector<pd::Interval> getPieces(ParallelTensorType type, MeshOp mesh,
+                                    int64_t position);
 
 /// What the device at `position` sees of a parallel tensor or variable.
 Type getLocalType(Type type, MeshOp mesh, int64_t position);

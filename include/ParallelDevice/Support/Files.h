@@ -43,6 +43,22 @@ private:
   int descriptor;
 };
 
+/// A file without a name, which needs no folder and which no kill can leave
+/// behind. Unlike a pipe, it takes any amount without blocking.
+class MemoryFile {
+public:
+  static Result<MemoryFile> create(std::string_view bytes = {});
+
+  int getDescriptor() const { return file.get(); }
+  /// Opens it again, from its start.
+  std::string getPath() const;
+
+private:
+  explicit MemoryFile(FileDescriptor file) : file(std::move(file)) {}
+
+  FileDescriptor file;
+};
+
 /// The contents of a file, which `owner` keeps alive.
 struct FileBytes {
   std::string_view bytes;

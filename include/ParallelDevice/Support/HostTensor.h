@@ -32,7 +32,7 @@ struct HostTensor {
   /// Overwrites the box that starts at `offsets`, which must lie inside.
   void insert(std::span<const int64_t> offsets, const HostTensor &piece);
 
-  bool operator==(const HostTensor &) const = default;
+  auto operator<=>(const HostTensor &) const = default;
 };
 
 /// Dense elements in the host's memory.

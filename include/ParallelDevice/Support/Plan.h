@@ -54,6 +54,16 @@ struct Plan {
   std::vector<std::string> toArguments() const;
 };
 
+/// What `--verify` has the compiler add to a program.
+struct Instrumentation {
+  /// Also return the result of every op.
+  bool probe = false;
+  /// Unseeded random ops draw the same numbers under any plan.
+  bool fixedSeeds = false;
+  /// Round in another way for each value of a last, added variable.
+  bool roundingNoise = false;
+};
+
 } // namespace pd
 
 #endif // PARALLELDEVICE_SUPPORT_PLAN_H

@@ -12,18 +12,19 @@
 
 namespace pd {
 
-struct Piece {
+/// Consecutive indices of one dimension.
+struct Interval {
   int64_t offset = 0;
   int64_t size = 0;
 
-  bool operator==(const Piece &) const = default;
+  bool operator==(const Interval &) const = default;
 };
 
-/// Piece `index` of `whole` cut into `count` pieces of whole blocks. With `n`
-/// blocks, the first `n mod count` pieces get one block more. `block` divides
+/// Part `index` of `whole` cut into `count` parts of whole blocks. With `n`
+/// blocks, the first `n mod count` parts get one block more. `block` divides
 /// the size.
-constexpr Piece getPiece(Piece whole, int64_t count, int64_t index,
-                         int64_t block = 1) {
+constexpr Interval splitInterval(Interval whole, int64_t count, int64_t index,
+                                 int64_t block = 1) {
   int64_t blocks = whole.size / block;
   int64_t least = blocks / count;
   int64_t larger = blocks % count;

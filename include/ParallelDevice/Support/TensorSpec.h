@@ -68,7 +68,7 @@ struct TensorSpec {
   /// Whether a tensor of type `actual` is one of those that this describes.
   bool accepts(const TensorSpec &actual) const;
 
-  bool operator==(const TensorSpec &) const = default;
+  auto operator<=>(const TensorSpec &) const = default;
 };
 
 } // namespace pd

@@ -17,6 +17,44 @@ class Pdev_Pass<string name, string op = "::mlir::ModuleOp">
 }
 
 //===----------------------------------------------------------------------===//
+// Preparation, before partitioning and again for each device
+//===----------------------------------------------------------------------===//
+
+class Pdev_PreparePass<string name> : Pdev_Pass<name, "::mlir::func::FuncOp"> {
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::pdev::PdevDialect",
+    "::mlir::pdev::exec::ExecDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
+def NormalizePass : Pdev_PreparePass<"normalize"> {
+  let summary = "Reduce a program to the ops that code generation knows";
+  let description = [{
+    Integers lose their signedness, elementwise ops on tensors become linalg,
+    and softmax, pack and unpack are decomposed. Any op or type that cannot be
+    compiled is reported here.
+  }];
+  let options = [
+    Option<"keepSignedness", "keep-signedness", "bool", "false",
+           "For a function whose signature no executable has recorded yet">,
+  ];
+}
+
+def InsertChecksPass : Pdev_PreparePass<"insert-checks"> {
+  let summary = "Check at run time what would otherwise be undefined";
+  let description = [{
+    Adds `pdev.check` for dynamic sizes that must agree, for indices and slices,
+    and for integer division by zero. Signed division overflows by wrapping.
+    Checks on static shapes fold away.
+  }];
+}
+
+def ReportFailedChecksPass : Pdev_PreparePass<"report-failed-checks"> {
+  let summary = "Report the checks that every call would fail";
+}
+
+//===----------------------------------------------------------------------===//
 // The entry function
 //===----------------------------------------------------------------------===//
 
@@ -150,16 +188,6 @@ def LowerLayoutChangesPass : Pdev_ShardingPass<"lower-layout-changes"> {
     A reshard takes the steps of `pdev-choose-collectives`. `distribute` is a
     broadcast and a reshard, and `assemble` a reshard and an unpack.
   }];
-}
-
-def ImportShardPass : Pdev_ShardingPass<"import-shard"> {
-  let summary = "Turn upstream's shard annotations into constraints";
-  let description = [{
-    A `shard.grid` becomes a mesh with the axes `axis0`, `axis1` and so on.
-  }];
-  let options = [
-    ListOption<"devices", "devices", "std::string", "The grids' devices">,
-  ];
 }
 
 def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {

@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_GLOBALS_H
 #define PARALLELDEVICE_LIB_CODEGEN_CPU_GLOBALS_H
 
-#include "ParallelDevice/Codegen/ExecOps.h"
+#include "ParallelDevice/Dialect/Exec/ExecOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 

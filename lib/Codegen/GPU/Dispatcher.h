@@ -8,7 +8,7 @@
 #define PARALLELDEVICE_LIB_CODEGEN_GPU_DISPATCHER_H
 
 #include "Kernels/KernelBuilder.h"
-#include "ParallelDevice/Codegen/ExecOps.h"
+#include "ParallelDevice/Dialect/Exec/ExecOps.h"
 #include "ParallelDevice/Support/GpuABI.h"
 
 namespace mlir::pdev {

@@ -2,7 +2,6 @@ pdev_compiler_library(PDImportTensorFlow
   BatchOrder.cpp
   Booleans.cpp
   Dialects.cpp
-  Evaluator.cpp
   FlattenGraphs.cpp
   FunctionImporter.cpp
   ImportPass.cpp
@@ -32,7 +31,6 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Random.cpp
   Ops/Rearranging.cpp
   Ops/Reductions.cpp
-  Ops/Reductions.cpp
   Ops/Resize.cpp
   Ops/Scatters.cpp
   Ops/Searches.cpp
@@ -43,12 +41,10 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Spectra.cpp
   Ops/Variables.cpp
   Parsers.cpp
-  Philox.cpp
   ReadSavedModel.cpp
   Registry.cpp
   Resampling.cpp
-  Scalar.cpp
-  TensorBuilder.cpp
-  Windows.cpp
-  LINK PDDialect)
+  SingleOp.cpp
+  WindowAttributes.cpp
+  LINK PDImportCommon)
 target_include_directories(PDImportTensorFlow PRIVATE .)

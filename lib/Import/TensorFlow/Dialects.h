@@ -38,6 +38,10 @@ TensorType getSubtype(Type type);
 /// The properties and the attribute dictionary together.
 NamedAttrList getAllAttributes(Operation *op);
 
+/// On an op without results: it gets those that it should have, and its
+/// function returns them.
+inline constexpr StringLiteral inferResultsAttrName = "_infer_results";
+
 /// On a VarHandleOp: the value that the module gives its variable.
 inline constexpr StringLiteral initialValueAttrName = "_initial_value";
 

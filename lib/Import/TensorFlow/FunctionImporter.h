@@ -7,13 +7,15 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_FUNCTIONIMPORTER_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_FUNCTIONIMPORTER_H
 
-#include "Evaluator.h"
+#include "Common/Evaluator.h"
+#include "Common/TensorBuilder.h"
 #include "ParallelDevice/Dialect/Ops.h"
-#include "TensorBuilder.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace mlir::pdev::tf {
+
+using namespace frontend;
 
 struct ImportSettings {
   /// For the replicas of TPU programs. Empty for CPUs.

@@ -6,7 +6,6 @@
 
 #include "Dialects.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
-#include "ParallelDevice/Support/SingleOp.h"
 #include "Registry.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -133,7 +132,7 @@ LogicalResult Inference::run() {
   }
 
   OpBuilder builder(op);
-  attributes.erase(pd::inferResultsAttrName);
+  attributes.erase(inferResultsAttrName);
   Operation *typed =
       builder.create(op->getLoc(), op->getName().getIdentifier(),
                      op->getOperands(), types, attributes.getAttrs());
@@ -151,8 +150,7 @@ struct InferResults : pdev::impl::InferResultsPassBase<InferResults> {
       if (!function.getBody().hasOneBlock() || function.getNumResults() != 0)
         continue;
       Operation *op = function.front().getTerminator()->getPrevNode();
-      if (!op || !op->hasAttr(pd::inferResultsAttrName) ||
-          op->getNumResults() != 0)
+      if (!op || !op->hasAttr(inferResultsAttrName) || op->getNumResults() != 0)
         continue;
       // The importer reports an op that it does not know.
       const OpRule *rule = findRule(op);

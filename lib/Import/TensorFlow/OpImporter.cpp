@@ -9,7 +9,6 @@
 #include "Dialects.h"
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
-#include "ParallelDevice/Support/SingleOp.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -192,8 +191,14 @@ FailureOr<SmallVector<int64_t>> OpImporter::getConstantOperand(unsigned index) {
   PDEV_TRY(sizes, getSizesOperand(index));
   if (std::optional<SmallVector<int64_t>> values = getConstantIntValues(sizes))
     return *values;
-  return error() << "operand " << index << " must be "
-                 << pd::needsConstantMessage;
+  return errorWithoutConstant(index)
+         << "operand " << index << " must be known at compile time";
+}
+
+InFlightDiagnostic OpImporter::errorWithoutConstant(unsigned operand) {
+  InFlightDiagnostic diagnostic = error();
+  diagnostic.getUnderlyingDiagnostic()->getMetadata().emplace_back(operand);
+  return diagnostic;
 }
 
 FailureOr<int64_t> OpImporter::getAxisOperand(unsigned index, int64_t rank) {

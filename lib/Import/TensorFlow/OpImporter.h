@@ -7,9 +7,9 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H
 
+#include "Common/TensorBuilder.h"
 #include "FunctionImporter.h"
 #include "Registry.h"
-#include "TensorBuilder.h"
 
 /// Declares `name` as the value of a FailureOr, or returns its failure.
 #define PDEV_TRY(name, expression)                                             \
@@ -35,6 +35,9 @@ public:
   Lowered run(const Lowering &lower);
 
   InFlightDiagnostic error() { return op->emitOpError(); }
+  /// An error that a constant for this operand would avoid. The runtime then
+  /// asks for a single op again, with that operand's value.
+  InFlightDiagnostic errorWithoutConstant(unsigned operand);
 
   /// For the ops whose regions or operand types matter.
   Operation *getSource() const { return op; }

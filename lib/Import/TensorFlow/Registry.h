@@ -7,10 +7,12 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_REGISTRY_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_REGISTRY_H
 
-#include "TensorBuilder.h"
+#include "Common/TensorBuilder.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace mlir::pdev::tf {
+
+using namespace frontend;
 
 class OpImporter;
 

@@ -6,7 +6,7 @@
 
 #include "Cluster/CallLink.h"
 
-#include "OutOfMemory.h"
+#include "Core/OutOfMemory.h"
 #include "ParallelDevice/Support/Hash.h"
 #include "ParallelDevice/Support/Strings.h"
 
@@ -16,15 +16,16 @@
 using namespace pd;
 using namespace pd::runtime;
 
-using Kind = Letter::Kind;
+using Kind = Message::Kind;
 
 static Error inDifferentCalls() {
   return invalidArgument("the tasks are calling different programs");
 }
 
-CallLink::CallLink(Cluster &cluster, Monitor &monitor, const Facts &given)
-    : cluster(cluster), mailbox(cluster.getMailbox()), monitor(monitor),
-      facts(Cluster::encode(given)), program(checksum(facts)),
+CallLink::CallLink(Cluster &cluster, CallCoordinator &coordinator,
+                   const Manifest &given)
+    : cluster(cluster), mailbox(cluster.getMailbox()), coordinator(coordinator),
+      manifest(Cluster::encode(given)), program(checksum(manifest)),
       allRanks(mailbox.size), peers(mailbox.size) {
   std::iota(allRanks.begin(), allRanks.end(), 0);
 }
@@ -43,31 +44,31 @@ void CallLink::begin() {
     dispatch();
     if (Status status = catchOutOfMemory([&] { return reportIfIdle(); });
         !status)
-      monitor.fail(std::move(status));
+      coordinator.fail(std::move(status));
     announceFailure();
   };
   dispatch();
 }
 
-WireWriter CallLink::startLetter(Kind kind) const {
-  WireWriter letter;
-  letter.bytes.reserve(240);
-  letter.put(Letter::Header{kind, mailbox.callCount, program});
-  return letter;
+WireWriter CallLink::startMessage(Kind kind) const {
+  WireWriter message;
+  message.bytes.reserve(240);
+  message.put(Message::Header{kind, mailbox.callCount, program});
+  return message;
 }
 
-void CallLink::postLocked(std::span<const int> ranks, WireWriter letter) {
-  auto shared = std::make_shared<const std::string>(std::move(letter.bytes));
+void CallLink::postLocked(std::span<const int> ranks, WireWriter message) {
+  auto shared = std::make_shared<const std::string>(std::move(message.bytes));
   for (int rank : ranks)
     if (rank != mailbox.rank)
       mailbox.post(rank, shared);
 }
 
-bool CallLink::post(std::span<const int> ranks, WireWriter letter) {
+bool CallLink::post(std::span<const int> ranks, WireWriter message) {
   std::lock_guard lock(mailbox.mutex);
-  if (monitor.isCancelled())
+  if (coordinator.isCancelled())
     return false;
-  postLocked(ranks, std::move(letter));
+  postLocked(ranks, std::move(message));
   for (int rank : ranks)
     counts.sent[rank] += rank != mailbox.rank ? 1 : 0;
   return true;
@@ -78,12 +79,12 @@ CallLink::Inbox &CallLink::getInbox(uint64_t set, int rank) {
   return inboxes[{set, rank}];
 }
 
-Letter CallLink::take(Inbox &inbox) {
+Message CallLink::take(Inbox &inbox) {
   std::lock_guard lock(mailbox.mutex);
-  Letter letter = std::move(inbox.letters.front());
-  inbox.letters.pop_front();
+  Message message = std::move(inbox.messages.front());
+  inbox.messages.pop_front();
   --inbox.count;
-  return letter;
+  return message;
 }
 
 bool CallLink::poll() {
@@ -97,23 +98,24 @@ bool CallLink::poll() {
 }
 
 void CallLink::announceFailure() {
-  if (!monitor.isCancelled() || peers[mailbox.rank].hasAborted.exchange(true))
+  if (!coordinator.isCancelled() ||
+      peers[mailbox.rank].hasAborted.exchange(true))
     return;
-  WireWriter letter = startLetter(Kind::Abort);
-  letter.putStatus(cluster.addTask(monitor.getOutcome().error()));
-  postLocked(allRanks, std::move(letter));
+  WireWriter message = startMessage(Kind::Abort);
+  message.putStatus(cluster.addTask(coordinator.getOutcome().error()));
+  postLocked(allRanks, std::move(message));
 }
 
-Status CallLink::dispatch(int rank, Letter &letter) {
+Status CallLink::dispatch(int rank, Message &message) {
   Peer &peer = peers[rank];
-  Letter::Header header = letter.getHeader();
-  WireReader reader = letter.read();
+  Message::Header header = message.getHeader();
+  WireReader reader = message.read();
   if (header.kind == Kind::Abort) {
-    monitor.fail(reader.getStatus());
+    coordinator.fail(reader.getStatus());
     peer.hasAborted = true;
   } else if (header.kind == Kind::End) {
     peer.outcome = reader.getStatus();
-    peer.facts = reader.getText();
+    peer.manifest = reader.getText();
     peer.results = reader.rest;
     peer.program = header.program;
     counts.received[rank] = -1;
@@ -132,10 +134,10 @@ Status CallLink::dispatch(int rank, Letter &letter) {
     return {};
 
   ++counts.received[rank];
-  if (header.kind != Kind::Offers)
+  if (header.kind != Kind::Participants)
     return (header.kind == Kind::Claim ? onClaim : onValue)(reader);
   Inbox &inbox = inboxes[{reader.get<uint64_t>(), rank}];
-  inbox.letters.push_back(std::move(letter));
+  inbox.messages.push_back(std::move(message));
   ++inbox.count;
   return {};
 }
@@ -146,48 +148,48 @@ void CallLink::dispatch() {
     Mailbox::Peer &sender = mailbox.peers[rank];
     // Those of the next call wait, and a late failure of the last one is
     // dropped.
-    for (auto &letters = sender.forCalls; !letters.empty();
-         letters.pop_front()) {
-      uint64_t call = letters.front().getHeader().call;
+    for (auto &messages = sender.forCalls; !messages.empty();
+         messages.pop_front()) {
+      uint64_t call = messages.front().getHeader().call;
       if (call > mailbox.callCount)
         break;
       hasNews = true;
       if (call == mailbox.callCount)
         if (Status status = catchOutOfMemory(
-                [&] { return dispatch(rank, letters.front()); });
+                [&] { return dispatch(rank, messages.front()); });
             !status)
-          monitor.fail(std::move(status));
+          coordinator.fail(std::move(status));
     }
     Peer &peer = peers[rank];
     const std::optional<Error> &farewell =
         mailbox.peers[mailbox.hasLeft ? mailbox.rank : rank].farewell;
     if (!farewell || peer.hasEnded || rank == mailbox.rank)
       continue;
-    monitor.fail(peer.outcome = *farewell);
+    coordinator.fail(peer.outcome = *farewell);
     peer.program = program;
-    peer.facts.clear();
+    peer.manifest.clear();
     hasNews = peer.hasEnded = true;
   }
   if (hasNews)
-    monitor.wakeAll();
+    coordinator.wakeAll();
 }
 
 Status CallLink::reportIfIdle() {
   // Most waits are over by then, and cost no report.
   constexpr int quietTicks = 30;
   Peer &self = peers[mailbox.rank];
-  Status waits = self.hasEnded ? Status() : monitor.describeIfIdle();
+  Status waits = self.hasEnded ? Status() : coordinator.describeIfIdle();
   idleTicks = waits ? 0 : std::min(idleTicks + 1, quietTicks);
   if (idleTicks < quietTicks)
     return {};
   if (self.waits || self.counts != counts) {
     self.waits = waits;
     self.counts = counts;
-    WireWriter letter = startLetter(Kind::Idle);
-    letter.putStatus(waits)
+    WireWriter message = startMessage(Kind::Idle);
+    message.putStatus(waits)
         .putList(std::span(counts.sent))
         .putList(std::span(counts.received));
-    postLocked(allRanks, std::move(letter));
+    postLocked(allRanks, std::move(message));
   }
   return findDeadlock();
 }
@@ -218,7 +220,7 @@ Status CallLink::getOutcome() const {
   if (std::ranges::any_of(
           peers, [&](const Peer &peer) { return peer.program != program; })) {
     std::vector<std::string> all(peers.size());
-    std::ranges::transform(peers, all.begin(), &Peer::facts);
+    std::ranges::transform(peers, all.begin(), &Peer::manifest);
     Status status = cluster.compare(all);
     return status ? inDifferentCalls() : status;
   }
@@ -230,15 +232,15 @@ Status CallLink::getOutcome() const {
 Result<std::vector<std::string>> CallLink::finish(std::string_view results) {
   std::unique_lock lock(mailbox.mutex);
   Peer &self = peers[mailbox.rank];
-  Status own = monitor.getOutcome();
+  Status own = coordinator.getOutcome();
   self.outcome = own ? own : cluster.addTask(own.error());
-  self.facts = std::exchange(hasRun, true) && own ? "" : facts;
+  self.manifest = std::exchange(hasRun, true) && own ? "" : manifest;
   self.results = results;
   self.program = program;
   self.hasEnded = true;
-  WireWriter letter = startLetter(Kind::End);
-  letter.putStatus(self.outcome).putText(self.facts).bytes.append(results);
-  postLocked(allRanks, std::move(letter));
+  WireWriter message = startMessage(Kind::End);
+  message.putStatus(self.outcome).putText(self.manifest).bytes.append(results);
+  postLocked(allRanks, std::move(message));
 
   lock.unlock();
   auto allHaveEnded = [&] {
@@ -251,7 +253,7 @@ Result<std::vector<std::string>> CallLink::finish(std::string_view results) {
   if (Status status = getOutcome(); !status) {
     ++mailbox.failureCount;
     for (auto &[key, inbox] : inboxes) {
-      inbox.letters.clear();
+      inbox.messages.clear();
       inbox.count = 0;
     }
     return status.error();

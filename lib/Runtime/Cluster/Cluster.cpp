@@ -4,15 +4,15 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ParallelDevice/Runtime/Cluster.h"
+#include "ParallelDevice/Runtime/Cluster/Cluster.h"
 
-#include "CPU/CpuDevice.h"
 #include "Cluster/ClusterSpec.h"
 #include "Cluster/Mailbox.h"
-#include "GPU/GpuDevice.h"
-#include "ParallelDevice/Runtime/Host.h"
+#include "Devices/CPU/CpuDevice.h"
+#include "Devices/GPU/GpuDevice.h"
+#include "ParallelDevice/Runtime/Core/Host.h"
 #include "ParallelDevice/Support/Strings.h"
-#include "ThreadTeam.h"
+#include "Threading/ThreadTeam.h"
 
 #include <algorithm>
 #include <charconv>
@@ -205,60 +205,60 @@ Error Cluster::addTask(Error error) const {
 
 static std::shared_ptr<const std::string>
 wrap(const Cluster &cluster, const Result<std::string_view> &bytes) {
-  WireWriter letter;
-  letter.put(Letter::Header{Letter::Kind::Host})
+  WireWriter message;
+  message.put(Message::Header{Message::Kind::Host})
       .putStatus(bytes ? Status() : cluster.addTask(bytes.error()));
   return std::make_shared<std::string>(
-      std::move(letter.bytes.append(bytes ? *bytes : "")));
+      std::move(message.bytes.append(bytes ? *bytes : "")));
 }
 
 void Cluster::send(int to, const Result<std::string_view> &bytes) {
-  std::shared_ptr<const std::string> letter = wrap(*this, bytes);
+  std::shared_ptr<const std::string> message = wrap(*this, bytes);
   {
     std::lock_guard lock(mailbox->mutex);
-    mailbox->post(to, letter);
+    mailbox->post(to, message);
   }
   // So that no more than one copy waits here.
   pollUntil([&] {
     std::lock_guard lock(mailbox->mutex);
     mailbox->poll();
-    return letter.use_count() == 1;
+    return message.use_count() == 1;
   });
 }
 
 Result<std::string> Cluster::receive(int from) {
   Mailbox::Peer &peer = mailbox->peers[from];
-  std::optional<Result<Letter>> letter;
+  std::optional<Result<Message>> message;
   pollUntil([&] {
     std::lock_guard lock(mailbox->mutex);
     mailbox->poll();
     if (!peer.forHost.empty()) {
-      letter = std::move(peer.forHost.front());
+      message = std::move(peer.forHost.front());
       peer.forHost.pop_front();
     } else if (const auto &farewell =
                    mailbox->peers[mailbox->hasLeft ? rank : from].farewell) {
-      letter = *farewell;
+      message = *farewell;
     }
-    return letter.has_value();
+    return message.has_value();
   });
-  if (!*letter)
-    return letter->error();
-  WireReader reader = (*letter)->read();
+  if (!*message)
+    return message->error();
+  WireReader reader = (*message)->read();
   if (Status status = reader.getStatus(); !status)
     return status.error();
-  std::string &bytes = (*letter)->bytes;
+  std::string &bytes = (*message)->bytes;
   return std::move(bytes.erase(0, bytes.size() - reader.rest.size()));
 }
 
 Result<std::vector<std::string>>
 Cluster::allGather(const Result<std::string_view> &bytes) {
   {
-    std::shared_ptr<const std::string> letter = wrap(*this, bytes);
+    std::shared_ptr<const std::string> message = wrap(*this, bytes);
     std::lock_guard lock(mailbox->mutex);
     for (int to = 0; to < mailbox->size; ++to)
-      mailbox->post(to, letter);
+      mailbox->post(to, message);
   }
-  // Also after a failure, or its letters would be taken for the next one's.
+  // Also after a failure, or its messages would be taken for the next one's.
   std::vector<std::string> all;
   Status first;
   for (int from = 0; from < mailbox->size; ++from) {
@@ -277,9 +277,9 @@ Status Cluster::share(const Status &status) {
   return all ? Status() : all.error();
 }
 
-std::string Cluster::encode(const Facts &facts) {
+std::string Cluster::encode(const Manifest &manifest) {
   WireWriter writer;
-  for (const auto &[name, value] : facts)
+  for (const auto &[name, value] : manifest)
     writer.putText(name).putText(value);
   return writer.bytes;
 }
@@ -309,8 +309,8 @@ Status Cluster::compare(std::span<const std::string> encoded) const {
   return {};
 }
 
-Status Cluster::agree(const Facts &facts) {
-  std::string own = encode(facts);
+Status Cluster::agree(const Manifest &manifest) {
+  std::string own = encode(manifest);
   Result<std::vector<std::string>> all = allGather({own});
   return all ? compare(*all) : all.error();
 }

@@ -1,4 +1,4 @@
-//===- Mailbox.cpp - Letters between tasks, and signs of life -------------===//
+//===- Mailbox.cpp - Messages between tasks, and signs of life ------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -15,7 +15,7 @@ using namespace pd;
 using namespace pd::runtime;
 using namespace std::chrono_literals;
 
-static constexpr int letterTag = 0, beatTag = 1, firstGroupTag = 2,
+static constexpr int messageTag = 0, beatTag = 1, firstGroupTag = 2,
                      tagCount = 32768;
 
 namespace {
@@ -88,23 +88,23 @@ Mpi::Communicator Mailbox::getGroup(uint64_t key, std::span<const int> ranks) {
   return groups[key] = group;
 }
 
-void Mailbox::post(int to, const std::shared_ptr<const std::string> &letter) {
+void Mailbox::post(int to, const std::shared_ptr<const std::string> &message) {
   if (hasLeft)
     return;
   sending.reserve(std::bit_ceil(sending.size() + 1));
   if (Mpi::Request request =
-          mpi.send(all, to, letterTag, letter->data(), letter->size());
+          mpi.send(all, to, messageTag, message->data(), message->size());
       !mpi.test(request))
-    sending.emplace_back(request, letter);
+    sending.emplace_back(request, message);
 }
 
-void Mailbox::deliver(int source, Letter letter) {
+void Mailbox::deliver(int source, Message message) {
   Peer &peer = peers[source];
-  Letter::Kind kind = letter.getHeader().kind;
-  if (kind != Letter::Kind::Farewell)
-    return (kind == Letter::Kind::Host ? peer.forHost : peer.forCalls)
-        .push_back(std::move(letter));
-  Status reason = letter.read().getStatus();
+  Message::Kind kind = message.getHeader().kind;
+  if (kind != Message::Kind::Farewell)
+    return (kind == Message::Kind::Host ? peer.forHost : peer.forCalls)
+        .push_back(std::move(message));
+  Status reason = message.read().getStatus();
   peer.farewell =
       reason ? Error{ErrorCode::Cancelled, peer.name + " has left the cluster"}
              : reason.error();
@@ -115,15 +115,15 @@ bool Mailbox::poll() {
     return false;
   std::erase_if(sending, [&](auto &entry) { return mpi.test(entry.first); });
   try {
-    if (std::optional<Mpi::Arrival> next = mpi.probe(all, letterTag)) {
+    if (std::optional<Mpi::Arrival> next = mpi.probe(all, messageTag)) {
       Incoming &entry = incoming.emplace_back(
           Incoming{{}, next->source, {std::string(next->bytes, '\0')}});
-      entry.request = mpi.receive(all, next->source, letterTag,
-                                  entry.letter.bytes.data(), next->bytes);
+      entry.request = mpi.receive(all, next->source, messageTag,
+                                  entry.message.bytes.data(), next->bytes);
     }
     if (incoming.empty() || !mpi.test(incoming.front().request))
       return false;
-    deliver(incoming.front().source, std::move(incoming.front().letter));
+    deliver(incoming.front().source, std::move(incoming.front().message));
   } catch (const std::bad_alloc &) {
     abortJob("out of memory for what another task has sent");
   }
@@ -132,9 +132,9 @@ bool Mailbox::poll() {
 }
 
 void Mailbox::leave(const Status &reason) {
-  WireWriter letter;
-  letter.put(Letter::Header{Letter::Kind::Farewell}).putStatus(reason);
-  auto shared = std::make_shared<std::string>(std::move(letter.bytes));
+  WireWriter message;
+  message.put(Message::Header{Message::Kind::Farewell}).putStatus(reason);
+  auto shared = std::make_shared<std::string>(std::move(message.bytes));
   for (int to = 0; to < size; ++to)
     if (to != rank)
       post(to, shared);

@@ -1,4 +1,4 @@
-//===- Mailbox.h - Letters between tasks, and signs of life ---------------===//
+//===- Mailbox.h - Messages between tasks, and signs of life --------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -21,9 +21,9 @@
 
 namespace pd::runtime {
 
-struct Letter {
+struct Message {
   enum class Kind : uint64_t {
-    Offers,
+    Participants,
     Claim,
     Value,
     Idle,
@@ -47,13 +47,13 @@ struct Letter {
   std::string bytes;
 };
 
-/// Letters from one task arrive in the order in which it posted them. Whoever
+/// Messages from one task arrive in the order in which it posted them. Whoever
 /// waits for one polls, and so does a thread of the mailbox's own.
 class Mailbox {
 public:
   struct Peer {
-    std::deque<Letter> forCalls, forHost;
-    /// Why it has left. It comes after all its letters.
+    std::deque<Message> forCalls, forHost;
+    /// Why it has left. It comes after all its messages.
     std::optional<Error> farewell;
     std::string name;
   };
@@ -72,8 +72,8 @@ public:
 
   // The rest needs the mutex.
 
-  void post(int to, const std::shared_ptr<const std::string> &letter);
-  /// Returns whether a letter has come.
+  void post(int to, const std::shared_ptr<const std::string> &message);
+  /// Returns whether a message has come.
   bool poll();
   bool isSending() const { return !sending.empty(); }
   /// Only the first reason counts.
@@ -92,13 +92,13 @@ private:
   struct Incoming {
     Mpi::Request request;
     int source;
-    Letter letter;
+    Message message;
   };
 
   Mailbox(Mpi &mpi, Mpi::Communicator all, std::chrono::nanoseconds patience);
   void serve();
   void exchangeBeats(std::chrono::nanoseconds elapsed);
-  void deliver(int source, Letter letter);
+  void deliver(int source, Message message);
   void releaseGroups();
 
   const Mpi::Communicator all;

@@ -12,7 +12,7 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_CLUSTER_MPI_H
 #define PARALLELDEVICE_LIB_RUNTIME_CLUSTER_MPI_H
 
-#include "CPU/Combine.h"
+#include "Devices/CPU/Combine.h"
 #include "ParallelDevice/Support/Result.h"
 
 #include <span>

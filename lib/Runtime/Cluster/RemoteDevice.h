@@ -7,7 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_CLUSTER_REMOTEDEVICE_H
 #define PARALLELDEVICE_LIB_RUNTIME_CLUSTER_REMOTEDEVICE_H
 
-#include "ParallelDevice/Runtime/Device.h"
+#include "ParallelDevice/Runtime/Core/Device.h"
 
 namespace pd::runtime {
 

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ParallelDevice/Runtime/Transfers.h"
+#include "ParallelDevice/Runtime/Cluster/Transfers.h"
 
-#include "ParallelDevice/Runtime/Cluster.h"
+#include "ParallelDevice/Runtime/Cluster/Cluster.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>

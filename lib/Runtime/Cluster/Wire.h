@@ -1,4 +1,4 @@
-//===- Wire.h - Values in the letters between tasks -----------------------===//
+//===- Wire.h - Values in the messages between tasks ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

@@ -11,7 +11,9 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <thread>
 #include <unistd.h>
 
 using namespace pd;
@@ -43,59 +45,81 @@ CompileCache::CompileCache(const fs::path &directory, uintmax_t maxBytes)
     this->directory = directory;
 }
 
-std::optional<pdx::File> CompileCache::find(const std::string &key) const {
+std::optional<FileBytes> CompileCache::find(const std::string &key) const {
   if (directory.empty())
     return std::nullopt;
-  fs::path path = directory / (key + ".pdx");
-  Result<std::string> bytes = readFile(path);
+  fs::path path = directory / (key + ".reply");
+  Result<FileBytes> bytes = mapFile(path);
   if (!bytes)
-    return std::nullopt;
-  Result<pdx::File> file = pdx::read(*bytes);
-  if (!file)
     return std::nullopt;
   // Eviction goes by this time.
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
-  return std::move(*file);
+  return std::move(*bytes);
 }
 
 void CompileCache::store(const std::string &key, std::string_view bytes) const {
   if (directory.empty() || bytes.size() > maxBytes)
     return;
-  Result<PendingFile> file =
-      PendingFile::create(directory / (key + ".pdx"), {bytes}, 0600);
-  if (file && file->commit())
-    evict();
+  // Writing a file lists its folder for what killed processes have left, so
+  // that folder is a small one.
+  fs::path incoming = directory / "incoming";
+  mkdir(incoming.c_str(), 0700);
+  Result<PendingFile> file = PendingFile::create(incoming / key, {bytes}, 0600);
+  if (file && file->commit() &&
+      rename((incoming / key).c_str(),
+             (directory / (key + ".reply")).c_str()) == 0)
+    account(bytes.size());
+}
+
+void CompileCache::account(uintmax_t bytes) const {
+  FileDescriptor file(open((directory / "incoming" / "size").c_str(),
+                           O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  // Another process may be stopped while it holds the lock. An entry that goes
+  // uncounted is found by the next eviction.
+  for (int tries = 0; flock(file.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK)
+      break;
+    if (tries == 100)
+      return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  uintmax_t total = 0;
+  bool isKnown = pread(file.get(), &total, sizeof(total), 0) == sizeof(total);
+  total = isKnown && total <= maxBytes - bytes ? total + bytes : evict();
+  std::ignore = pwrite(file.get(), &total, sizeof(total), 0);
 }
 
 /// The folder may be one that holds the user's own files too.
 static bool belongsToCache(const std::string &name) {
   return name.find_first_not_of("0123456789abcdef") == 32 &&
-         name.substr(32) == ".pdx";
+         (name.substr(32) == ".reply" || name.substr(32) == ".pdx");
 }
 
-void CompileCache::evict() const {
+uintmax_t CompileCache::evict() const {
   struct Entry {
     fs::file_time_type used;
     uintmax_t bytes;
     fs::path path;
   };
   std::vector<Entry> entries;
+  uintmax_t total = 0;
   std::error_code error;
   for (fs::directory_iterator file(directory, error), end;
        !error && file != end; file.increment(error)) {
     std::error_code gone;
     Entry entry{file->last_write_time(gone), file->file_size(gone), *file};
-    if (!gone && belongsToCache(entry.path.filename()))
-      entries.push_back(std::move(entry));
+    if (gone || !belongsToCache(entry.path.filename()))
+      continue;
+    total += entry.bytes;
+    entries.push_back(std::move(entry));
   }
-
+  if (total <= maxBytes)
+    return total;
+  // It makes room for many stores, so that listing is rare.
   std::ranges::sort(entries, std::greater(), &Entry::used);
-  // The count is bounded too, since each store lists the folder.
-  constexpr size_t maxEntries = 4096;
-  uintmax_t bytes = 0;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    bytes += entries[i].bytes;
-    if (bytes > maxBytes || i >= maxEntries)
-      fs::remove(entries[i].path, error);
+  for (; entries.size() > 1 && total > maxBytes / 5 * 4; entries.pop_back()) {
+    fs::remove(entries.back().path, error);
+    total -= entries.back().bytes;
   }
+  return total;
 }

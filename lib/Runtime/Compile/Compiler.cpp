@@ -6,8 +6,8 @@
 
 #include "ParallelDevice/Runtime/Compile/Compiler.h"
 
-#include "ContextState.h"
-#include "ParallelDevice/Runtime/Host.h"
+#include "Core/ContextState.h"
+#include "ParallelDevice/Runtime/Core/Host.h"
 #include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Hash.h"
 #include "ParallelDevice/Support/Strings.h"
@@ -49,15 +49,20 @@ static Result<fs::path> findCompiler(const ContextOptions &options) {
                "it, only a .pdx file can run"};
 }
 
-/// The command, up to the output file.
+/// The part of the command that decides the reply.
 static std::vector<std::string> getCommand(const fs::path &compiler,
                                            const std::string &file,
                                            const CompileRequest &request) {
   std::vector<std::string> command = {compiler, file};
   for (std::string &argument : request.plan.toArguments())
     command.push_back(std::move(argument));
-  command.insert(command.end(), request.codeArguments.begin(),
-                 request.codeArguments.end());
+  for (auto [flag, isSet] :
+       {std::pair("--single-op", request.isSingleOp),
+        std::pair("--probe", request.instrumentation.probe),
+        std::pair("--fixed-seeds", request.instrumentation.fixedSeeds),
+        std::pair("--rounding-noise", request.instrumentation.roundingNoise)})
+    if (isSet)
+      command.emplace_back(flag);
   for (const std::vector<TensorSpec> &types : request.inputTypes) {
     command.emplace_back("--input-type");
     command.push_back(
@@ -98,6 +103,43 @@ static bool isUnchanged(const CompileRequest &request) {
   return now && *now == request.source;
 }
 
+static Result<Compilation> readReply(std::string_view bytes) {
+  Result<CompileReply> reply = CompileReply::decode(bytes);
+  if (!reply)
+    return reply.error();
+  if (bytes.empty())
+    return Compilation{std::nullopt, std::move(*reply)};
+  Result<pdx::File> file = pdx::read(bytes);
+  if (!file)
+    return file.error();
+  return Compilation{std::move(*file), std::move(*reply)};
+}
+
+static Result<Compilation> getOutcome(const ProcessEnd &end) {
+  if (end.signal)
+    return Error{ErrorCode::System,
+                 strCat("pd-compile was killed by signal ", end.signal, " (",
+                        strsignal(end.signal), ')')};
+  Result<Compilation> result = readReply(end.reply.bytes);
+  bool hasFile = result && result->file;
+  int status = end.exitStatus.value_or(hasFile ? exitSuccess : exitFailure);
+  if (status == exitSuccess && !hasFile)
+    return Error{ErrorCode::System,
+                 strCat("pd-compile's output is unusable: ",
+                        result ? "it has no program" : result.error().message)};
+  bool isRefusal = (status == exitFailure || status == exitUsage) && !hasFile &&
+                   (result || !end.printed.empty());
+  if (status != exitSuccess && !isRefusal)
+    return Error{ErrorCode::System,
+                 strCat("pd-compile failed with status ", status,
+                        end.printed.empty() ? "" : ": ", trim(end.printed))};
+  // A crash leaves no reply, unless an error came before it.
+  Compilation compiled = result ? std::move(*result) : Compilation();
+  compiled.exitStatus = status;
+  compiled.printed = end.printed;
+  return compiled;
+}
+
 Result<Compilation> runtime::compile(const fs::path &compiler,
                                      const CompileRequest &request,
                                      const CompileCache &cache) {
@@ -107,61 +149,53 @@ Result<Compilation> runtime::compile(const fs::path &compiler,
   std::vector<std::string> command =
       getCommand(compiler, byPath ? file : "-", request);
   std::string key = getCacheKey(command, request);
-  bool isCached = request.extraArguments.empty();
-  command.insert(command.end(), request.extraArguments.begin(),
-                 request.extraArguments.end());
-  if (std::optional<pdx::File> cached =
-          isCached ? cache.find(key) : std::nullopt)
-    return Compilation{std::move(cached)};
+  if (std::optional<FileBytes> entry = cache.find(key))
+    if (Result<Compilation> cached = readReply(entry->bytes);
+        cached && cached->file)
+      return cached;
 
-  Result<TemporaryDirectory> directory = TemporaryDirectory::create();
-  if (!directory)
-    return directory.error();
-  std::string output = directory->getPath() + "/program.pdx";
-  command.insert(command.end(), {"-o", output});
+  command.push_back(strCat("--reply-fd=", replyDescriptor));
   if (request.showsProgress)
     command.emplace_back("--progress");
   Result<ProcessEnd> end =
       runProcess(command, byPath ? "" : request.source, request.limits);
   if (!end)
     return end.error();
-  if (end->signal)
-    return Error{ErrorCode::System,
-                 strCat("pd-compile was killed by signal ", end->signal, " (",
-                        strsignal(end->signal), ')')};
-  std::error_code error;
-  int status = end->exitStatus.value_or(
-      fs::exists(output, error) ? exitSuccess : exitFailure);
-  if (!end->printed.empty() && (status == exitFailure || status == exitUsage))
-    return Compilation{std::nullopt, status, end->printed};
-  if (status != exitSuccess)
-    return Error{ErrorCode::System,
-                 strCat("pd-compile failed with status ", status,
-                        end->printed.empty() ? "" : ": ", trim(end->printed))};
+  Result<Compilation> result = getOutcome(*end);
+  // An edit since we read the source would put the new program under the old
+  // one's key.
+  if (result && result->file && (!byPath || isUnchanged(request)))
+    cache.store(key, end->reply.bytes);
+  return result;
+}
 
-  Result<std::string> bytes = readFile(output);
-  Result<pdx::File> compiled = bytes ? pdx::read(*bytes) : bytes.error();
-  if (!compiled)
-    return Error{compiled.error().code, "pd-compile's output is unusable: " +
-                                            compiled.error().message};
-  // A hit would hide the warnings, and an edit since we read the source would
-  // put the new program under the old one's key.
-  if (isCached && end->printed.empty() && (!byPath || isUnchanged(request)))
-    cache.store(key, *bytes);
-  return Compilation{std::move(*compiled), exitSuccess, end->printed};
+std::string Compilation::getMessages() const {
+  return strJoin(reply.diagnostics, "", std::mem_fn(&Diagnostic::str)) +
+         printed;
 }
 
 Error Compilation::getError() const {
-  constexpr std::string_view marker = ": error: ";
-  std::string_view text = messages;
-  size_t found = text.find(marker);
-  if (found == std::string_view::npos)
-    return invalidArgument(std::string(trim(text)));
-  size_t line = text.rfind('\n', found) + 1;
-  std::string_view origin = text.substr(line, found - line);
-  return {ErrorCode::InvalidArgument,
-          std::string(trim(text.substr(found + marker.size()))),
-          origin == "pd-compile" ? "" : std::string(origin)};
+  auto error = std::ranges::find(reply.diagnostics, Diagnostic::Severity::Error,
+                                 &Diagnostic::severity);
+  if (error == reply.diagnostics.end())
+    return invalidArgument(std::string(trim(printed)));
+  std::string text =
+      strCat(escapeControls(error->message), '\n', error->excerpt);
+  for (const Diagnostic &note : std::span(error + 1, reply.diagnostics.end()))
+    text += note.str();
+  return {ErrorCode::InvalidArgument, std::string(trim(text + printed)),
+          escapeControls(error->location)};
+}
+
+Status Compilation::writeReports(std::span<const std::string> paths) {
+  for (const std::string &path : paths) {
+    const std::string &report = reply.reports.getForFile(path);
+    if (path == "-")
+      printed += report;
+    else if (Status status = writeFile(path, report); !status)
+      return status;
+  }
+  return {};
 }
 
 Result<Compilation> runtime::compile(const Context &context,

@@ -6,7 +6,7 @@
 
 #include "Process.h"
 
-#include "OutOfMemory.h"
+#include "Core/OutOfMemory.h"
 #include "ParallelDevice/Support/Files.h"
 
 #include <array>
@@ -15,7 +15,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,7 +22,7 @@ using namespace pd;
 using namespace pd::runtime;
 
 static Result<pid_t> spawn(std::vector<std::string> &command, int input,
-                           int output) {
+                           int output, int reply) {
   std::vector<char *> argv(command.size() + 1);
   for (size_t i = 0; i < command.size(); ++i)
     argv[i] = command[i].data();
@@ -32,6 +31,7 @@ static Result<pid_t> spawn(std::vector<std::string> &command, int input,
   posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, reply, replyDescriptor);
   pid_t child = 0;
   int error =
       posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
@@ -74,17 +74,21 @@ static void stop(pid_t child, int output) {
 Result<ProcessEnd> runtime::runProcess(std::vector<std::string> command,
                                        std::string_view input,
                                        const Limits &limits) {
-  // Unlike a pipe, a file in memory takes any amount without blocking.
-  FileDescriptor inputFile(memfd_create("pdev-input", MFD_CLOEXEC));
+  Result<MemoryFile> inputFile = MemoryFile::create(input);
+  if (!inputFile)
+    return inputFile.error();
   std::array<int, 2> ends;
-  if (!inputFile || pipe2(ends.data(), O_CLOEXEC) != 0)
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
     return systemError("run", command[0]);
   FileDescriptor readEnd(ends[0]), writeEnd(ends[1]);
-  if (Status status = writeAll(inputFile.get(), "<stdin>", input); !status)
-    return status.error();
-  lseek(inputFile.get(), 0, SEEK_SET);
+  // Made last, so that its number is none of those that the child's standard
+  // streams take, even if ours are closed.
+  Result<MemoryFile> replyFile = MemoryFile::create();
+  if (!replyFile)
+    return replyFile.error();
 
-  Result<pid_t> child = spawn(command, inputFile.get(), writeEnd.get());
+  Result<pid_t> child = spawn(command, inputFile->getDescriptor(),
+                              writeEnd.get(), replyFile->getDescriptor());
   if (!child)
     return child.error();
   close(writeEnd.release());
@@ -105,5 +109,9 @@ Result<ProcessEnd> runtime::runProcess(std::vector<std::string> command,
     end.signal = WTERMSIG(status);
   else if (waited > 0)
     end.exitStatus = WEXITSTATUS(status);
+  Result<FileBytes> reply = mapFile(replyFile->getPath());
+  if (!reply)
+    return reply.error();
+  end.reply = std::move(*reply);
   return end;
 }

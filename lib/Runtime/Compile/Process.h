@@ -7,7 +7,8 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_COMPILE_PROCESS_H
 #define PARALLELDEVICE_LIB_RUNTIME_COMPILE_PROCESS_H
 
-#include "ParallelDevice/Runtime/Cancellation.h"
+#include "ParallelDevice/Runtime/Core/Cancellation.h"
+#include "ParallelDevice/Support/Files.h"
 
 #include <string_view>
 #include <vector>
@@ -21,7 +22,12 @@ struct ProcessEnd {
   int signal = 0;
   /// Its standard output and standard error, up to 1 MiB.
   std::string printed;
+  /// What it wrote to `replyDescriptor`.
+  FileBytes reply;
 };
+
+/// The descriptor on which a child writes its answer.
+inline constexpr int replyDescriptor = 3;
 
 /// Runs `command[0]`, a path, without a shell and with `input` as its standard
 /// input. It is killed if it reaches `limits`.

@@ -13,12 +13,10 @@
 #include "ParallelDevice/Runtime/Compile/Verify.h"
 
 #include "Differences.h"
-#include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
 #include <cstring>
-#include <sstream>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -92,7 +90,7 @@ Verifier::compare(std::span<const Output> actual,
   if (findFirst() == all.end())
     return std::optional<Mismatch>();
 
-  reference.codeArguments.emplace_back("--rounding-noise");
+  reference.instrumentation.roundingNoise = true;
   Result<pdx::File> file = build(reference);
   if (!file)
     return file.error();
@@ -118,22 +116,17 @@ Verifier::compare(std::span<const Output> actual,
 
 Error Verifier::locate(Error error, CompileRequest request,
                        size_t numResults) const {
-  Result<TemporaryDirectory> directory = TemporaryDirectory::create();
-  if (!directory)
-    return error;
-  std::string list = directory->getPath() + "/ops";
-  request.extraArguments = {"--probe", list};
+  request.instrumentation.probe = true;
   request.plan.strict = false;
   CompileRequest reference = onOneDevice(request);
-  Result<std::vector<Output>> actual = run(request), expected = run(reference);
-  Result<std::string> text = readFile(list);
-  if (!actual || !expected || !text || actual->size() != expected->size())
+  Result<Compilation> probed = compile(context, reference);
+  if (!probed || !probed->file)
     return error;
-  std::vector<std::pair<std::string, std::string>> ops;
-  std::istringstream lines(*text);
-  for (std::string name, location;
-       lines >> name && std::getline(lines, location);)
-    ops.emplace_back(name, trim(location));
+  Result<std::vector<Output>> actual = run(request),
+                              expected = rerun(std::move(*probed->file));
+  if (!actual || !expected || actual->size() != expected->size())
+    return error;
+  const std::vector<Probe> &ops = probed->reply.probes;
   if (numResults + ops.size() > actual->size())
     return error;
 
@@ -155,8 +148,7 @@ Status runtime::verify(const Context &context, const CompileRequest &request,
                        std::span<const Output> outputs, const Rerun &rerun) {
   Verifier verifier{context, rerun};
   CompileRequest fixed = request;
-  fixed.extraArguments.clear();
-  fixed.codeArguments.emplace_back("--fixed-seeds");
+  fixed.instrumentation.fixedSeeds = true;
   CompileRequest reference = onOneDevice(fixed);
   Result<std::vector<Output>> expected = verifier.run(reference);
   if (!expected)

@@ -6,10 +6,10 @@
 
 #include "ParallelDevice/Runtime/Eager/Function.h"
 
-#include "ContextState.h"
-#include "OutOfMemory.h"
-#include "ParallelDevice/Runtime/Distribution.h"
-#include "ParallelDevice/Runtime/Transfers.h"
+#include "Core/ContextState.h"
+#include "Core/OutOfMemory.h"
+#include "ParallelDevice/Runtime/Cluster/Transfers.h"
+#include "ParallelDevice/Runtime/IO/Distribution.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
@@ -17,16 +17,17 @@
 using namespace pd;
 using namespace pd::runtime;
 
-Result<Function::Home> Function::findHome(const pdx::Parameter &parameter,
-                                          const LogicalDevice *device) const {
-  Home home{device, nullptr};
+Result<Function::Placement>
+Function::findPlacement(const pdx::Parameter &parameter,
+                        const LogicalDevice *device) const {
+  Placement placement{device, nullptr};
   if (parameter.globalType)
-    home.layout = std::make_shared<pdx::Parameter>(
+    placement.layout = std::make_shared<pdx::Parameter>(
         pdx::Parameter{parameter.distribution, false, parameter.globalType,
                        parameter.components, parameter.location});
   std::vector<DeviceRef> leaves = executable.getDevices(parameter);
   if (device && device->leaves == leaves)
-    return home;
+    return placement;
 
   std::vector<const LogicalDevice *> components;
   for (const DeviceRef &leaf : leaves) {
@@ -41,8 +42,8 @@ Result<Function::Home> Function::findHome(const pdx::Parameter &parameter,
           : context.getCompositeDevice(components);
   if (!found)
     return found.error();
-  home.device = *found;
-  return home;
+  placement.device = *found;
+  return placement;
 }
 
 Result<std::shared_ptr<const Function>>
@@ -51,14 +52,14 @@ Function::create(const Context &context, Executable executable,
   std::shared_ptr<Function> function(
       new Function(context, std::move(executable)));
   const pdx::File &file = function->executable.getFile();
-  for (auto [parameters, homes] :
-       {std::pair(&file.arguments, &function->argumentHomes),
-        std::pair(&file.results, &function->resultHomes)}) {
+  for (auto [parameters, placements] :
+       {std::pair(&file.arguments, &function->argumentPlacements),
+        std::pair(&file.results, &function->resultPlacements)}) {
     for (const pdx::Parameter &parameter : *parameters) {
-      Result<Home> home = function->findHome(parameter, device);
-      if (!home)
-        return home.error();
-      homes->push_back(std::move(*home));
+      Result<Placement> placement = function->findPlacement(parameter, device);
+      if (!placement)
+        return placement.error();
+      placements->push_back(std::move(*placement));
     }
   }
   for (size_t i = function->executable.getInputCount();
@@ -67,10 +68,10 @@ Function::create(const Context &context, Executable executable,
         function->executable, i, {&*file.arguments[i].initialValue, 1});
     if (!value)
       return value.error();
-    const Home &home = function->argumentHomes[i];
+    const Placement &placement = function->argumentPlacements[i];
     const pdx::Parameter &parameter = file.arguments[i];
-    Result<Handle> held = Handle(*home.device, std::move(*value).take(),
-                                 home.layout, parameter.isWritten());
+    Result<Handle> held = Handle(*placement.device, std::move(*value).take(),
+                                 placement.layout, parameter.isWritten());
     if (parameter.isVariable && !parameter.isWritten())
       held = held->createVariable();
     if (!held)
@@ -81,14 +82,15 @@ Function::create(const Context &context, Executable executable,
 }
 
 bool Function::isInPlace(size_t argument, const Handle &value) const {
-  const Home &home = argumentHomes[argument];
-  if (value.device->leaves != home.device->leaves)
+  const Placement &placement = argumentPlacements[argument];
+  if (value.device->leaves != placement.device->leaves)
     return false;
-  if (value.layout == home.layout || home.device->leaves.size() == 1)
+  if (value.layout == placement.layout || placement.device->leaves.size() == 1)
     return true;
-  return value.layout && home.layout &&
-         value.layout->globalType == home.layout->globalType &&
-         std::ranges::equal(value.layout->components, home.layout->components,
+  return value.layout && placement.layout &&
+         value.layout->globalType == placement.layout->globalType &&
+         std::ranges::equal(value.layout->components,
+                            placement.layout->components,
                             [](const auto &a, const auto &b) {
                               return a.offsets == b.offsets && a.type == b.type;
                             });
@@ -105,7 +107,7 @@ Result<std::vector<Tensor>> Function::moveArgument(size_t argument,
 
   const pdx::Parameter &parameter = executable.getFile().arguments[argument];
   const std::vector<DeviceRef> &devices =
-      argumentHomes[argument].device->leaves;
+      argumentPlacements[argument].device->leaves;
   auto getName = [](const DeviceRef &leaf) {
     return leaf->getName().shortStr();
   };
@@ -144,7 +146,7 @@ Result<std::vector<Tensor>> Function::moveArgument(size_t argument,
 }
 
 Status Function::checkIndex(size_t argument) const {
-  if (argument < argumentHomes.size())
+  if (argument < argumentPlacements.size())
     return {};
   return invalidArgument(strCat(quote(executable.getFile().functionName),
                                 " has no argument ", argument));
@@ -163,8 +165,8 @@ Result<Handle> Function::placeTensor(size_t argument,
     return pieces.error();
   if (Status status = executable.checkArgument(argument, *pieces); !status)
     return status.error();
-  const Home &home = argumentHomes[argument];
-  return Handle(*home.device, std::move(*pieces), home.layout);
+  const Placement &placement = argumentPlacements[argument];
+  return Handle(*placement.device, std::move(*pieces), placement.layout);
 }
 
 Result<Handle> Function::place(size_t argument, const Handle &value) const {
@@ -224,21 +226,21 @@ Function::announceResults(std::span<const Handle> arguments) const {
 
   std::vector<Handle> results;
   results.reserve(file.results.size());
-  for (const Home &home : resultHomes) {
+  for (const Placement &placement : resultPlacements) {
     // A function that knows no parallel device stays on that of its arguments.
-    bool follows = parallel && home.device->isParallel() &&
-                   !home.device->isCustom &&
-                   parallel->leaves == home.device->leaves;
+    bool follows = parallel && placement.device->isParallel() &&
+                   !placement.device->isCustom &&
+                   parallel->leaves == placement.device->leaves;
     results.push_back(
-        Handle(follows ? *parallel : *home.device,
+        Handle(follows ? *parallel : *placement.device,
                file.results[results.size()].components[0].type.elementType,
-               home.layout));
+               placement.layout));
   }
   return results;
 }
 
 Result<Call> Function::prepare(std::span<const Handle> arguments) const {
-  size_t count = argumentHomes.size();
+  size_t count = argumentPlacements.size();
   auto get = [&](size_t i) -> const Handle & {
     return i < arguments.size() ? arguments[i] : held[i - arguments.size()];
   };

@@ -6,10 +6,10 @@
 
 #include "ParallelDevice/Runtime/Eager/Handle.h"
 
-#include "ContextState.h"
+#include "Core/ContextState.h"
 #include "Eager/Snapshot.h"
-#include "ParallelDevice/Runtime/Distribution.h"
-#include "ParallelDevice/Runtime/Transfers.h"
+#include "ParallelDevice/Runtime/Cluster/Transfers.h"
+#include "ParallelDevice/Runtime/IO/Distribution.h"
 #include "ParallelDevice/Support/Printer.h"
 #include "ParallelDevice/Support/Strings.h"
 
@@ -20,13 +20,13 @@ using namespace pd;
 using namespace pd::runtime;
 
 Handle::Handle(const LogicalDevice &device, ElementType elementType,
-               Layout layout)
+               LayoutRef layout)
     : context(device), device(&device), elementType(elementType),
       layout(std::move(layout)),
       pieces(std::make_shared<std::vector<Tensor>>()) {}
 
 Handle::Handle(const LogicalDevice &device, std::vector<Tensor> pieces,
-               Layout layout, bool isVariable)
+               LayoutRef layout, bool isVariable)
     : Handle(device, pieces.front().getType().elementType, std::move(layout)) {
   *this->pieces = std::move(pieces);
   variable = isVariable;

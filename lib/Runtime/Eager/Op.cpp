@@ -1,4 +1,4 @@
-//===- Op.cpp - The program that runs one op ------------------------------===//
+//===- Op.cpp - One TensorFlow op at a time -------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,11 +6,9 @@
 
 #include "ParallelDevice/Runtime/Eager/Op.h"
 
-#include "ParallelDevice/Support/SingleOp.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
-#include <bit>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -30,77 +28,13 @@ Result<Op> Op::create(std::string_view name) {
   if (Status status = checkName("op", name); !status)
     return status.error();
   Op op;
-  op.name = name;
+  op.description.name = name;
   return op;
 }
 
-Status Op::setAttribute(std::string_view name, std::string text) {
+Status Op::setAttribute(std::string_view name, SingleOp::Attribute value) {
   Status status = checkName("attribute", name);
   if (status)
-    attributes[std::string(name)] = std::move(text);
+    description.attributes[std::string(name)] = std::move(value);
   return status;
-}
-
-static std::string toHex(std::string_view bytes, std::string_view prefix = "") {
-  constexpr std::string_view digits = "0123456789ABCDEF";
-  std::string text;
-  for (unsigned char byte : bytes)
-    text += strCat(prefix, digits[byte >> 4], digits[byte & 15]);
-  return text;
-}
-
-std::string Op::printInt(int64_t value) { return strCat(value, " : i64"); }
-
-std::string Op::printFloat(float value) {
-  uint32_t bits = __builtin_bswap32(std::bit_cast<uint32_t>(value));
-  return strCat("0x", toHex({reinterpret_cast<char *>(&bits), sizeof(bits)}),
-                " : f32");
-}
-
-std::string Op::printString(std::string_view value) {
-  return strCat('"', toHex(value, "\\"), '"');
-}
-
-std::string Op::printShape(std::span<const int64_t> sizes) {
-  return strCat(
-      "#tf_type.shape<",
-      strJoin(sizes, "x",
-              [](int64_t size) { return size < 0 ? "?" : strCat(size); }),
-      '>');
-}
-
-std::string Op::printTensor(const HostView &value) {
-  return strCat("dense<",
-                value.bytes.empty() ? ""
-                                    : strCat("\"0x", toHex(value.bytes), '"'),
-                "> : tensor<", value.type.str(), '>');
-}
-
-std::string
-Op::getProgram(std::span<const Handle> inputs,
-               const std::map<size_t, std::string> &constants) const {
-  std::vector<std::string> arguments, operands, types;
-  std::string body;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    std::string type =
-        strCat("tensor<*x", getName(inputs[i].getElementType()), '>');
-    if (inputs[i].isVariable())
-      type = strCat("tensor<!tf_type.resource<", type, ">>");
-    arguments.push_back(strCat("%input", i, ": ", type, " loc(unknown)"));
-    auto constant = constants.find(i);
-    operands.push_back(
-        strCat(constant == constants.end() ? "%input" : "%constant", i));
-    if (constant != constants.end())
-      body += strCat(operands.back(),
-                     " = \"tf.Const\"() {value = ", constant->second,
-                     "} : () -> ", type, " loc(unknown)\n");
-    types.push_back(std::move(type));
-  }
-  body += strCat("\"tf.", name, "\"(", strJoin(operands, ", "), ") {",
-                 inferResultsAttrName);
-  for (const auto &[key, text] : attributes)
-    body += strCat(", ", key, " = ", text);
-  return strCat("func.func @", name, '(', strJoin(arguments, ", "), ") {\n",
-                body, "} : (", strJoin(types, ", "),
-                ") -> () loc(unknown)\nreturn loc(unknown)\n} loc(unknown)\n");
 }

@@ -6,11 +6,9 @@
 
 #include "ParallelDevice/Runtime/Compile/Compiler.h"
 #include "ParallelDevice/Runtime/Eager/Op.h"
-#include "ParallelDevice/Support/SingleOp.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
-#include <charconv>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -18,18 +16,17 @@ using namespace pd::runtime;
 /// Enough for the paddings of a tensor of the highest rank.
 static constexpr size_t maxConstantBytes = 2 * maxRank * sizeof(int64_t);
 
-Result<OpRunner::Program> OpRunner::getProgram(const std::string &program,
+Result<OpRunner::Program> OpRunner::getProgram(SingleOp op,
                                                const LogicalDevice &device,
                                                std::span<const Handle> inputs,
-                                               const Limits &limits) {
-  CompileRequest request{.path = "-", .source = program, .limits = limits};
-  std::string key = device.fullName + program;
+                                               const Limits &limits,
+                                               std::set<size_t> &wanted) {
+  Key key{std::move(op), device.fullName};
   for (const Handle &input : inputs) {
     Result<std::vector<TensorSpec>> types = input.getTypes(limits);
     if (!types)
       return types.error();
-    key += strCat(' ', strJoin(*types, ",", std::mem_fn(&TensorSpec::str)));
-    request.inputTypes.push_back(std::move(*types));
+    key.inputTypes.push_back(std::move(*types));
   }
   {
     std::lock_guard lock(mutex);
@@ -39,12 +36,24 @@ Result<OpRunner::Program> OpRunner::getProgram(const std::string &program,
     }
   }
 
+  std::string source = key.op.encode();
+  CompileRequest request{.path = "-",
+                         .source = source,
+                         .inputTypes = key.inputTypes,
+                         .isSingleOp = true,
+                         .limits = limits};
   request.plan.replicate = device.isParallel();
   for (const DeviceRef &leaf : device.leaves)
     request.plan.devices.push_back(leaf->getName());
   Result<Compilation> compiled = compile(context, request);
-  if (!compiled || !compiled->file)
-    return compiled ? compiled->getError() : compiled.error();
+  if (!compiled)
+    return compiled.error();
+  if (!compiled->file) {
+    for (size_t operand : compiled->reply.constantOperands)
+      if (operand < inputs.size())
+        wanted.insert(operand);
+    return compiled->getError();
+  }
   Result<Executable> executable =
       Executable::load(context, std::move(*compiled->file));
   Result<std::shared_ptr<const Function>> function =
@@ -76,41 +85,20 @@ static bool canBeConstant(const Handle &input) {
          });
 }
 
-/// Empty if the components differ.
-static Result<std::string> printConstant(const Handle &input) {
+/// Nothing if the components differ.
+static Result<std::optional<HostTensor>> readConstant(const Handle &input) {
   std::span<const Tensor> pieces = *input.getPieces();
-  std::string text;
+  std::optional<HostTensor> constant;
   for (const Tensor &piece : input.getLayout() ? pieces.first(1) : pieces) {
     Result<HostView> value = input.getLayout() ? input.view() : piece.view();
     if (!value)
       return value.error();
-    std::string own = Op::printTensor(*value);
-    if (!text.empty() && own != text)
-      return std::string();
-    text = std::move(own);
+    HostTensor own{value->type, std::string(value->bytes)};
+    if (constant && own != *constant)
+      return std::optional<HostTensor>();
+    constant = std::move(own);
   }
-  return text;
-}
-
-/// The inputs whose values the compiler asks for in `message`: the one that it
-/// names, or else all those of the types that hold sizes.
-static std::set<size_t> findWanted(std::string_view message,
-                                   std::span<const Handle> inputs) {
-  constexpr std::string_view marker = "operand ";
-  std::set<size_t> wanted;
-  if (!message.ends_with(needsConstantMessage))
-    return wanted;
-  size_t named = inputs.size();
-  if (size_t start = message.find(marker); start != std::string_view::npos)
-    std::from_chars(&message[start + marker.size()], &message.back(), named);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    ElementType type = inputs[i].getElementType();
-    if (named < inputs.size()
-            ? i == named
-            : type == ElementType::I32 || type == ElementType::I64)
-      wanted.insert(i);
-  }
-  return wanted;
+  return constant;
 }
 
 /// No op that needs a constant talks to other devices, so the components can
@@ -182,29 +170,34 @@ Result<std::vector<Handle>> OpRunner::execute(const Op &op,
       return ready.error();
     if (!input.getLayout() && input.getDevice().leaves.size() > 1 &&
         input.getDevice().leaves != device->leaves)
-      return invalidArgument(strCat(
-          op.name, " on ", device->name.shortStr(), " cannot take a tensor of ",
-          input.getDevice().name.shortStr(), "; unpack it, or copy it there"));
+      return invalidArgument(
+          strCat(op.description.name, " on ", device->name.shortStr(),
+                 " cannot take a tensor of ", input.getDevice().name.shortStr(),
+                 "; unpack it, or copy it there"));
   }
 
-  std::pair key(op.name, inputs.size());
+  std::pair key(op.description.name, inputs.size());
   std::unique_lock lock(mutex);
   std::set<size_t> wanted = constantInputs[key];
   lock.unlock();
   while (true) {
-    std::map<size_t, std::string> constants;
+    SingleOp description = op.description;
+    for (const Handle &input : inputs)
+      description.inputs.push_back(
+          {input.getElementType(), input.isVariable()});
     for (size_t index : wanted) {
       if (!canBeConstant(inputs[index]))
         continue;
-      Result<std::string> text = printConstant(inputs[index]);
-      if (!text)
-        return text.error();
-      if (text->empty())
+      Result<std::optional<HostTensor>> value = readConstant(inputs[index]);
+      if (!value)
+        return value.error();
+      if (!*value)
         return executeOnEach(op, *device, inputs, limits);
-      constants[index] = std::move(*text);
+      description.inputs[index].value = std::move(*value);
     }
+    size_t before = wanted.size();
     Result<Program> program =
-        getProgram(op.getProgram(inputs, constants), *device, inputs, limits);
+        getProgram(std::move(description), *device, inputs, limits, wanted);
     if (program) {
       lock.lock();
       constantInputs[key].merge(wanted);
@@ -213,8 +206,6 @@ Result<std::vector<Handle>> OpRunner::execute(const Op &op,
       std::ranges::copy(program->counters, std::back_inserter(arguments));
       return program->function->call(arguments, limits);
     }
-    size_t before = wanted.size();
-    wanted.merge(findWanted(program.error().message, inputs));
     if (wanted.size() == before)
       return program.error();
   }

@@ -6,7 +6,7 @@
 
 #include "Eager/Snapshot.h"
 
-#include "ParallelDevice/Runtime/Transfers.h"
+#include "ParallelDevice/Runtime/Cluster/Transfers.h"
 #include "ParallelDevice/Support/BoxCopy.h"
 #include "ParallelDevice/Support/SplitRule.h"
 
@@ -42,7 +42,7 @@ void Join::run(size_t part) const {
     size_t dim = 0;
     while (dim + 1 < rank && std::cmp_less(sizes[dim], partCount))
       ++dim;
-    Piece slice = getPiece({0, sizes[dim]}, partCount, part);
+    Interval slice = splitInterval({0, sizes[dim]}, partCount, part);
     to[dim] += from[dim] = slice.offset;
     sizes[dim] = slice.size;
     copyBox(whole.getData(), {type.shape, {to.data(), rank}},

@@ -7,8 +7,8 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_EAGER_SNAPSHOT_H
 #define PARALLELDEVICE_LIB_RUNTIME_EAGER_SNAPSHOT_H
 
-#include "ParallelDevice/Runtime/Tensor.h"
-#include "Threads.h"
+#include "ParallelDevice/Runtime/Core/Tensor.h"
+#include "Threading/Threads.h"
 
 namespace pd::runtime {
 

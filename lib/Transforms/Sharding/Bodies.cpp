@@ -30,8 +30,8 @@ void DeviceClasses::add(Type type, const Layout &layout) {
     for (auto [position, number] : llvm::enumerate(classes))
       number = refined
                    .try_emplace(
-                       {number, grid.getPiece(split, size,
-                                              static_cast<int64_t>(position))
+                       {number, grid.getInterval(split, size,
+                                                 static_cast<int64_t>(position))
                                     .size},
                        refined.size())
                    .first->second;

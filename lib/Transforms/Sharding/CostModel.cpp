@@ -7,8 +7,8 @@
 #include "Sharding/CostModel.h"
 
 #include "ParallelDevice/Transforms/Costs.h"
-#include "Sharding/Plan.h"
 #include "Sharding/Reshard.h"
+#include "Sharding/Strategy.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 
@@ -36,13 +36,13 @@ static double timeReshard(const Grid &grid, Type type, const Layout &from,
 
 Estimate CostModel::estimate(const Layouts &propagated) const {
   const Grid &grid = graph.grid;
-  Plan plan(graph, propagated);
+  Strategy strategy(graph, propagated);
   Estimate total;
   auto getHeldBytes = [&](size_t slot) {
     return graph.slots[slot].isFree
                ? 0
                : grid.getBytes(graph.slots[slot].value.getType(),
-                               plan.held[slot]);
+                               strategy.held[slot]);
   };
   auto isArgument = [&](size_t slot) { return slot < graph.numArgumentSlots; };
   double live = 0;
@@ -53,7 +53,8 @@ Estimate CostModel::estimate(const Layouts &propagated) const {
   // find there.
   std::vector<const Layout *> resharded(graph.slots.size());
 
-  for (auto [index, node, chosen] : llvm::enumerate(graph.nodes, plan.nodes)) {
+  for (auto [index, node, chosen] :
+       llvm::enumerate(graph.nodes, strategy.nodes)) {
     double seconds = flops[index] / chosen.numParts / flopsPerSecond,
            touched = 0, copies = 0, freed = 0, least = INFINITY;
     for (auto [place, tensor, slot, layout] :
@@ -62,13 +63,13 @@ Estimate CostModel::estimate(const Layouts &propagated) const {
       double bytes = grid.getBytes(type, layout);
       touched += graph.slots[slot].isFree ? 0 : bytes;
       least = std::min(least, bytes);
-      if (layout != plan.held[slot]) {
+      if (layout != strategy.held[slot]) {
         copies += bytes;
         if (!tensor.use)
-          seconds += timeReshard(grid, type, layout, plan.held[slot]);
+          seconds += timeReshard(grid, type, layout, strategy.held[slot]);
         else if (const Layout *last = std::exchange(resharded[slot], &layout);
                  !last || *last != layout)
-          seconds += timeReshard(grid, type, plan.held[slot], layout);
+          seconds += timeReshard(grid, type, strategy.held[slot], layout);
       }
       if (isArgument(slot) ||
           llvm::is_contained(ArrayRef(node.slots).take_front(place), slot))

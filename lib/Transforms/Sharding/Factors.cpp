@@ -97,8 +97,9 @@ double FactorSplits::getNumParts() const {
   double parts = 1;
   for (auto [factor, split] : llvm::zip_equal(rule.factors, splits))
     if (!split.isWhole())
-      parts *= static_cast<double>(factor.size) /
-               static_cast<double>(grid.getPiece(split, factor.size, 0).size);
+      parts *=
+          static_cast<double>(factor.size) /
+          static_cast<double>(grid.getInterval(split, factor.size, 0).size);
   return parts;
 }
 

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Sharding/Plan.h"
 #include "Sharding/Reshard.h"
+#include "Sharding/Strategy.h"
 #include "Utils/PassDetail.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -23,7 +23,8 @@ namespace {
 class Inserter {
 public:
   explicit Inserter(func::FuncOp function)
-      : graph(function), grid(graph.grid), plan(graph, graph.readLayouts()) {}
+      : graph(function), grid(graph.grid),
+        strategy(graph, graph.readLayouts()) {}
   /// Returns the number of reshards.
   unsigned run();
 
@@ -38,17 +39,18 @@ private:
 
   Value reshard(OpBuilder &builder, Location loc, Value value,
                 const Layout &layout, const Twine &cause);
-  void provide(const Node &node, const NodePlan &chosen, size_t index);
-  std::optional<std::string>
-  explainGather(const Node &node, const NodePlan &chosen, size_t index) const;
-  std::string explain(const Node &node, const NodePlan &chosen,
+  void provide(const Node &node, const NodeStrategy &chosen, size_t index);
+  std::optional<std::string> explainGather(const Node &node,
+                                           const NodeStrategy &chosen,
+                                           size_t index) const;
+  std::string explain(const Node &node, const NodeStrategy &chosen,
                       size_t index) const;
   void combine(const Node &node, size_t index);
 
   Graph graph;
   const Grid &grid;
-  Plan plan;
-  /// The first is the one that the plan holds.
+  Strategy strategy;
+  /// The first is the one that the strategy holds.
   DenseMap<Value, SmallVector<Version, 1>> versions;
   /// The values whose gather has had a warning.
   DenseSet<Value> reported;
@@ -71,11 +73,11 @@ Value Inserter::reshard(OpBuilder &builder, Location loc, Value value,
 /// a variable is whole, or the op stays split as its other tensors are, like a
 /// product of split data and split weights.
 std::optional<std::string> Inserter::explainGather(const Node &node,
-                                                   const NodePlan &chosen,
+                                                   const NodeStrategy &chosen,
                                                    size_t index) const {
   const TensorRule &tensor = node.rule.tensors[index];
   const Layout &wanted = chosen.layouts[index],
-               &held = plan.held[node.slots[index]];
+               &held = strategy.held[node.slots[index]];
   if (isa<AssignVariableOp, ConstrainOp>(node.op) ||
       grid.getBytes(tensor.value.getType(), wanted) == 0)
     return std::nullopt;
@@ -104,21 +106,22 @@ std::optional<std::string> Inserter::explainGather(const Node &node,
   return std::nullopt;
 }
 
-std::string Inserter::explain(const Node &node, const NodePlan &chosen,
+std::string Inserter::explain(const Node &node, const NodeStrategy &chosen,
                               size_t index) const {
   StringRef need = node.kind == Node::Compute ? "the op needs"
                    : isa<AssignVariableOp>(node.op)
                        ? "the variable has"
                        : "control flow carries it as";
   return llvm::formatv("an operand is split as {0}, and {1} {2}",
-                       grid.describe(plan.held[node.slots[index]]), need,
+                       grid.describe(strategy.held[node.slots[index]]), need,
                        grid.describe(chosen.layouts[index]));
 }
 
-void Inserter::provide(const Node &node, const NodePlan &chosen, size_t index) {
+void Inserter::provide(const Node &node, const NodeStrategy &chosen,
+                       size_t index) {
   const TensorRule &tensor = node.rule.tensors[index];
   const Layout &wanted = chosen.layouts[index],
-               &held = plan.held[node.slots[index]];
+               &held = strategy.held[node.slots[index]];
   auto &known = versions[tensor.value];
   if (known.empty())
     known.push_back({tensor.value, held, 0});
@@ -171,8 +174,8 @@ void Inserter::provide(const Node &node, const NodePlan &chosen, size_t index) {
 
 void Inserter::combine(const Node &node, size_t index) {
   Value result = node.rule.tensors[index].value;
-  const Layout &computed = plan.computed[node.slots[index]],
-               &held = plan.held[node.slots[index]];
+  const Layout &computed = strategy.computed[node.slots[index]],
+               &held = strategy.held[node.slots[index]];
   grid.setLayout(result, computed);
   if (computed == held || result.use_empty())
     return;
@@ -187,7 +190,7 @@ void Inserter::combine(const Node &node, size_t index) {
 }
 
 unsigned Inserter::run() {
-  for (auto [node, chosen] : llvm::zip_equal(graph.nodes, plan.nodes)) {
+  for (auto [node, chosen] : llvm::zip_equal(graph.nodes, strategy.nodes)) {
     for (size_t index : llvm::seq(node.rule.numOperands))
       provide(node, chosen, index);
     if (node.kind == Node::Compute)

@@ -125,12 +125,12 @@ bool Grid::extend(Split &split, const Split &goal, int64_t size,
   return count != known;
 }
 
-pd::Piece Grid::getPiece(const Split &split, int64_t size,
-                         int64_t position) const {
-  pd::Piece piece{0, size};
+pd::Interval Grid::getInterval(const Split &split, int64_t size,
+                               int64_t position) const {
+  pd::Interval piece{0, size};
   for (Axis axis : split.axes)
-    piece = pd::getPiece(piece, sizes[axis], getCoordinate(axis, position),
-                         split.block);
+    piece = pd::splitInterval(piece, sizes[axis], getCoordinate(axis, position),
+                              split.block);
   return piece;
 }
 
@@ -141,7 +141,7 @@ double Grid::getBytes(Type type, const Layout &layout) const {
                      : sizeof(int64_t);
   for (auto [size, split] : llvm::zip_equal(getShape(type), layout.dims))
     if (ShapedType::isStatic(size))
-      bytes *= static_cast<double>(getPiece(split, size, 0).size);
+      bytes *= static_cast<double>(getInterval(split, size, 0).size);
   return bytes;
 }
 

@@ -92,7 +92,7 @@ Span PieceBuilder::getSpan(const Split &split, int64_t size) {
     }
     offset = start * split.block;
   }
-  return {{this, offset}, grid.getPiece(split, size, position).size};
+  return {{this, offset}, grid.getInterval(split, size, position).size};
 }
 
 Type PieceBuilder::getLocalType(const Piece &piece) const {
@@ -100,7 +100,7 @@ Type PieceBuilder::getLocalType(const Piece &piece) const {
     return piece.type;
   SmallVector<int64_t> shape(getShape(piece.type));
   for (auto [size, split] : llvm::zip_equal(shape, piece.layout.dims))
-    size = grid.getPiece(split, size, position).size;
+    size = grid.getInterval(split, size, position).size;
   return withValueType(piece.type,
                        cast<TensorType>(getValueType(piece.type)).clone(shape));
 }

@@ -36,7 +36,7 @@ def InferResultsPass : Pass<"pdev-infer-tensorflow-results", "::mlir::ModuleOp">
   let description = [{
     A TensorFlow op that has `_infer_results` and no results gets the number and
     the element types that its operands and attributes imply, and its function
-    returns them. The runtime's `pdev_op_execute` writes such programs.
+    returns them. The C API's `pdev_op_execute` runs such programs.
   }];
 }
 

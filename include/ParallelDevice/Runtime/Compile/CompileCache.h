@@ -7,14 +7,14 @@
 #ifndef PARALLELDEVICE_RUNTIME_COMPILE_COMPILECACHE_H
 #define PARALLELDEVICE_RUNTIME_COMPILE_COMPILECACHE_H
 
-#include "ParallelDevice/Support/Pdx.h"
+#include "ParallelDevice/Support/Files.h"
 
 #include <filesystem>
 
 namespace pd::runtime {
 
-/// A folder of `KEY.pdx` files that processes may share. It only saves time, so
-/// whatever goes wrong with it counts as a miss.
+/// The compiler's replies, in a folder that processes may share. It only saves
+/// time, so whatever goes wrong with it counts as a miss.
 class CompileCache {
 public:
   /// `$PDEV_CACHE_DIR`, else `$XDG_CACHE_HOME/pdev`, else `~/.cache/pdev`.
@@ -27,13 +27,16 @@ public:
                         uintmax_t maxBytes = uintmax_t{1} << 30);
 
   /// `key` comes from `fingerprint`.
-  std::optional<pdx::File> find(const std::string &key) const;
+  std::optional<FileBytes> find(const std::string &key) const;
 
   /// Drops the entries that were used least recently, to stay in bounds.
   void store(const std::string &key, std::string_view bytes) const;
 
 private:
-  void evict() const;
+  /// Adds to the total in a file, which spares listing the folder.
+  void account(uintmax_t bytes) const;
+  /// Returns the bytes that remain.
+  uintmax_t evict() const;
 
   /// Empty if the cache is unusable.
   std::filesystem::path directory;

@@ -7,9 +7,11 @@
 #ifndef PARALLELDEVICE_RUNTIME_COMPILE_COMPILER_H
 #define PARALLELDEVICE_RUNTIME_COMPILE_COMPILER_H
 
-#include "ParallelDevice/Runtime/Cancellation.h"
 #include "ParallelDevice/Runtime/Compile/CompileCache.h"
-#include "ParallelDevice/Runtime/Context.h"
+#include "ParallelDevice/Runtime/Core/Cancellation.h"
+#include "ParallelDevice/Runtime/Core/Context.h"
+#include "ParallelDevice/Support/CompileReply.h"
+#include "ParallelDevice/Support/Pdx.h"
 #include "ParallelDevice/Support/Plan.h"
 
 namespace pd::runtime {
@@ -22,25 +24,28 @@ struct CompileRequest {
   Plan plan;
   /// For each argument, the type of each of its files.
   std::vector<std::vector<TensorSpec>> inputTypes;
-  /// Flags that make the compiler write further files, which the cache does not
-  /// hold.
-  std::vector<std::string> extraArguments = {};
+  /// `source` is an encoded SingleOp.
+  bool isSingleOp = false;
+  Instrumentation instrumentation = {};
   Limits limits = {};
   /// On the terminal.
   bool showsProgress = false;
-  /// Flags beyond the plan that change the code.
-  std::vector<std::string> codeArguments = {};
 };
 
 struct Compilation {
-  /// The compiler's first error, with its location and the lines after it.
+  /// The warnings and the error, as pd-compile would print them.
+  std::string getMessages() const;
+  /// The error, with its location and its notes.
   Error getError() const;
+  /// As `--report` asks. A report for `-` joins the messages.
+  Status writeReports(std::span<const std::string> paths);
 
   /// Absent if the compiler refused the program.
   std::optional<pdx::File> file;
+  CompileReply reply = {};
   int exitStatus = exitSuccess;
-  /// What the compiler printed.
-  std::string messages = {};
+  /// What a plugin or a crash has printed.
+  std::string printed = {};
 };
 
 /// Runs `compiler` unless `cache` has the answer.

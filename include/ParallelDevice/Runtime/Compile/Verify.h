@@ -8,7 +8,7 @@
 #define PARALLELDEVICE_RUNTIME_COMPILE_VERIFY_H
 
 #include "ParallelDevice/Runtime/Compile/Compiler.h"
-#include "ParallelDevice/Runtime/Outputs.h"
+#include "ParallelDevice/Runtime/IO/Outputs.h"
 
 #include <functional>
 

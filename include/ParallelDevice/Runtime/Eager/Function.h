@@ -8,7 +8,7 @@
 #define PARALLELDEVICE_RUNTIME_EAGER_FUNCTION_H
 
 #include "ParallelDevice/Runtime/Eager/Handle.h"
-#include "ParallelDevice/Runtime/Executable.h"
+#include "ParallelDevice/Runtime/Execution/Executable.h"
 
 namespace pd::runtime {
 
@@ -16,8 +16,8 @@ namespace pd::runtime {
 /// initial value may be left out together, and the function then uses its own.
 class Function : public std::enable_shared_from_this<Function> {
 public:
-  /// `device` is the home of the arguments and results that lie on all of its
-  /// leaves. It may be null.
+  /// `device` is the placement of the arguments and results that lie on all of
+  /// its leaves. It may be null.
   static Result<std::shared_ptr<const Function>>
   create(const Context &context, Executable executable,
          const LogicalDevice *device);
@@ -49,16 +49,16 @@ public:
 
 private:
   /// Where the handles of a parameter are.
-  struct Home {
+  struct Placement {
     const LogicalDevice *device;
-    Handle::Layout layout;
+    Handle::LayoutRef layout;
   };
 
   Function(Context context, Executable executable)
       : context(std::move(context)), executable(std::move(executable)) {}
 
-  Result<Home> findHome(const pdx::Parameter &parameter,
-                        const LogicalDevice *device) const;
+  Result<Placement> findPlacement(const pdx::Parameter &parameter,
+                                  const LogicalDevice *device) const;
   Status checkIndex(size_t argument) const;
   bool isInPlace(size_t argument, const Handle &value) const;
   Result<std::vector<Tensor>> moveArgument(size_t argument,
@@ -72,7 +72,7 @@ private:
 
   Context context;
   Executable executable;
-  std::vector<Home> argumentHomes, resultHomes;
+  std::vector<Placement> argumentPlacements, resultPlacements;
   std::vector<Handle> held;
 };
 

@@ -7,9 +7,9 @@
 #ifndef PARALLELDEVICE_RUNTIME_EAGER_HANDLE_H
 #define PARALLELDEVICE_RUNTIME_EAGER_HANDLE_H
 
-#include "ParallelDevice/Runtime/Cancellation.h"
-#include "ParallelDevice/Runtime/Context.h"
-#include "ParallelDevice/Runtime/Tensor.h"
+#include "ParallelDevice/Runtime/Core/Cancellation.h"
+#include "ParallelDevice/Runtime/Core/Context.h"
+#include "ParallelDevice/Runtime/Core/Tensor.h"
 
 namespace pd::runtime {
 
@@ -24,10 +24,10 @@ class AsyncCall;
 /// has succeeded; whatever needs them waits, and gives the call's error.
 class Handle {
 public:
-  using Layout = std::shared_ptr<const pdx::Parameter>;
+  using LayoutRef = std::shared_ptr<const pdx::Parameter>;
 
   Handle(const LogicalDevice &device, std::vector<Tensor> pieces,
-         Layout layout = nullptr, bool isVariable = false);
+         LayoutRef layout = nullptr, bool isVariable = false);
 
   /// On a parallel device, every component gets the value.
   static Result<Handle> fromHost(const LogicalDevice &device,
@@ -44,7 +44,7 @@ public:
   const Context &getContext() const { return context; }
   const LogicalDevice &getDevice() const { return *device; }
   ElementType getElementType() const { return elementType; }
-  const Layout &getLayout() const { return layout; }
+  const LayoutRef &getLayout() const { return layout; }
   bool isVariable() const { return variable; }
 
   Result<std::span<const Tensor>> getPieces(const Limits &limits = {}) const;
@@ -77,7 +77,8 @@ public:
 
 private:
   friend class Function;
-  Handle(const LogicalDevice &device, ElementType elementType, Layout layout);
+  Handle(const LogicalDevice &device, ElementType elementType,
+         LayoutRef layout);
 
   Result<Handle> copy(bool asVariable) const;
   /// Gives each piece of a variable memory of its own. It needs the turn.
@@ -89,7 +90,7 @@ private:
   const LogicalDevice *device;
   ElementType elementType;
   bool variable = false;
-  Layout layout;
+  LayoutRef layout;
   std::shared_ptr<std::vector<Tensor>> pieces;
   std::shared_ptr<AsyncCall> producer;
 };

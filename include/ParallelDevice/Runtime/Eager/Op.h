@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_RUNTIME_EAGER_OP_H
 
 #include "ParallelDevice/Runtime/Eager/Function.h"
+#include "ParallelDevice/Support/SingleOp.h"
 
 #include <map>
 #include <mutex>
@@ -20,28 +21,14 @@ public:
   /// `name` is as in `tf.raw_ops`.
   static Result<Op> create(std::string_view name);
 
-  /// `text` comes from one of the functions below.
-  Status setAttribute(std::string_view name, std::string text);
-
-  static std::string printBool(bool value) { return value ? "true" : "false"; }
-  static std::string printInt(int64_t value);
-  static std::string printFloat(float value);
-  static std::string printString(std::string_view value);
-  /// A negative size is unknown.
-  static std::string printShape(std::span<const int64_t> sizes);
-  /// Of integers or floats.
-  static std::string printTensor(const HostView &value);
+  Status setAttribute(std::string_view name, SingleOp::Attribute value);
 
 private:
   friend class OpRunner;
   Op() = default;
 
-  /// `constants` holds the text of the inputs that the program includes.
-  std::string getProgram(std::span<const Handle> inputs,
-                         const std::map<size_t, std::string> &constants) const;
-
-  std::string name;
-  std::map<std::string, std::string> attributes;
+  /// Without its inputs.
+  SingleOp description;
 };
 
 /// Compiles each op for its inputs' types, and keeps the functions that were
@@ -64,11 +51,19 @@ private:
     /// The arguments that follow the inputs.
     std::vector<Handle> counters;
   };
+  struct Key {
+    auto operator<=>(const Key &) const = default;
 
-  Result<Program> getProgram(const std::string &program,
-                             const LogicalDevice &device,
+    SingleOp op;
+    std::string device;
+    std::vector<std::vector<TensorSpec>> inputTypes;
+  };
+
+  /// If it fails for want of the values of some inputs, it adds those to
+  /// `wanted`.
+  Result<Program> getProgram(SingleOp op, const LogicalDevice &device,
                              std::span<const Handle> inputs,
-                             const Limits &limits);
+                             const Limits &limits, std::set<size_t> &wanted);
   Result<std::vector<Handle>> executeOnEach(const Op &op,
                                             const LogicalDevice &device,
                                             std::span<const Handle> inputs,
@@ -82,10 +77,10 @@ private:
   Context context;
   size_t maxFunctions;
   std::mutex mutex;
-  std::map<std::string, Entry> functions;
+  std::map<Key, Entry> functions;
   /// Those of seeded random ops. They outlive their functions, or an op would
   /// start its numbers again.
-  std::map<std::string, std::vector<Handle>> counters;
+  std::map<Key, std::vector<Handle>> counters;
   uint64_t useCount = 0;
   /// By op and number of inputs: those whose values the compiler asked for.
   std::map<std::pair<std::string, size_t>, std::set<size_t>> constantInputs;

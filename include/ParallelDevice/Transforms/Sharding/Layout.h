@@ -78,7 +78,8 @@ public:
   bool extend(Split &split, const Split &goal, int64_t size,
               AxisSet &used) const;
 
-  pd::Piece getPiece(const Split &split, int64_t size, int64_t position) const;
+  pd::Interval getInterval(const Split &split, int64_t size,
+                           int64_t position) const;
   /// Of the largest piece. A dynamic size counts as 1.
   double getBytes(Type type, const Layout &layout) const;
 

@@ -6,7 +6,7 @@
 
 #include "Tensors/Structured/Loops.h"
 
-#include "ParallelDevice/Codegen/ExecOps.h"
+#include "ParallelDevice/Dialect/Exec/ExecOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -6,7 +6,7 @@
 
 #include "BatchOrder.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
-#include "Windows.h"
+#include "WindowAttributes.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -81,7 +81,7 @@ static FailureOr<int64_t> countElements(OpImporter &op,
 
 static Lowering moveChannels(bool isToSpace) {
   return [=](OpImporter &op) -> Lowered {
-    ImageLayout layout = ImageLayout::read(op, 2);
+    DataFormat layout = DataFormat::read(op, 2);
     int64_t side = op.getInt("block_size", 0);
     PDEV_TRY(count, countElements(op, {side, side}));
     if (failed(layout.require(op, 0)))
@@ -199,7 +199,7 @@ static Lowering moveBatch(bool isToSpace) {
 static Lowering extractPatches(int64_t numSpatial) {
   return [=](OpImporter &op) -> Lowered {
     Tensor input = op.operands[0];
-    if (failed(ImageLayout{numSpatial}.require(op, 0)))
+    if (failed(DataFormat{numSpatial}.require(op, 0)))
       return failure();
     PDEV_TRY(windows, readWindows(op, op.getSizes(input),
                                   getAsIndexOpFoldResult(op.getContext(),
@@ -213,7 +213,7 @@ static Lowering extractPatches(int64_t numSpatial) {
     Scalar zero = op.constant(input, 0);
     AffineAccess access{padWindows(op, input, windows, zero),
                         {op.getAffineDimExpr(0)}};
-    for (int64_t dim : ImageLayout{numSpatial}.getSpatialDims()) {
+    for (int64_t dim : DataFormat{numSpatial}.getSpatialDims()) {
       const Window &window = windows[dim];
       access.indices.push_back(op.getAffineDimExpr(dim) * window.stride +
                                op.getAffineDimExpr(sizes.size()) *

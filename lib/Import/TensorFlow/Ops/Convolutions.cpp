@@ -8,7 +8,7 @@
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
-#include "Windows.h"
+#include "WindowAttributes.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -36,7 +36,7 @@ struct Slide {
 class Convolution {
 public:
   Convolution(OpImporter &op, Kind kind)
-      : layout(ImageLayout::read(op, kind == Kind::Volumetric ? 3 : 2)), op(op),
+      : layout(DataFormat::read(op, kind == Kind::Volumetric ? 3 : 2)), op(op),
         kind(kind) {}
 
   LogicalResult configure(const Sizes &inputSizes, const Sizes &filterSizes);
@@ -45,7 +45,7 @@ public:
   Tensor getInputGradient(const Tensor &weights, const Tensor &gradient);
   Tensor getFilterGradient(const Tensor &x, const Tensor &gradient);
 
-  ImageLayout layout;
+  DataFormat layout;
   Role input, filter, output;
 
 private:
@@ -66,8 +66,10 @@ LogicalResult Convolution::configure(const Sizes &inputSizes,
   op.ignore({"use_cudnn_on_gpu"});
   std::optional<SmallVector<int64_t>> shape =
       getConstantIntValues(ArrayRef(filterSizes).take_back(2));
+  // Operand 1 is the filter, or for its gradient the filter's sizes.
   if (!shape)
-    return op.error() << "needs channel counts that are known at compile time";
+    return op.errorWithoutConstant(1)
+           << "needs channel counts that are known at compile time";
   Sizes sizes(layout.getRank(), op.getIndexAttr(1));
   for (auto [dim, size] : llvm::zip(layout.getSpatialDims(), filterSizes))
     sizes[dim] = size;
@@ -244,7 +246,7 @@ static Lowering forward(Kind kind) {
 
 /// The first operand may list only the spatial sizes.
 static FailureOr<Sizes> getInputSizes(OpImporter &op,
-                                      const ImageLayout &layout) {
+                                      const DataFormat &layout) {
   if (op.operands[0].getShape() != ArrayRef(layout.numSpatial))
     return getShapeOperand(op, 0, layout.getRank());
   PDEV_TRY(spatial, getShapeOperand(op, 0, layout.numSpatial));

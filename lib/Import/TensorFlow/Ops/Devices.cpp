@@ -140,7 +140,8 @@ static Lowered lowerCrossReplicaSum(OpImporter &op) {
       std::optional<int64_t> replica =
           getConstantIntValue(op.getElement(table, {group, rank}).value);
       if (!replica)
-        return op.error() << "needs groups that are known at compile time";
+        return op.errorWithoutConstant(1)
+               << "needs groups that are known at compile time";
       replicas.push_back(*replica);
     }
   }

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Ops/Shared.h"
-#include "Windows.h"
+#include "WindowAttributes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -28,7 +28,7 @@ public:
   static FailureOr<BatchNorm> read(OpImporter &op) {
     size_t format =
         op.getChoice("data_format", {"NHWC", "NCHW", "NDHWC", "NCDHW"});
-    ImageLayout layout{format < 2 ? 2 : 3, format % 2 == 0};
+    DataFormat layout{format < 2 ? 2 : 3, format % 2 == 0};
     if (failed(layout.require(op, 0)))
       return failure();
     return BatchNorm(op, layout.getChannelDim());

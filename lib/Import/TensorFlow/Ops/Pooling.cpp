@@ -6,7 +6,7 @@
 
 #include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
-#include "Windows.h"
+#include "WindowAttributes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -16,7 +16,7 @@ using namespace mlir::pdev::tf;
 /// The V2 ops take the sizes and the strides as their last two operands.
 static FailureOr<Windows> readPooling(OpImporter &op, int64_t numSpatial,
                                       const Sizes &extents, bool isV2 = false) {
-  ImageLayout layout = ImageLayout::read(op, numSpatial);
+  DataFormat layout = DataFormat::read(op, numSpatial);
   auto getList = [&](StringRef name,
                      unsigned fromEnd) -> FailureOr<SmallVector<int64_t>> {
     if (isV2)

@@ -14,7 +14,7 @@
 #include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Ops.h"
 #include "Resampling.h"
-#include "Windows.h"
+#include "WindowAttributes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -174,8 +174,8 @@ static FailureOr<SmallVector<float>> getFloatPair(OpImporter &op,
   for (int64_t i : {0, 1}) {
     FloatAttr value;
     if (!matchPattern(op.getElement(operand, i).value, m_Constant(&value)))
-      return op.error() << "operand " << index
-                        << " must be known at compile time";
+      return op.errorWithoutConstant(index)
+             << "operand " << index << " must be known at compile time";
     pair.push_back(value.getValue().convertToFloat());
   }
   return pair;

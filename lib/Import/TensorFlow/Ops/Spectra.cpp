@@ -10,7 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Ops/Shared.h"
-#include "Windows.h"
+#include "WindowAttributes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numbers>

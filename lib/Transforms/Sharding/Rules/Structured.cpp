@@ -73,8 +73,8 @@ static Span getSweptRange(PieceBuilder &b, GatherOp op,
           width = std::ssize(sweep) / rows, size = 1;
   SmallVector<int64_t> starts;
   for (int64_t rank : llvm::seq(b.grid.getCount(split.axes))) {
-    pd::Piece piece =
-        b.grid.getPiece(split, rows, b.grid.getPosition(split.axes, rank));
+    pd::Interval piece =
+        b.grid.getInterval(split, rows, b.grid.getPosition(split.axes, rank));
     auto [least, most] = std::ranges::minmax(
         piece.size ? sweep.slice(piece.offset * width, piece.size * width)
                    : sweep.take_back());
@@ -277,9 +277,10 @@ struct TopKRule {
     int64_t size = op.getInput().getType().getShape().back(),
             count = op.getValues().getType().getShape().back(), total = 0;
     for (int64_t rank : llvm::seq(grid.getCount(split.axes)))
-      total += std::min(
-          count,
-          grid.getPiece(split, size, grid.getPosition(split.axes, rank)).size);
+      total +=
+          std::min(count, grid.getInterval(split, size,
+                                           grid.getPosition(split.axes, rank))
+                              .size);
     return total;
   }
 

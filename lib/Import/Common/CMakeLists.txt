@@ -1,0 +1,9 @@
+pdev_compiler_library(PDImportCommon
+  Evaluator.cpp
+  Philox.cpp
+  TensorBuilder.cpp
+  Windows.cpp
+  # Last, since clang finds == ambiguous once it has seen the definition.
+  Scalar.cpp
+  LINK PDDialect)
+target_include_directories(PDImportCommon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/Import>)

@@ -1,0 +1,1 @@
+pdev_compiler_library(PDImportShard ImportPass.cpp LINK PDDialect)

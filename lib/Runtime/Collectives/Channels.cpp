@@ -1,0 +1,173 @@
+//===- Channels.cpp - Send and recv ---------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Collectives/Channels.h"
+
+#include "Cluster/CallLink.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <algorithm>
+#include <deque>
+
+using namespace pd;
+using namespace pd::runtime;
+
+namespace {
+struct alignas(sharingDistance) Entry {
+  std::atomic<Entry *> next = nullptr;
+  const char *location = nullptr;
+  /// What `location` points to, if the sender is in another task.
+  std::string remoteLocation;
+  std::vector<char> bytes;
+  BufferType type;
+};
+} // namespace
+
+/// An unbounded queue with one producer and one consumer. Its entries form one
+/// list, `oldest` ... `consumed` ... `newest`: those before `consumed` are free
+/// for the producer to use again, and those after it are waiting.
+class Channels::Queue {
+public:
+  /// For the producer: an entry to fill in, and then to push.
+  Entry &getFreeEntry() {
+    if (oldest == consumed)
+      return storage.emplace_back();
+    return *std::exchange(oldest, oldest->next);
+  }
+  void push(Entry &entry) {
+    entry.next.store(nullptr, std::memory_order_relaxed);
+    std::exchange(newest, &entry)->next = &entry;
+  }
+
+  /// For the consumer: the oldest waiting entry, or null.
+  const Entry *peek() const { return consumed.load()->next; }
+  void pop() { consumed = consumed.load()->next.load(); }
+
+private:
+  std::deque<Entry> storage{1};
+  Entry *oldest = &storage.front();
+  Entry *newest = oldest;
+  alignas(sharingDistance) std::atomic<Entry *> consumed = oldest;
+};
+
+Channels::Channels(CallCoordinator &coordinator,
+                   std::span<const DeviceRef> devices, CallLink *link)
+    : coordinator(coordinator), devices(devices.begin(), devices.end()),
+      link(link), known(coordinator.getDeviceCount()) {
+  if (!link)
+    return;
+  link->onValue = [this](WireReader reader) {
+    Key key{reader.get<int32_t>(), reader.get<int32_t>(),
+            reader.get<int32_t>()};
+    Queue &queue = getQueue(std::get<0>(key), key);
+    Entry &entry = queue.getFreeEntry();
+    entry.remoteLocation = reader.getText();
+    entry.location = entry.remoteLocation.c_str();
+    entry.type = reader.get<BufferType>();
+    entry.bytes.assign(reader.rest.begin(), reader.rest.end());
+    queue.push(entry);
+    return Status();
+  };
+}
+
+Channels::~Channels() = default;
+
+Channels::Queue &Channels::getQueue(int device, Key key) {
+  if (auto found = known[device].find(key); found != known[device].end())
+    return *found->second;
+  std::lock_guard lock(mutex);
+  auto found = queues.find(key);
+  if (found == queues.end())
+    found = queues.emplace(key, std::make_unique<Queue>()).first;
+  return *known[device].emplace(key, found->second.get()).first->second;
+}
+
+Status Channels::sendToTask(const Endpoint &self,
+                            const pdev_exchange_t &exchange,
+                            const pdev_buffer_t &input) {
+  BufferType type{};
+  type.dims = {};
+  type.assign(input);
+  WireWriter message = link->startMessage(Message::Kind::Value);
+  message.put<int32_t>(self.index)
+      .put(exchange.peer)
+      .put(exchange.tag)
+      .putText(exchange.location ? exchange.location : "")
+      .put(type);
+  size_t start = message.bytes.size(), bytes = type.getByteSize();
+  message.bytes.resize(start + bytes);
+  if (Status status =
+          self.device.copyOut(&message.bytes[start], input.data, bytes);
+      !status)
+    return status;
+  int rank = *devices[exchange.peer]->getRank();
+  return link->post({&rank, 1}, std::move(message)) ? Status()
+                                                    : Cancellation::getError();
+}
+
+Status Channels::send(const Endpoint &self, const pdev_exchange_t &exchange,
+                      const pdev_buffer_t &input) {
+  if (devices[exchange.peer]->isRemote())
+    return sendToTask(self, exchange, input);
+  Queue &queue =
+      getQueue(self.index, {self.index, exchange.peer, exchange.tag});
+  Entry &entry = queue.getFreeEntry();
+  entry.location = exchange.location;
+  entry.type.assign(input);
+  entry.bytes.resize(entry.type.getByteSize());
+  if (Status status = self.device.copyOut(entry.bytes.data(), input.data,
+                                          entry.bytes.size());
+      !status)
+    return status;
+  queue.push(entry);
+  coordinator.wake({&exchange.peer, 1});
+  return {};
+}
+
+Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,
+                         pdev_buffer_t &output) {
+  Queue &queue =
+      getQueue(self.index, {exchange.peer, self.index, exchange.tag});
+  const std::string &sender = coordinator.getLabel(exchange.peer);
+  CallCoordinator::Meeting meeting{
+      exchange.location, &queue, {&exchange.peer, 1}};
+  auto isOver = [&] { return queue.peek() || coordinator.isCancelled(); };
+  auto describe = [&] {
+    return strCat("in a recv from ", sender, " on channel ", exchange.tag);
+  };
+  if (devices[exchange.peer]->isRemote())
+    link->wait(self.index, meeting, isOver, describe);
+  else
+    coordinator.wait(self.index, meeting, isOver, describe);
+  const Entry *entry = queue.peek();
+  if (!entry)
+    return Cancellation::getError();
+
+  if (!accepts(output, entry->type))
+    return failedCheck(exchange.location,
+                       strCat("recv expects ", BufferType(output).str(),
+                              ", but ", sender, " sent ", entry->type.str(),
+                              at(entry->location)));
+  if (Status status = completeOutput(output, entry->type, self.allocations);
+      !status)
+    return status;
+  Status status =
+      self.device.copyIn(output.data, entry->bytes.data(), entry->bytes.size());
+  queue.pop();
+  return status;
+}
+
+void Channels::finishCall() {
+  if (std::ranges::any_of(queues,
+                          [](auto &entry) { return entry.second->peek(); }))
+    dropQueues();
+}
+
+void Channels::dropQueues() {
+  for (auto &ofDevice : known)
+    ofDevice.clear();
+  queues.clear();
+}

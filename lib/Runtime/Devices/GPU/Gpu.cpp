@@ -1,0 +1,161 @@
+//===- Gpu.cpp - One GPU, as one context uses it --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Devices/GPU/Gpu.h"
+
+#include "ParallelDevice/Support/CommandLine.h"
+#include "ParallelDevice/Support/Strings.h"
+
+#include <cstdlib>
+#include <cstring>
+
+using namespace pd;
+using namespace pd::runtime;
+
+/// The host fills one half of the pinned memory while the other is on its way.
+static constexpr size_t chunkBytes = 2 << 20;
+
+Gpu::Options::Options(size_t memoryLimit) : memoryLimit(memoryLimit) {
+  const char *list = std::getenv("PDEV_GPU_DISABLE");
+  for (const std::string &name : splitList(list ? list : "")) {
+    if (name == "cublas")
+      usesBlas = false;
+    else if (name == "nccl")
+      usesNccl = false;
+    else if (name == "graphs")
+      usesGraphs = false;
+    else if (!name.empty())
+      throw invalidArgument(
+          "PDEV_GPU_DISABLE takes cublas, nccl and graphs, but got " +
+          quote(name));
+  }
+}
+
+void Gpu::check(int result, std::string_view function) const {
+  if (result == 0)
+    return;
+  const char *text = nullptr;
+  if (api.driver.getErrorString(result, &text) != 0)
+    text = "unknown error";
+  throw Error{result == cuda::outOfMemory ? ErrorCode::OutOfMemory
+                                          : ErrorCode::System,
+              strCat(text, " (CUDA error ", result, " in ", function, ')')};
+}
+
+Gpu::Owned Gpu::retainContext() const {
+  int device = 0;
+  cuda::Pointer handle = nullptr;
+  PDEV_CUDA(*this, deviceGet, &device, ordinal);
+  // The primary context is the one that other libraries use too.
+  PDEV_CUDA(*this, primaryCtxRetain, &handle, device);
+  return {handle, [&driver = api.driver, device](void *) {
+            driver.primaryCtxRelease(device);
+          }};
+}
+
+Gpu::Gpu(const cuda::Api &api, int ordinal, const Options &options,
+         std::shared_ptr<Communicators> communicators)
+    : api(api), ordinal(ordinal), options(options),
+      communicators(std::move(communicators)), context(retainContext()),
+      pool([this](size_t bytes) { return obtain(bytes); },
+           [this](void *data, size_t) { own(data, this->api.driver.memFree); },
+           options.memoryLimit) {
+  Scope scope(*this);
+  // It follows the default stream, which producers of DLPack are told to wait
+  // for.
+  stream = createStream(0);
+}
+
+void *Gpu::obtain(size_t bytes) const noexcept {
+  cuda::Pointer data = nullptr, popped = nullptr;
+  if (api.driver.ctxPush(context.get()) != 0)
+    return nullptr;
+  int result = api.driver.memAlloc(&data, bytes);
+  api.driver.ctxPop(&popped);
+  return result == 0 ? data : nullptr;
+}
+
+Gpu::Owned Gpu::own(cuda::Pointer handle, int (*release)(cuda::Pointer),
+                    bool waits) const {
+  return {handle, [this, release, waits](void *own) {
+            if (api.driver.ctxPush(context.get()) != 0)
+              return;
+            if (waits)
+              api.driver.streamSynchronize(getStream());
+            release(own);
+            api.driver.ctxPop(&own);
+          }};
+}
+
+Gpu::Owned Gpu::allocateOwned(size_t bytes) {
+  if (void *data = allocate(bytes))
+    return {data, [this, bytes](void *own) { deallocate(own, bytes); }};
+  throw Error{ErrorCode::OutOfMemory,
+              strCat("out of memory: cannot allocate ", bytes, " bytes")};
+}
+
+Gpu::Owned Gpu::allocatePinned(size_t bytes) const {
+  void *data = nullptr;
+  PDEV_CUDA(*this, memHostAlloc, &data, bytes, cuda::hostAllocDeviceMap);
+  return own(data, api.driver.memFreeHost);
+}
+
+Gpu::Owned Gpu::createStream(unsigned flags) const {
+  cuda::Pointer handle = nullptr;
+  PDEV_CUDA(*this, streamCreate, &handle, flags);
+  return own(handle, api.driver.streamDestroy, /*waits=*/false);
+}
+
+Gpu::Owned Gpu::recordEvent() const {
+  cuda::Pointer handle = nullptr;
+  PDEV_CUDA(*this, eventCreate, &handle, cuda::eventDisableTiming);
+  Owned event = own(handle, api.driver.eventDestroy, /*waits=*/false);
+  PDEV_CUDA(*this, eventRecord, handle, getStream());
+  return event;
+}
+
+void Gpu::copyAsync(void *to, const void *from, size_t bytes) const {
+  if (bytes > 0)
+    PDEV_CUDA(*this, memcpyAsync, to, from, bytes, getStream());
+}
+
+static char *getHalf(const Gpu::Owned &staging, size_t offset) {
+  return static_cast<char *>(staging.get()) + offset % (2 * chunkBytes);
+}
+
+void Gpu::copyIn(void *to, const void *from, size_t bytes) {
+  std::lock_guard lock(stagingMutex);
+  if (!staging)
+    staging = allocatePinned(2 * chunkBytes);
+  for (size_t offset = 0; offset < bytes; offset += chunkBytes) {
+    size_t size = std::min(chunkBytes, bytes - offset);
+    std::memcpy(getHalf(staging, offset),
+                static_cast<const char *>(from) + offset, size);
+    if (offset > 0)
+      synchronize();
+    copyAsync(static_cast<char *>(to) + offset, getHalf(staging, offset), size);
+  }
+  synchronize();
+}
+
+void Gpu::copyOut(void *to, const void *from, size_t bytes) {
+  std::lock_guard lock(stagingMutex);
+  if (!staging)
+    staging = allocatePinned(2 * chunkBytes);
+  auto request = [&](size_t offset) {
+    if (offset < bytes)
+      copyAsync(getHalf(staging, offset),
+                static_cast<const char *>(from) + offset,
+                std::min(chunkBytes, bytes - offset));
+  };
+  request(0);
+  for (size_t offset = 0; offset < bytes; offset += chunkBytes) {
+    synchronize();
+    request(offset + chunkBytes);
+    std::memcpy(static_cast<char *>(to) + offset, getHalf(staging, offset),
+                std::min(chunkBytes, bytes - offset));
+  }
+}

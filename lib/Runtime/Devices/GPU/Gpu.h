@@ -1,0 +1,116 @@
+//===- Gpu.h - One GPU, as one context uses it ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// In this folder a failure is thrown as a `pd::Error`, up to the device's
+// table. Only the results of releasing are ignored, since nothing could be done
+// about them.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_RUNTIME_DEVICES_GPU_GPU_H
+#define PARALLELDEVICE_LIB_RUNTIME_DEVICES_GPU_GPU_H
+
+#include "Devices/CPU/MemoryPool.h"
+#include "Devices/GPU/CudaApi.h"
+#include "ParallelDevice/Support/GpuABI.h"
+
+#include <memory>
+
+namespace pd::runtime {
+
+class Communicators;
+
+/// Calls `function` of the driver for `gpu`, and throws if it fails.
+#define PDEV_CUDA(gpu, function, ...)                                          \
+  (gpu).check((gpu).api.driver.function(__VA_ARGS__), #function)
+
+/// All its work goes to one stream. So memory may be freed, and used again,
+/// while work that was issued for it is still queued.
+class Gpu {
+public:
+  struct Options {
+    /// Reads `PDEV_GPU_DISABLE`.
+    explicit Options(size_t memoryLimit);
+
+    size_t memoryLimit;
+    bool usesBlas = true, usesNccl = true, usesGraphs = true;
+  };
+
+  /// Makes the GPU's context current, and then restores the thread's own.
+  class Scope {
+  public:
+    explicit Scope(const Gpu &gpu) : gpu(gpu) {
+      PDEV_CUDA(gpu, ctxPush, gpu.context.get());
+    }
+    Scope(const Scope &) = delete;
+    ~Scope() {
+      cuda::Pointer popped = nullptr;
+      gpu.api.driver.ctxPop(&popped);
+    }
+
+  private:
+    const Gpu &gpu;
+  };
+
+  /// A handle of the driver's, or memory.
+  using Owned = std::unique_ptr<void, std::function<void(void *)>>;
+
+  Gpu(const cuda::Api &api, int ordinal, const Options &options,
+      std::shared_ptr<Communicators> communicators);
+
+  void check(int result, std::string_view function) const;
+
+  /// Null if there is no memory.
+  void *allocate(size_t bytes) { return pool.allocate(bytes); }
+  void deallocate(void *data, size_t bytes) { pool.deallocate(data, bytes); }
+  void trim() { pool.trim(); }
+
+  // The rest needs a scope.
+
+  /// `release` is called in the GPU's context, and if it `waits`, once the
+  /// stream is idle.
+  Owned own(cuda::Pointer handle, int (*release)(cuda::Pointer),
+            bool waits = true) const;
+  Owned allocateOwned(size_t bytes);
+  Owned allocatePinned(size_t bytes) const;
+  Owned createStream(unsigned flags) const;
+  Owned recordEvent() const;
+
+  cuda::Pointer getStream() const { return stream.get(); }
+  /// Queues a copy within or between GPUs, or with pinned memory.
+  void copyAsync(void *to, const void *from, size_t bytes) const;
+  void synchronize() const { PDEV_CUDA(*this, streamSynchronize, getStream()); }
+  /// From and to any memory of the host. They return when the copy is done.
+  void copyIn(void *to, const void *from, size_t bytes);
+  void copyOut(void *to, const void *from, size_t bytes);
+
+  /// Loads cuBLAS, which cannot happen while a graph is captured.
+  void prepareBlas();
+  /// Queues the product on `target`, unless cuBLAS is absent or cannot do it.
+  bool multiply(const pdev_gpu_kernel_t &kernel,
+                const pdev_gpu_product_t &product, cuda::Pointer target);
+
+  const cuda::Api &api;
+  const int ordinal;
+  const Options options;
+  const std::shared_ptr<Communicators> communicators;
+
+private:
+  Owned retainContext() const;
+  void *obtain(size_t bytes) const noexcept;
+
+  // Each of these needs those before it until it is gone.
+  Owned context, stream;
+  MemoryPool pool;
+  std::mutex stagingMutex;
+  Owned staging;
+  std::mutex blasMutex;
+  Owned blasWorkspace, blasHandle;
+};
+
+} // namespace pd::runtime
+
+#endif // PARALLELDEVICE_LIB_RUNTIME_DEVICES_GPU_GPU_H
