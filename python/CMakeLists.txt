@@ -7,7 +7,9 @@ nanobind_add_module(_native NB_DOMAIN pdev NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Capsules.cpp
   native/Gil.cpp
   native/Mirror.cpp
-  native/Module.cpp)
+  native/Module.cpp
+  native/TimedLock.cpp)
+pdev_join_folders(_native)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(_native SYSTEM PRIVATE ${PDEV_DLPACK_INCLUDE_DIR})
 # Another copy of the runtime in the process must not take our calls.

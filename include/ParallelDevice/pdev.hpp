@@ -276,6 +276,7 @@ public:
     options.size = sizeof(options);
     check(pdev_context_join_cluster(get(), &options));
   }
+  void resynchronize() const { check(pdev_context_resynchronize(get())); }
   void leaveCluster(const std::string &reason = "") const {
     pdev_context_leave_cluster(get(), detail::orNull(reason));
   }

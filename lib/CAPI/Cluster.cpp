@@ -47,6 +47,13 @@ const char *pdev_context_get_task_name(pdev_context_t *context, int32_t rank) {
              : nullptr;
 }
 
+pdev_status_t *pdev_context_resynchronize(pdev_context_t *context) {
+  return guard([&] {
+    if (Cluster *cluster = use(context, "context").value.getCluster())
+      check(cluster->resynchronize());
+  });
+}
+
 void pdev_context_leave_cluster(pdev_context_t *context, const char *reason) {
   pdev_status_release(guard([&] {
     if (Cluster *cluster = findCluster(context))

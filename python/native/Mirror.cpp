@@ -17,6 +17,8 @@
 #include "Blocking.h"
 #include "Capsules.h"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <dlpack/dlpack.h>
 #include <nanobind/stl/pair.h>
@@ -38,8 +40,13 @@ struct Buffer {
   Buffer() = default;
   explicit Buffer(nb::handle tensor);
 
+  bool operator==(const Buffer &) const = default;
+
   const void *data = nullptr;
   size_t bytes = 0;
+  /// Without allocating, since every call compares them.
+  std::array<int64_t, 32> sizes = {};
+  int rank = 0;
   bool isOnHost = true;
 };
 
@@ -53,7 +60,8 @@ struct Mirror {
     seen = std::move(tensor);
   }
   bool shows(nb::handle tensor) const {
-    return !seen.is_none() && Buffer(tensor).data == buffer.data;
+    // A slice or a reshape of the old value has its address.
+    return !seen.is_none() && Buffer(tensor) == buffer;
   }
   bool hasBytesOf(nb::handle tensor) const;
 
@@ -93,6 +101,8 @@ Buffer::Buffer(nb::handle tensor) {
                              ->dl_tensor;
   data = view.data;
   bytes = view.dtype.bits / 8;
+  rank = view.ndim;
+  std::copy_n(view.shape, std::min<size_t>(rank, sizes.size()), sizes.begin());
   for (int dim = 0; dim < view.ndim; ++dim)
     bytes *= view.shape[dim];
   isOnHost = view.device.device_type == kDLCPU;

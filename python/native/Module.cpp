@@ -11,6 +11,7 @@
 #include "Blocking.h"
 #include "Capsules.h"
 #include "Mirror.h"
+#include "TimedLock.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -81,6 +82,7 @@ static void bindContext(nb::module_ &module) {
                               .patience_ns = patience});
           },
           nb::arg(), nb::arg().none(), nb::arg(), WithoutGil())
+      .def("resynchronize", &Context::resynchronize, WithoutGil())
       .def("leave_cluster", &Context::leaveCluster)
       .def_prop_ro("rank", &Context::getRank)
       .def_prop_ro("task_names", &Context::getTaskNames)
@@ -245,4 +247,5 @@ NB_MODULE(_native, module) {
   bindExecutable(module);
   bindOp(module);
   bindMirror(module);
+  bindTimedLock(module);
 }

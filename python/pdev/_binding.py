@@ -115,6 +115,7 @@ class Binding:
             if isinstance(source, Captured):
                 self._use(source, argument.layout)
                 if is_written:
+                    source.spans_tasks |= self._plan.spans_tasks
                     self.writes.append((source, argument.layout))
                     self._plan.variables.written[source] = argument.layout
 
@@ -163,8 +164,9 @@ class Binding:
     @staticmethod
     def write_back(bindings: Sequence["Binding"]) -> None:
         """Assigns what their calls have left on the devices."""
-        for plan in {id(x._plan.device): x._plan for x in bindings}.values():
-            plan.meet_other_tasks()
+        # An exception in one task alone leaves the others waiting for it in a call or a transfer.
+        for runtime in {x._plan.runtime: None for x in bindings if x._plan.spans_tasks}:
+            runtime.context.resynchronize()
         written = [captured for binding in bindings for captured, _ in binding.writes]
         try:
             for binding in bindings:

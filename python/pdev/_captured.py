@@ -58,6 +58,8 @@ class Captured(_native.Mirror):
         super().__init__(_eager.get_context(), self.device, reference, self.type)
         #: How many loaded programs take each layout.
         self.users: Counter[str] = Counter()
+        #: Whether writing it back may need the other tasks.
+        self.spans_tasks = False
         #: `seen`, if the user has chosen it among the replicas.
         self._chosen: weakref.ref[Any] | None = None
 
@@ -107,8 +109,11 @@ class Captured(_native.Mirror):
         replicas = self.get_replicas()
         if not 0 <= (component or 0) < len(replicas):
             raise ValueError(f"there is no component {component} among {len(replicas)}")
+        assert self.written
         self.assign(replicas[component or 0])
         self._chosen = weakref.ref(self.seen)
+        for layout in [x for x, copy in self.copies.items() if copy is not self.copies[self.written]]:
+            del self.copies[layout]
         return component is None and _differ(x.broadcast(runtime.host) for x in replicas)
 
     def adopt_choice(self) -> None:
@@ -155,27 +160,29 @@ def get_all_of(variable: Any, runtime: Runtime) -> _native.Tensor:
     return to_handle(variable.numpy(), runtime)
 
 
-def _refuse_if_ahead(value: Any) -> None:
+def _bring_up_to_date(value: Any) -> None:
     captured = _table.get(id(value))
     if captured is None or not captured.is_ahead:
         return
     # Another thread's call may be about to write it back.
     with Runtime.variable_lock:
-        if captured.is_ahead:
+        if captured.is_ahead and captured.spans_tasks:
             raise ScopeError(
-                f"TensorFlow cannot use {captured.name} while its value is on the devices; leave "
-                "pdev.keep_on_devices() first, or call write_back()"
+                f"TensorFlow cannot use {captured.name} while its value is on the devices of "
+                "several tasks; leave pdev.keep_on_devices() first, or call write_back() in all"
             )
+        captured.refresh()
+        _native.write_back([captured])
 
 
 _is_guarded = False
 
 
 def guard() -> None:
-    """Makes it an error for TensorFlow to use a variable whose devices are ahead of it."""
+    """Keeps TensorFlow from using a variable whose devices are ahead of it."""
     global _is_guarded
     if not _is_guarded:
-        _eager.intercept(_refuse_if_ahead)
+        _eager.intercept(_bring_up_to_date)
         _is_guarded = True
 
 

@@ -36,7 +36,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class ScopeError(Error):
-    """TensorFlow has used a variable whose value `keep_on_devices` holds on the devices."""
+    """TensorFlow has used a variable whose value `keep_on_devices` could not give it."""
 
 
 class FailedCheckError(Error):

@@ -33,8 +33,8 @@ def keep(binding: "Binding") -> bool:
 def keep_on_devices() -> Iterator[None]:
     """Spares this thread's calls from copying the `tf.Variable`s that they write to TensorFlow.
 
-    The variables get their values when the scope ends, in whatever way. Until then, TensorFlow
-    raises `ScopeError` if it is asked to read or assign one that a call has written.
+    The variables get their values when the scope ends, in whatever way. If TensorFlow uses one
+    before that, it is copied then. Only if that needs other tasks is it a `ScopeError`.
     """
     scopes, key = _scopes.open, object()
     bindings: dict[Binding, None] = {}

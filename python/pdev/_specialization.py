@@ -3,13 +3,13 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from pdev import _native
-from pdev._errors import CompilerWarning, DeadlineExceededError
+from pdev._errors import CompilerWarning
 from pdev._plan import Plan
 from pdev._program import Arguments, Program
 from pdev._report import Report
@@ -86,15 +86,9 @@ class Specialization:
         program = self._program
         return _native.Source(program.path, program.text, self._plan.device, self._flags)
 
-    @contextmanager
-    def _lock_variables(self) -> Iterator[None]:
+    def _lock_variables(self) -> AbstractContextManager[Any]:
         lock = Runtime.variable_lock
-        if not lock.acquire(timeout=self._timeout or -1):
-            raise DeadlineExceededError(f"the call waited {self._timeout:g} s for another thread's")
-        try:
-            yield
-        finally:
-            lock.release()
+        return _native.TimedLock(lock, self._timeout) if self._timeout else lock
 
     def _place_state(self) -> list[_native.Tensor]:
         state, values = self._state, self._state.values

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Traces TensorFlow's functions, Keras's models and SavedModels."""
 
-import re
 from collections.abc import Callable, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from pdev import _dtypes, _nest
+from pdev._names import drop_counters
 from pdev._program import Arguments, Program
 from pdev._tensor import is_array
 
@@ -89,8 +89,7 @@ class Tracer:
         ]
         concrete = tf.function(call, autograph=False).get_concrete_function(*specs)
         text = tf.mlir.experimental.convert_function(concrete, show_debug_info=True)
-        # The name ends in a count of TensorFlow's tensors, on which tasks need not agree.
-        text = re.sub(rf"\b{tf.compat.as_str(concrete.name)}\b", "main", text)
+        text = drop_counters(text, tf.compat.as_str(concrete.name))
         return Program("", text.encode(), _find_captured(concrete), build_result)
 
 

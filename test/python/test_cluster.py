@@ -69,13 +69,18 @@ def on_ranks_tensorflow():
     assert np.array_equal(doubled.gather(), 2 * x)
     step.verify(x)
 
-    # One task alone leaves the scope, while the others go on to their next call.
-    with pytest.raises((KeyError, pdev.InvalidArgumentError)), pdev.keep_on_devices():
-        step(x)
-        if cluster.rank == 1:
-            raise KeyError("no such batch")
-        step(x)
-    assert np.array_equal(total.numpy(), 4 * x.sum(0))
+    # One task alone leaves the scope, while the others go on to a call or a transfer.
+    for count, go_on in enumerate(
+        [lambda: step(x), doubled.gather, lambda: pdev.save("total.npz", {"total": total})], 4
+    ):
+        with pytest.raises((KeyError, pdev.InvalidArgumentError)), pdev.keep_on_devices():
+            step(x)
+            with pytest.raises(pdev.ScopeError, match="several tasks"):
+                total.numpy()
+            if cluster.rank == 1:
+                raise KeyError("no such batch")
+            go_on()
+        assert np.array_equal(total.numpy(), count * x.sum(0))
 
     device, own = pdev.ParallelDevice(cluster.devices()[::-1]), tf.Variable(10)
     device.replicate(own.assign_add)(device.pack([1, 2, 3]))

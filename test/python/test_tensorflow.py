@@ -255,3 +255,29 @@ def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+def test_the_cache_serves_a_function_whatever_was_traced_before(tmp_path, monkeypatch):
+    monkeypatch.setenv("PDEV_CACHE_DIR", str(tmp_path))
+
+    @tf.custom_gradient
+    def double(x):
+        return 2 * x, lambda gradient: 2 * gradient
+
+    for _ in range(2):
+        layer = keras.layers.Dense(4, kernel_initializer="identity")
+        inner = tf.function(layer)
+
+        def function(x, inner=inner):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = double(inner(x))
+                y = tf.cond(y[0, 0] > 0, lambda: 3 * y, lambda: y)
+                z = tf.while_loop(lambda i, _: i < 2, lambda i, z: (i + 1, z + y), (0, y))[1]
+            return tape.gradient(z, x)
+
+        inner(np.ones((2, 4), np.float32))
+        sharded = pdev.Mesh(d=2).shard(function, {0: ("d",)})
+        assert np.all(np.asarray(sharded(np.ones((2, 4), np.float32))) == 18)
+        assert sharded.report().data["function"] == "main"
+        assert len(list(tmp_path.glob("*.reply"))) == 1

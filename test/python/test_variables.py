@@ -225,7 +225,7 @@ def test_choosing_a_replica(device):
     assert replicas(device, step(x)) == [5, 6]
 
 
-def test_the_scope_refuses_stale_reads_and_lost_writes(tmp_path):
+def test_the_scope_has_no_stale_reads_or_lost_writes(tmp_path):
     v, rate = tf.Variable([0.0], name="weight"), tf.Variable(1.0)
     mesh = pdev.Mesh(d=2)
     step = mesh.shard(lambda: v.assign_add([rate]))
@@ -234,22 +234,21 @@ def test_the_scope_refuses_stale_reads_and_lost_writes(tmp_path):
 
     def read_on_a_thread():
         with ThreadPoolExecutor() as pool:
-            pool.submit(read_in_graph).result()
+            return pool.submit(read_in_graph).result()
 
+    def read_from_a_checkpoint():
+        path = tf.train.Checkpoint(v=v).write(str(tmp_path / "checkpoint"))
+        return tf.train.load_variable(path, "v/.ATTRIBUTES/VARIABLE_VALUE")
+
+    reads = [v.numpy, lambda: tf.add(v, 0), lambda: tf.stack([v, v])[1], lambda: tf.gather(v, [0])]
     with pdev.keep_on_devices():
+        for count, read in enumerate(
+            [*reads, read_from_a_checkpoint, read_in_graph, read_on_a_thread], 1
+        ):
+            step()
+            assert np.array_equal(read(), [count])
         step()
-        for use in [
-            v.numpy,
-            lambda: tf.add(v, 1),
-            lambda: tf.stack([v, v]),
-            lambda: tf.gather(v, [0]),
-            lambda: v.assign([7]),
-            lambda: tf.train.Checkpoint(v=v).write(str(tmp_path / "checkpoint")),
-            read_in_graph,
-            read_on_a_thread,
-        ]:
-            with pytest.raises(pdev.ScopeError, match="weight"):
-                use()
+        v.assign_sub([7])
         rate.assign(10)
         step()
         pdev.save(tmp_path / "v.npz", {"v": v})
@@ -284,6 +283,7 @@ def test_a_signal_handler_never_sees_half_a_step(scope):
             is_armed = False
             timer.join()
             assert len(np.unique([v.numpy() for v in counters])) == 1
+            assert not pdev._runtime.Runtime.variable_lock._is_owned()
     finally:
         signal.signal(signal.SIGUSR1, previous)
     assert counters[0][0] > 1
@@ -318,3 +318,34 @@ def test_an_unloaded_program_goes_on_with_its_random_numbers(monkeypatch):
     drawn = [np.asarray(ours(x)).tolist() for x in inputs]
     assert len(traces) == 4
     assert drawn == [theirs(x).numpy().tolist() for x in inputs]
+
+
+def test_another_mesh_sees_the_replica_that_was_chosen():
+    v, device = tf.Variable(0.0), pdev.ParallelDevice(["CPU:0", "CPU:1"])
+    read = pdev.Mesh(d=3).shard(lambda: v + 0)
+    device.replicate(v.assign_add)(device.pack([1.0, 2.0]))
+    assert float(read()) == 1
+    device.write_back(component=1)
+    assert float(read()) == float(v) == 2
+
+
+def test_a_slice_of_its_own_value_is_an_assignment():
+    v = tf.Variable(tf.ones((4, 16)), shape=[None, 16])
+    total = pdev.Mesh(d=2).shard(lambda: tf.reduce_sum(v))
+    assert float(total()) == 64
+    v.assign(v[:2])
+    assert float(total()) == 32
+
+
+def test_a_deadline_ends_work_of_dynamic_size_after_a_write():
+    v = tf.Variable(0.0)
+
+    def step(count):
+        row = tf.range(count, dtype=tf.float32)
+        return tf.reduce_sum(tf.tanh(row[:, None] * v.assign_add(1.0) + row))
+
+    function = pdev.Mesh(d=1).shard(step, timeout=0.2)
+    function(np.int32(4))
+    with pytest.raises(pdev.DeadlineExceededError):
+        function(np.int32(150_000))
+    assert float(v) == 1

@@ -29,6 +29,7 @@ def test_steps_resume_on_another_mesh(file):
     check(run(ADD, X, ZEROS, flags=["--steps=3", "--checkpoint", file]), [2 * X])
     saved = {name: value.tolist() for name, value in np.load(file).items()}
     # Later releases must compute this fingerprint too, or they would refuse the file.
+    assert len(saved.pop("pdev_inputs")) == 32
     assert bytes(saved.pop("pdev_program")) == b"c712ff2e7cfc32a415f97b7bf39596b1 main"
     assert saved == {
         "pdev_format_version": 1,
@@ -63,6 +64,15 @@ def test_results_outlast_a_kill_after_the_last_save(file, x, plan):
         path.unlink()
     assert launch(file.parent, ADD, [x, ZEROS], flags, False).returncode == 0
     assert read_outputs(file.parent) == unbroken
+
+
+def test_results_of_other_inputs_are_refused(file):
+    flags = ["--checkpoint", file]
+    assert launch(file.parent, ADD, [X, ZEROS], flags, False).returncode == 0
+    refused = launch(file.parent, ADD, [2 * X, ZEROS], flags, False)
+    assert refused.returncode == 1 and "a run on other inputs" in refused.stderr
+    assert launch(file.parent, ADD, [2 * X, ZEROS], [*flags, "--steps=2"], False).returncode == 0
+    assert read_outputs(file.parent)["arg_1.npy"] == (3 * X).tolist()
 
 
 def test_a_last_step_without_results_removes_none(file):

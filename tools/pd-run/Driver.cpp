@@ -214,7 +214,7 @@ execute(const Context &context, pdx::File file,
                                                            : options.trace);
     if (status)
       status = saveIfDue(context, *executable, *arguments, call->getResults(),
-                         options, step);
+                         options, step, *resumed);
     if (!status)
       return status.error();
   }

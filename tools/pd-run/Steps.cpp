@@ -7,6 +7,7 @@
 #include "Steps.h"
 
 #include "ParallelDevice/Runtime/IO/Checkpoint.h"
+#include "ParallelDevice/Support/Hash.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
@@ -49,6 +50,20 @@ static constexpr const char *programName = "pdev_program";
 /// The fingerprint, which may be empty, a space, and the function's name.
 static std::string describeProgram(const pdx::File &file) {
   return strCat(file.fingerprint, ' ', file.functionName);
+}
+
+/// The array that says which inputs the saved results are of.
+static constexpr const char *inputsName = "pdev_inputs";
+
+static std::string getInputFingerprint(const pdx::File &file,
+                                       std::span<const Input> inputs) {
+  std::string parts;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    for (const HostView &value : inputs[i].values)
+      if (!file.arguments[i].isVariable)
+        parts +=
+            strCat(i, ' ', value.type.str(), ' ', fingerprint(value.bytes));
+  return fingerprint(parts);
 }
 
 static bool contains(const Checkpoint &saved, const std::string &name) {
@@ -147,8 +162,13 @@ Result<Resumed> run::resume(const Context &context,
                              saved ? saved->getFingerprint() : ""}});
         !status)
       return status.error();
+  // The other tasks read only their own parts of the inputs.
+  Resumed resumed;
+  if (isFirstTask(context))
+    resumed.inputFingerprint =
+        getInputFingerprint(executable.getFile(), inputs);
   if (!saved)
-    return Resumed();
+    return resumed;
   Status isOwn = checkProgram(*saved, path, executable.getFile());
   if (!isOwn && !options.adoptsCheckpoint)
     return isOwn.error();
@@ -181,18 +201,27 @@ Result<Resumed> run::resume(const Context &context,
     return invalidArgument(strCat(quote(path), " is not of a step from 0 to ",
                                   options.steps,
                                   "; raise --steps, or remove it"));
+  resumed.steps = step;
   if (step < options.steps || !isOwn)
-    return Resumed{step};
+    return resumed;
+  if (Result<std::vector<HostView>> earlier = saved->read(inputsName);
+      earlier && isFirstTask(context) &&
+      earlier->front().bytes != resumed.inputFingerprint)
+    return invalidArgument(strCat(
+        quote(path), " is of the last step of a run on other inputs; raise "
+                     "--steps to go on from it, or name another checkpoint"));
   Result<std::vector<Output>> results = readResults(*saved, path, executable);
   if (!results)
     return results.error();
-  return Resumed{step, std::move(*results)};
+  resumed.results = std::move(*results);
+  return resumed;
 }
 
 Status run::saveIfDue(const Context &context, const Executable &executable,
                       std::span<const ParallelTensor> arguments,
                       std::span<const ParallelTensor> results,
-                      const RunOptions &options, int64_t step) {
+                      const RunOptions &options, int64_t step,
+                      const Resumed &resumed) {
   if (!options.checkpoint ||
       (step != options.steps && step % options.checkpointEvery != 0) ||
       (!executable.spansTasks() && !isFirstTask(context)))
@@ -204,7 +233,10 @@ Status run::saveIfDue(const Context &context, const Executable &executable,
        {std::pair<const char *, HostView>(
             "step",
             {getStepType(), {reinterpret_cast<char *>(&step), sizeof(step)}}),
-        {programName, {{ElementType::U8, {std::ssize(program)}}, program}}}) {
+        {programName, {{ElementType::U8, {std::ssize(program)}}, program}},
+        {inputsName,
+         {{ElementType::U8, {std::ssize(resumed.inputFingerprint)}},
+          resumed.inputFingerprint}}}) {
     Result<Tensor> value = Tensor::fromHost(*context.getDevice({}), view);
     if (!value)
       return value.error();

@@ -25,6 +25,8 @@ struct Resumed {
   /// If no step is left, those of the last one, unless the checkpoint has none
   /// of this program.
   std::vector<runtime::Output> results = {};
+  /// Of the inputs that are no variables, if this task may need it.
+  std::string inputFingerprint = {};
 };
 
 /// If the checkpoint exists, it replaces the inputs of the variables.
@@ -37,7 +39,8 @@ Status saveIfDue(const runtime::Context &context,
                  const runtime::Executable &executable,
                  std::span<const runtime::ParallelTensor> arguments,
                  std::span<const runtime::ParallelTensor> results,
-                 const RunOptions &options, int64_t step);
+                 const RunOptions &options, int64_t step,
+                 const Resumed &resumed);
 
 } // namespace pd::run
 

@@ -48,6 +48,13 @@ PDEV_API int32_t pdev_context_get_task_count(pdev_context_t *context);
 PDEV_API const char *pdev_context_get_task_name(pdev_context_t *context,
                                                 int32_t rank);
 
+/// Brings the tasks back in step, after one has taken another path, as on an
+/// error of its own. It returns once all have called it. Until they do, their
+/// calls and copies that wait for this task fail. None of this task's
+/// asynchronous calls may be pending.
+PDEV_CHECKED_API pdev_status_t *
+pdev_context_resynchronize(pdev_context_t *context);
+
 /// The other tasks get `reason` as an error when they next wait for this one.
 /// It may be NULL. Releasing the context's last object, or the end of MPI, does
 /// it too.

@@ -29,8 +29,10 @@ using namespace mlir::pdev;
 using Variables = llvm::SparseBitVector<>;
 
 constexpr double unbounded = std::numeric_limits<double>::infinity();
-/// Stands for a size that is known only at run time.
-constexpr double guessedSize = 1024;
+/// Stands for a size that is known only at run time. It is large, so that such
+/// work delays a cancellation only if it is linear in that size, and only to
+/// spare the backup of a large variable.
+constexpr double guessedSize = 1 << 22;
 
 static double countElements(ArrayRef<int64_t> shape) {
   double count = 1;

@@ -163,9 +163,10 @@ void CallLink::dispatch() {
     Peer &peer = peers[rank];
     const std::optional<Error> &farewell =
         mailbox.peers[mailbox.hasLeft ? mailbox.rank : rank].farewell;
-    if (!farewell || peer.hasEnded || rank == mailbox.rank)
+    if ((!farewell && sender.waitingCount == 0) || peer.hasEnded ||
+        rank == mailbox.rank)
       continue;
-    coordinator.fail(peer.outcome = *farewell);
+    coordinator.fail(peer.outcome = farewell ? *farewell : sender.hasGoneOn());
     peer.program = program;
     peer.manifest.clear();
     hasNews = peer.hasEnded = true;

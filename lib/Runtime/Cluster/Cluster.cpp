@@ -232,7 +232,10 @@ Result<std::string> Cluster::receive(int from) {
   pollUntil([&] {
     std::lock_guard lock(mailbox->mutex);
     mailbox->poll();
-    if (!peer.forHost.empty()) {
+    if (!peer.forHost.empty() &&
+        peer.forHost.front().getHeader().kind == Message::Kind::Resynchronize) {
+      message = peer.hasGoneOn();
+    } else if (!peer.forHost.empty()) {
       message = std::move(peer.forHost.front());
       peer.forHost.pop_front();
     } else if (const auto &farewell =
@@ -313,6 +316,42 @@ Status Cluster::agree(const Manifest &manifest) {
   std::string own = encode(manifest);
   Result<std::vector<std::string>> all = allGather({own});
   return all ? compare(*all) : all.error();
+}
+
+Status Cluster::resynchronize() {
+  std::unique_lock lock(mailbox->mutex);
+  WireWriter writer;
+  writer.put(Message::Header{Message::Kind::Resynchronize, mailbox->callCount})
+      .put(mailbox->failureCount);
+  auto request = std::make_shared<std::string>(std::move(writer.bytes));
+  for (int to = 0; to < mailbox->size; ++to)
+    mailbox->post(to, request);
+  lock.unlock();
+
+  Status status;
+  for (Mailbox::Peer &peer : mailbox->peers) {
+    pollUntil([&] {
+      std::lock_guard polling(mailbox->mutex);
+      mailbox->poll();
+      return peer.waitingCount > 0 || peer.farewell || mailbox->hasLeft;
+    });
+    std::lock_guard taking(mailbox->mutex);
+    if (peer.waitingCount == 0) {
+      status = *(peer.farewell ? peer : mailbox->peers[rank]).farewell;
+      continue;
+    }
+    // What it sent before was for transfers that this task will not make.
+    while (peer.forHost.front().getHeader().kind !=
+           Message::Kind::Resynchronize)
+      peer.forHost.pop_front();
+    const Message &other = peer.forHost.front();
+    mailbox->callCount = std::max(mailbox->callCount, other.getHeader().call);
+    mailbox->failureCount =
+        std::max(mailbox->failureCount, other.read().get<uint64_t>());
+    peer.forHost.pop_front();
+    --peer.waitingCount;
+  }
+  return status;
 }
 
 void Cluster::leave(const Status &reason) {

@@ -101,8 +101,9 @@ void Mailbox::post(int to, const std::shared_ptr<const std::string> &message) {
 void Mailbox::deliver(int source, Message message) {
   Peer &peer = peers[source];
   Message::Kind kind = message.getHeader().kind;
+  peer.waitingCount += kind == Message::Kind::Resynchronize ? 1 : 0;
   if (kind != Message::Kind::Farewell)
-    return (kind == Message::Kind::Host ? peer.forHost : peer.forCalls)
+    return (kind >= Message::Kind::Host ? peer.forHost : peer.forCalls)
         .push_back(std::move(message));
   Status reason = message.read().getStatus();
   peer.farewell =

@@ -30,6 +30,7 @@ struct Message {
     Abort,
     End,
     Host,
+    Resynchronize,
     Farewell
   };
 
@@ -52,9 +53,17 @@ struct Message {
 class Mailbox {
 public:
   struct Peer {
+    /// What a task gets that waits for this one, while that resynchronizes.
+    Error hasGoneOn() const {
+      return invalidArgument("the tasks are out of step: " + name +
+                             " has left this part of the program");
+    }
+
     std::deque<Message> forCalls, forHost;
     /// Why it has left. It comes after all its messages.
     std::optional<Error> farewell;
+    /// How many of `forHost` are requests to resynchronize.
+    int waitingCount = 0;
     std::string name;
   };
 

@@ -73,12 +73,16 @@ public:
   allGather(const Result<std::string_view> &bytes);
   /// Waits for all, and gives them the first failure.
   Status share(const Status &status);
-  /// Fails on all, and names the first fact that differs.
+  /// Fails on all, and names the first entry that differs.
   Status agree(const Manifest &manifest);
   /// The same for manifests that have been gathered, by rank. An empty one is
   /// skipped.
   Status compare(std::span<const std::string> encoded) const;
   static std::string encode(const Manifest &manifest);
+
+  /// Waits for all tasks to call it. Until they do, their calls and transfers
+  /// that wait for this task fail.
+  Status resynchronize();
 
   /// The other tasks get `reason` when they next wait for this one.
   void leave(const Status &reason);

@@ -17,6 +17,8 @@ pdev_status_t *pdev_executable_place_tensor(const pdev_executable_t *, size_t,
                                             pdev_tensor_t **);
 pdev_status_t *pdev_executable_describe_layout(const pdev_executable_t *,
                                                size_t, char **);
+const char *pdev_executable_get_report(const pdev_executable_t *, const char *);
+pdev_status_t *pdev_context_resynchronize(pdev_context_t *);
 
 AT(pdev_parameter_t, is_written, 6);
 AT(pdev_services_t, commit, 40);
