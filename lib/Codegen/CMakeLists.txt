@@ -22,6 +22,7 @@ pdev_compiler_library(PDCodegen
   CPU/MatmulBlocks.cpp
   CPU/MatmulTile.cpp
   CPU/NativeCode.cpp
+  CPU/SplitModule.cpp
   CPU/Target.cpp
   CPU/TileForCaches.cpp
   CPU/VectorLoops.cpp
@@ -67,6 +68,8 @@ if(LLD_FOUND)
     COMPILE_DEFINITIONS PDEV_HAVE_LLD SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
-# These use the namespace llvm, in which a Value and a Type are not MLIR's.
-set_property(SOURCE GPU/Libdevice.cpp GPU/Simulator.cpp PROPERTY UNITY_GROUP PDCodegenLLVM)
+# These are on LLVM's IR, whose headers are large and whose Value is not MLIR's.
+set_property(SOURCE CPU/SplitModule.cpp GPU/Libdevice.cpp GPU/Simulator.cpp
+  PROPERTY UNITY_GROUP PDCodegenOnLLVM)
+set_property(SOURCE CPU/NativeCode.cpp GPU/Ptx.cpp PROPERTY UNITY_GROUP PDCodegen)
 set_property(SOURCE CPU/Link.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

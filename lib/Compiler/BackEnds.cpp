@@ -156,6 +156,7 @@ LogicalResult BackEnds::emitKernels(const Unit &unit,
 }
 
 FailureOr<std::string> BackEnds::emit(pd::pdx::File file, OutputFormat format) {
+  TimingScope timer = runner.timing.nest("Generate native code");
   std::string text;
   for (const Unit &unit : units) {
     if (format == OutputFormat::Ptx) {

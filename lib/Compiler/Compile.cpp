@@ -41,7 +41,7 @@ private:
   LogicalResult partition(int64_t memoryBudget);
   LogicalResult distribute();
   LogicalResult outline() {
-    return success(succeeded(runner.run("Outline", module, Verify::EachPass,
+    return success(succeeded(runner.run("Outline", module, Verify::AtEnd,
                                         buildOutlinePipeline)) &&
                    succeeded(devicePasses.run(module, runner)));
   }
@@ -79,10 +79,12 @@ LogicalResult Compiler::import() {
                         [](const pd::TensorSpec &type) { return type.str(); }),
         "|"));
   if (failed(runner.run(
-          "Select the entry", module, Verify::EachPass,
+          "Select the entry", module, Verify::AtEnd,
           [&](OpPassManager &passes) { addEntrySelection(passes, import); })))
     return failure();
   fingerprint = getFingerprint(module);
+  // These passes give the user's ops their actual types, and the verifier finds
+  // those that do not fit them.
   return runner.run(
       "Import", module, Verify::EachPass, [&](OpPassManager &passes) {
         addEntryImport(passes, import);
@@ -100,7 +102,7 @@ LogicalResult Compiler::partition(int64_t memoryBudget) {
   PartitionOptions partition;
   partition.chooseLayouts = llvm::is_contained(plan.shards, "auto");
   partition.memoryLimit = memoryBudget;
-  return runner.run("Partition", module, Verify::EachPass,
+  return runner.run("Partition", module, Verify::AtEnd,
                     [&](OpPassManager &passes) {
                       buildPartitionPipeline(passes, partition);
                     });
@@ -117,7 +119,7 @@ LogicalResult Compiler::distribute() {
   for (const std::vector<pd::TensorSpec> &types : options.inputs)
     if (types.size() > 1)
       distribute.count = std::ssize(types);
-  return runner.run("Distribute", module, Verify::EachPass,
+  return runner.run("Distribute", module, Verify::AtEnd,
                     [&](OpPassManager &passes) {
                       buildDistributePipeline(passes, distribute);
                     });

@@ -7,6 +7,7 @@
 #include "ParallelDevice/Compiler/Pipelines.h"
 
 #include "ParallelDevice/Codegen/Passes.h"
+#include "ParallelDevice/Transforms/Canonicalize.h"
 #include "ParallelDevice/Transforms/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
@@ -27,24 +28,21 @@
 using namespace mlir;
 using namespace mlir::pdev;
 
-static void addCleanUp(OpPassManager &passes) {
-  // This pattern assumes that a loop keeps the sizes that it starts with. Its
-  // name is spelled by the compiler that built MLIR.
-  std::string unsound[] = {"(anonymous namespace)::ForOpTensorCastFolder",
-                           "{anonymous}::ForOpTensorCastFolder"};
-  passes.addPass(createCanonicalizerPass(
-      GreedyRewriteConfig().setUseTopDownTraversal(), unsound));
+static void addCleanUp(OpPassManager &passes,
+                       const Canonicalizers &canonicalizers) {
+  passes.addPass(canonicalizers.create());
   passes.addPass(createCSEPass());
 }
 
 static void addChecksAndShapes(OpPassManager &program,
                                NormalizePassOptions options) {
+  Canonicalizers canonicalizers;
   program.addPass(createNormalizePass(options));
   // Canonicalization assumes that casts and slices are valid, so check first.
   program.addPass(createInsertChecksPass());
-  addCleanUp(program);
+  addCleanUp(program, canonicalizers);
   program.addPass(memref::createResolveShapedTypeResultDimsPass());
-  addCleanUp(program);
+  addCleanUp(program, canonicalizers);
   program.addPass(createReportFailedChecksPass());
 }
 
@@ -85,34 +83,37 @@ void pdev::buildOutlinePipeline(OpPassManager &passes) {
   passes.addPass(createRefineResultsPass());
 }
 
-static void addBufferization(OpPassManager &passes, bool forGpu) {
+static void addBufferization(OpPassManager &passes,
+                             const Canonicalizers &canonicalizers,
+                             bool forGpu) {
   passes.addPass(createStripExecutablePass());
   OpPassManager &tensors = passes.nest<func::FuncOp>();
   tensors.addPass(createPromoteVariablesPass());
   tensors.addPass(createLowerStructuredOpsPass({forGpu}));
-  addCleanUp(tensors);
+  addCleanUp(tensors, canonicalizers);
   tensors.addPass(createFusePass({forGpu}));
-  addCleanUp(tensors);
+  addCleanUp(tensors, canonicalizers);
 
   passes.addPass(createBufferizePass());
   OpPassManager &buffers = passes.nest<func::FuncOp>();
-  addCleanUp(buffers);
+  addCleanUp(buffers, canonicalizers);
   buffers.addPass(createReuseBuffersPass());
   buffers.addPass(createBindBuffersPass());
 }
 
-static void addPlanning(OpPassManager &passes) {
+static void addPlanning(OpPassManager &passes,
+                        const Canonicalizers &canonicalizers) {
   passes.addNestedPass<func::FuncOp>(createPlanBuffersPass());
 
   // Only what the plan has left is freed at run time.
   passes.addNestedPass<func::FuncOp>(
       bufferization::createOwnershipBasedBufferDeallocationPass());
-  passes.addPass(createCanonicalizerPass());
+  passes.addPass(canonicalizers.create());
   passes.addPass(bufferization::createBufferDeallocationSimplificationPass());
   passes.addPass(bufferization::createLowerDeallocationsPass());
   passes.addNestedPass<func::FuncOp>(createStackOwnershipListsPass());
   passes.addPass(createConvertBufferizationToMemRefPass());
-  addCleanUp(passes);
+  addCleanUp(passes, canonicalizers);
 }
 
 /// Leaves the bodies of linalg ops with what the kernel emitters know.
@@ -131,19 +132,22 @@ static void addFlattening(OpPassManager &passes) {
 
 static void addHostLowering(OpPassManager &passes, const CpuOptions &options) {
   passes.addPass(createExpandMathPass({options.targetCpu}));
-  passes.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
-  addFlattening(passes);
+  // Nested, so that functions run in parallel.
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
+  addFlattening(functions);
   passes.addPass(createLowerRuntimeCallsPass());
-  passes.addPass(createConvertToLLVMPass());
+  passes.addPass(createConvertToLLVMPass({.allowPatternRollback = false}));
   passes.addPass(createReconcileUnrealizedCastsPass());
 }
 
 void pdev::buildBufferizePipeline(OpPassManager &passes,
                                   const CpuOptions &options) {
-  addBufferization(passes, /*forGpu=*/false);
+  Canonicalizers canonicalizers;
+  addBufferization(passes, canonicalizers, /*forGpu=*/false);
   passes.addPass(createTileRowsPass({options.targetCpu}));
   passes.addNestedPass<func::FuncOp>(createInsertCommitPass());
-  addPlanning(passes);
+  addPlanning(passes, canonicalizers);
 }
 
 void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {
@@ -154,7 +158,8 @@ void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {
 }
 
 void pdev::buildGpuPipeline(OpPassManager &passes, const GpuOptions &options) {
-  addBufferization(passes, /*forGpu=*/true);
+  Canonicalizers canonicalizers;
+  addBufferization(passes, canonicalizers, /*forGpu=*/true);
   passes.addNestedPass<func::FuncOp>(createTileGpuRowsPass());
   passes.addNestedPass<func::FuncOp>(createInsertCommitPass());
   addBodyExpansions(passes);
@@ -165,7 +170,7 @@ void pdev::buildGpuPipeline(OpPassManager &passes, const GpuOptions &options) {
       createEmitGpuKernelsPass({options.allowTf32}));
   passes.addNestedPass<func::FuncOp>(createMoveScalarsPass());
   passes.addPass(createOutlineGpuKernelsPass());
-  addPlanning(passes);
+  addPlanning(passes, canonicalizers);
   passes.addPass(createSymbolDCEPass());
 
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();

@@ -83,7 +83,6 @@ void pdev::registerUpstreamPassesInPipelines() {
   math::registerMathExpandOpsPass();
   memref::registerExpandStridedMetadataPass();
   memref::registerResolveShapedTypeResultDimsPass();
-  registerCanonicalizerPass();
   registerConvertBufferizationToMemRefPass();
   registerConvertGpuOpsToNVVMOpsPass();
   registerConvertMathToFuncsPass();

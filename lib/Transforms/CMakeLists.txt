@@ -15,6 +15,7 @@ pdev_compiler_library(PDTransforms
   Placement/Place.cpp
   Placement/ResolveDevices.cpp
   Placement/Schedule.cpp
+  Prepare/Canonicalize.cpp
   Prepare/InsertChecks.cpp
   Prepare/Normalize.cpp
   Prepare/ReportFailedChecks.cpp

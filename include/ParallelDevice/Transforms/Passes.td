@@ -28,6 +28,28 @@ class Pdev_PreparePass<string name> : Pdev_Pass<name, "::mlir::func::FuncOp"> {
     "::mlir::tensor::TensorDialect"];
 }
 
+def CanonicalizePass : Pass<"pdev-canonicalize"> {
+  let summary = "Canonicalize, without assuming that loops keep their sizes";
+  let description = [{
+    Upstream's `canonicalize` moves a `tensor.cast` into an `scf.for`, which is
+    wrong if the loop changes the tensor's size. This pass has all other
+    patterns. Its uses in one pipeline also share the work of collecting them.
+
+    ```mlir
+    %start = tensor.cast %x : tensor<2xf32> to tensor<?xf32>
+    %count = arith.addi %c2, %c1 : index
+    %y = scf.for %i = %c0 to %count step %c1 iter_args(%t = %start) -> tensor<?xf32> {
+    ```
+
+    becomes
+
+    ```mlir
+    %start = tensor.cast %x : tensor<2xf32> to tensor<?xf32>
+    %y = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %start) -> tensor<?xf32> {
+    ```
+  }];
+}
+
 def NormalizePass : Pdev_PreparePass<"normalize"> {
   let summary = "Reduce a program to the ops that code generation knows";
   let description = [{

@@ -16,9 +16,11 @@ LLD_HAS_DRIVER(elf)
 
 using namespace llvm;
 
-static Error runLinker(ArrayRef<const char *> arguments) {
+static Error runLinker(SmallVector<const char *> arguments) {
   std::string messages;
 #ifdef PDEV_HAVE_LLD
+  // Starting threads takes longer than linking these few objects.
+  arguments.push_back("--threads=1");
   raw_string_ostream stream(messages);
   int status =
       lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}})
@@ -33,18 +35,23 @@ static Error runLinker(ArrayRef<const char *> arguments) {
   return status == 0 ? Error::success() : createStringError(messages);
 }
 
-Expected<std::string> mlir::pdev::linkSharedLibrary(StringRef object) {
+Expected<std::string> mlir::pdev::linkSharedLibrary(ArrayRef<std::string> objects) {
   pd::Result<pd::TemporaryDirectory> folder = pd::TemporaryDirectory::create();
   if (!folder)
     return createStringError(folder.error().message);
 
-  std::string input = folder->getPath() + "/program.o";
+  std::vector<std::string> inputs;
+  for (const std::string &object : objects) {
+    inputs.push_back(folder->getPath() + '/' + std::to_string(inputs.size()) + ".o");
+    if (pd::Status written = pd::writeFile(inputs.back(), object); !written)
+      return createStringError(written.error().message);
+  }
+
   std::string output = folder->getPath() + "/program.so";
-  if (pd::Status written = pd::writeFile(input, object); !written)
-    return createStringError(written.error().message);
-  if (Error error =
-          runLinker({"ld.lld", "-shared", "-Bsymbolic", "--eh-frame-hdr",
-                     "-znoexecstack", input.c_str(), "-o", output.c_str()}))
+  SmallVector<const char *> arguments = {"ld.lld", "-shared", "-Bsymbolic", "--eh-frame-hdr", "-znoexecstack", "-o", output.c_str()};
+  for (const std::string &input : inputs)
+    arguments.push_back(input.c_str());
+  if (Error error = runLinker(std::move(arguments)))
     return error;
   pd::Result<std::string> library = pd::readFile(output);
   if (!library)

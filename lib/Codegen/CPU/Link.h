@@ -7,13 +7,14 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_CPU_LINK_H
 #define PARALLELDEVICE_LIB_CODEGEN_CPU_LINK_H
 
-#include "llvm/ADT/StringRef.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 
 namespace mlir::pdev {
 
 /// The library names no dependencies: the runtime provides libc and libm.
-llvm::Expected<std::string> linkSharedLibrary(llvm::StringRef object);
+llvm::Expected<std::string>
+linkSharedLibrary(llvm::ArrayRef<std::string> objects);
 
 } // namespace mlir::pdev
 

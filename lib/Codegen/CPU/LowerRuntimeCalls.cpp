@@ -89,6 +89,7 @@ private:
   }
 
   void lowerAll();
+  void forwardAddress(Operation *op);
   Value lower(Operation *op);
   Value lowerLaunch(exec::LaunchOp op);
   Value lowerGpuCall(exec::GpuCallOp op);
@@ -484,6 +485,43 @@ Value ProgramLowering::lower(Operation *op) {
       });
 }
 
+/// Most buffers are used only for their addresses, and so need no descriptor.
+/// LLVM would remove those, but they would be most of a large program's code.
+void ProgramLowering::forwardAddress(Operation *op) {
+  auto getData = [&](Value buffers, int64_t index) {
+    return loadPointer(buffers, index * sizeof(pdev_buffer_t) +
+                                    offsetof(pdev_buffer_t, data));
+  };
+  Value data;
+  for (Operation *user : llvm::make_early_inc_range(op->getUsers())) {
+    if (!isa<memref::ExtractAlignedPointerAsIndexOp>(user))
+      continue;
+    if (!data)
+      data = llvm::TypeSwitch<Operation *, Value>(op)
+                 .Case([&](exec::ArgumentOp op) {
+                   return getData(arguments, op.getIndex());
+                 })
+                 .Case([&](exec::ResultOp op) {
+                   return getData(results, op.getIndex());
+                 })
+                 .Case<exec::ArenaOp, exec::ScratchOp>(
+                     [&](auto op) { return getScratch(op.getOffset()); });
+    // As KernelBuilder writes it: through an index and an integer.
+    for (Operation *integer : llvm::make_early_inc_range(user->getUsers())) {
+      if (!isa<CastOpInterface>(integer) ||
+          !integer->getResult(0).getType().isInteger(64))
+        continue;
+      for (Operation *pointer : llvm::make_early_inc_range(integer->getUsers()))
+        if (isa<LLVM::IntToPtrOp>(pointer))
+          IRRewriter(pointer).replaceOp(pointer, data);
+      if (integer->use_empty())
+        integer->erase();
+    }
+    if (user->use_empty())
+      user->erase();
+  }
+}
+
 void ProgramLowering::lowerAll() {
   SmallVector<Operation *> ops;
   program.walk([&](Operation *op) {
@@ -495,7 +533,12 @@ void ProgramLowering::lowerAll() {
   for (Operation *op : llvm::reverse(ops)) {
     b.setInsertionPoint(op);
     b.setLoc(op->getLoc());
-    if (Value result = lower(op))
+    bool isBuffer =
+        isa<exec::ArenaOp, exec::ArgumentOp, exec::ResultOp, exec::ScratchOp>(
+            op);
+    if (isBuffer)
+      forwardAddress(op);
+    if (Value result = isBuffer && op->use_empty() ? Value() : lower(op))
       op->getResult(0).replaceAllUsesWith(result);
     op->erase();
   }

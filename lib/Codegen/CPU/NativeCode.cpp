@@ -7,12 +7,16 @@
 #include "ParallelDevice/Codegen/CPU/NativeCode.h"
 
 #include "CPU/Link.h"
+#include "CPU/SplitModule.h"
 #include "Optimize.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/ThreadPool.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -20,8 +24,6 @@ using namespace mlir::pdev;
 
 static llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createTargetMachine(const CpuTarget &target) {
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
   std::string error;
   const llvm::Target *backEnd =
       llvm::TargetRegistry::lookupTarget(target.triple, error);
@@ -54,6 +56,13 @@ static void defineBFloatRounding(llvm::Module &module) {
   }
 }
 
+static bool usesBFloat(const llvm::Function &function) {
+  return llvm::any_of(
+      llvm::instructions(function), [](const llvm::Instruction &instruction) {
+        return instruction.getType()->getScalarType()->isBFloatTy();
+      });
+}
+
 static void setAttributes(llvm::Module &module,
                           ArrayRef<std::string> entryPoints,
                           const CpuTarget &target) {
@@ -74,32 +83,86 @@ static void setAttributes(llvm::Module &module,
   }
 }
 
+static void optimizeForCpu(llvm::Module &code, llvm::TargetMachine &machine) {
+  // The kernels are vectorised and unrolled already.
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopVectorization = tuning.LoopInterleaving = false;
+  tuning.LoopUnrolling = tuning.SLPVectorization = false;
+  optimize(code, machine, tuning);
+}
+
+static llvm::Expected<std::string> emitObject(llvm::Module &code,
+                                              llvm::TargetMachine &machine) {
+  optimizeForCpu(code, machine);
+  if (llvm::any_of(code, usesBFloat))
+    defineBFloatRounding(code);
+  return emitFile(code, machine, llvm::CodeGenFileType::ObjectFile);
+}
+
+static llvm::Expected<std::string> emitPart(ArrayRef<char> bitcode,
+                                            const CpuTarget &target) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  auto code = llvm::parseBitcodeFile(
+      {StringRef(bitcode.data(), bitcode.size()), "part"}, context);
+  if (!code)
+    return code.takeError();
+  auto machine = createTargetMachine(target);
+  return machine ? emitObject(**code, **machine) : machine.takeError();
+}
+
+static llvm::Expected<std::vector<std::string>>
+emitObjects(llvm::Module &code, llvm::TargetMachine &machine,
+            const CpuTarget &target) {
+  std::vector<SmallVector<char, 0>> parts = splitModule(code);
+  std::vector<std::optional<llvm::Expected<std::string>>> results(parts.size() +
+                                                                  1);
+  auto emit = [&](size_t index) {
+    results[index].emplace(index == 0 ? emitObject(code, machine)
+                                      : emitPart(parts[index - 1], target));
+  };
+  if (parts.empty()) {
+    emit(0);
+  } else {
+    llvm::DefaultThreadPool threads;
+    for (size_t index : llvm::seq(results.size()))
+      threads.async(emit, index);
+    threads.wait();
+  }
+
+  std::vector<std::string> objects;
+  llvm::Error errors = llvm::Error::success();
+  for (auto &result : results)
+    errors = llvm::joinErrors(
+        std::move(errors), std::move(*result).moveInto(objects.emplace_back()));
+  if (errors)
+    return errors;
+  return objects;
+}
+
 llvm::Expected<std::string>
 pdev::emitNativeCode(llvm::Module &code, ArrayRef<std::string> entryPoints,
                      const CpuTarget &target, NativeFormat format) {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
   auto machine = createTargetMachine(target);
   if (!machine)
     return machine.takeError();
   code.setTargetTriple(target.triple);
   code.setDataLayout((*machine)->createDataLayout());
   setAttributes(code, entryPoints, target);
-  // The kernels are vectorised and unrolled already.
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopVectorization = tuning.LoopInterleaving = false;
-  tuning.LoopUnrolling = tuning.SLPVectorization = false;
-  optimize(code, **machine, tuning);
 
   if (format == NativeFormat::LLVMAssembly) {
+    optimizeForCpu(code, **machine);
     std::string text;
     llvm::raw_string_ostream(text) << code;
     return text;
   }
-  defineBFloatRounding(code);
-  llvm::Expected<std::string> object =
-      emitFile(code, **machine, llvm::CodeGenFileType::ObjectFile);
-  if (!object)
-    return object;
-  llvm::Expected<std::string> library = linkSharedLibrary(*object);
+  llvm::Expected<std::vector<std::string>> objects =
+      emitObjects(code, **machine, target);
+  if (!objects)
+    return objects.takeError();
+  llvm::Expected<std::string> library = linkSharedLibrary(*objects);
   if (!library)
     return llvm::createStringError("cannot link: " +
                                    llvm::toString(library.takeError()));

@@ -18,6 +18,21 @@
 using namespace mlir;
 using namespace mlir::pdev;
 
+namespace {
+/// Read once: every pass asks, and in a virtual machine each CPUID traps.
+struct HostCpu {
+  static const HostCpu &get() {
+    static const HostCpu host;
+    return host;
+  }
+
+  StringRef name = llvm::sys::getHostCPUName();
+  llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  int64_t l1Bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE),
+          l2Bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+};
+} // namespace
+
 static SmallVector<StringRef> getX86Features(StringRef cpu) {
   SmallVector<StringRef> features;
   llvm::X86::getFeaturesForCPU(cpu, features);
@@ -28,7 +43,7 @@ static SmallVector<StringRef> getX86Features(StringRef cpu) {
 static void setX86Level(CpuTarget &target, StringRef cpu) {
   llvm::StringMap<bool> available;
   if (cpu.empty())
-    available = llvm::sys::getHostCPUFeatures();
+    available = HostCpu::get().features;
   else
     for (StringRef feature : getX86Features(cpu))
       available[feature] = true;
@@ -72,7 +87,7 @@ FailureOr<CpuTarget> CpuTarget::get(StringRef name, MLIRContext *context) {
   Location loc = UnknownLoc::get(context);
   CpuTarget target;
   target.triple = llvm::Triple(llvm::sys::getProcessTriple());
-  target.tuning = cpu.empty() ? llvm::sys::getHostCPUName() : cpu;
+  target.tuning = cpu.empty() ? HostCpu::get().name : cpu;
   if (target.triple.getArch() == llvm::Triple::x86_64) {
     if (!cpu.empty() &&
         llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
@@ -92,10 +107,10 @@ FailureOr<CpuTarget> CpuTarget::get(StringRef name, MLIRContext *context) {
   if (cpu.empty()) {
     // Beyond these bounds, the system reports nothing or a cache that cores
     // share.
-    target.l1Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE),
-                                         target.l1Bytes, 64 << 10);
-    target.l2Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE),
-                                         target.l2Bytes, 2 << 20);
+    target.l1Bytes =
+        std::clamp<int64_t>(HostCpu::get().l1Bytes, target.l1Bytes, 64 << 10);
+    target.l2Bytes =
+        std::clamp<int64_t>(HostCpu::get().l2Bytes, target.l2Bytes, 2 << 20);
   }
   target.vectorBits = target.nativeVectorBits;
   if (!options.empty())

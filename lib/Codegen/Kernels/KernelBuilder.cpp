@@ -85,8 +85,7 @@ Segment KernelBuilder::clip(const Segment &segment, Value low, Value high) {
 std::pair<Value, KernelBuilder::Values>
 KernelBuilder::getPointerAndStrides(Value memref) {
   auto metadata = memref::ExtractStridedMetadataOp::create(*this, memref);
-  Value address = memref::ExtractAlignedPointerAsIndexOp::create(
-      *this, metadata.getBaseBuffer());
+  Value address = memref::ExtractAlignedPointerAsIndexOp::create(*this, memref);
   Value base = LLVM::IntToPtrOp::create(*this, getType<LLVM::LLVMPointerType>(),
                                         convert(*this, address, getI64Type()));
   Value offset = getValueOrCreateConstantIndexOp(
