@@ -13,7 +13,6 @@
 #include <atomic>
 #include <dlfcn.h>
 #include <mutex>
-#include <sys/mman.h>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -67,14 +66,10 @@ Result<HostLibrary> HostLibrary::open(std::string_view bytes) {
   static std::once_flag once;
   std::call_once(once, loadSystemLibraries);
 
-  constexpr const char *name = "pdev-program";
-  FileDescriptor file(memfd_create(name, MFD_CLOEXEC));
+  Result<MemoryFile> file = MemoryFile::create(bytes);
   if (!file)
-    return systemError("create the memory file", name);
-  if (Status status = writeAll(file.get(), name, bytes); !status)
-    return status.error();
-
-  std::string path = getUniquePath(file.get());
+    return file.error();
+  std::string path = getUniquePath(file->getDescriptor());
   if (void *handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL))
     return HostLibrary(handle);
   std::string_view cause = dlerror();
