@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pdev
 
-CALL_TARGET_US, SIZE_TARGET_MB = 10, 1.5
+CALL_TARGET_US, SIZE_TARGET_MB = 10, 2.5
 
 
 def time_call() -> float:

@@ -32,6 +32,7 @@ add_executable(pd-unittests
   Runtime/SimulatorTest.cpp
   Runtime/TensorTest.cpp
   Runtime/ThreadsTest.cpp
+  Runtime/TraceTest.cpp
   pd-run/DriverTest.cpp)
 target_include_directories(pd-unittests PRIVATE
   ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib/Runtime)

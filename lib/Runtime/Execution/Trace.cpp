@@ -9,9 +9,10 @@
 #include "Core/OutOfMemory.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
-#include <array>
-#include <cstdio>
+#include <bit>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -25,39 +26,26 @@ void Trace::Track::add(const Span &span) noexcept {
     ++dropped;
 }
 
-/// The length of the UTF-8 sequence of several bytes that `text` starts with,
-/// or 0.
-static size_t measureSequence(std::string_view text) {
-  auto lead = static_cast<unsigned char>(text[0]);
-  size_t length = lead > 0xF4    ? 0
-                  : lead >= 0xF0 ? 4
-                  : lead >= 0xE0 ? 3
-                  : lead >= 0xC2 ? 2
-                                 : 0;
-  bool isWhole = length <= text.size() &&
-                 std::ranges::all_of(text.substr(1, length - 1),
-                                     [](char c) { return (c & 0xC0) == 0x80; });
-  return isWhole ? length : 0;
-}
-
-static std::string toJsonString(std::string_view text) {
-  std::string quoted = "\"";
+/// JSON holds only UTF-8, and a path may hold any bytes. One that is part of no
+/// UTF-8 sequence is read as Latin-1.
+static std::string toUtf8(std::string_view text) {
+  std::string converted;
   while (!text.empty()) {
     auto byte = static_cast<unsigned char>(text[0]);
-    size_t length = byte >= 0x80 ? measureSequence(text)
-                                 : byte >= ' ' && byte != '"' && byte != '\\';
-    std::array<char, 8> escape;
-    std::snprintf(escape.data(), escape.size(), "\\u%04x", byte);
-    quoted += length ? text.substr(0, length) : escape.data();
-    text.remove_prefix(std::max<size_t>(length, 1));
+    size_t length = std::countl_one(byte);
+    bool isSequence =
+        byte >= 0xC2 && byte <= 0xF4 && length <= text.size() &&
+        std::ranges::all_of(text.substr(1, length - 1),
+                            [](char c) { return (c & 0xC0) == 0x80; });
+    if (isSequence)
+      converted += text.substr(0, length);
+    else if (byte < 0x80)
+      converted += text[0];
+    else
+      converted += {char(0xC0 | byte >> 6), char(byte & 0xBF)};
+    text.remove_prefix(isSequence ? length : 1);
   }
-  return quoted + '"';
-}
-
-/// `printf` would follow the locale.
-static std::string toMicroseconds(std::chrono::nanoseconds time) {
-  return strCat(time.count() / 1000, '.',
-                strCat(1000 + time.count() % 1000).substr(1));
+  return converted;
 }
 
 std::string Trace::toJson() const {
@@ -66,27 +54,38 @@ std::string Trace::toJson() const {
     for (const Span &span : track.spans)
       origin = std::min(origin, span.start);
 
-  std::vector<std::string> events;
+  using Json = nlohmann::json;
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  // One event at a time: a tree of them all takes many times the text's memory.
+  std::string text = R"({"traceEvents": [)";
+  const char *separator = "\n";
+  auto write = [&](const Json &event) {
+    text += std::exchange(separator, ",\n");
+    text += event.dump(-1, ' ', /*ensure_ascii=*/false,
+                       Json::error_handler_t::replace);
+  };
   for (size_t index = 0; index < tracks.size(); ++index) {
     const Track &track = tracks[index];
-    std::string where = strCat(R"({"pid": 0, "tid": )", index, ", ");
     std::string title = track.dropped
                             ? strCat(track.device, " (", track.dropped,
                                      " later spans left out)")
                             : track.device;
-    events.push_back(
-        strCat(where, R"("ph": "M", "name": "thread_name", "args": {"name": )",
-               toJsonString(title), "}}"));
+    write({{"pid", 0},
+           {"tid", index},
+           {"ph", "M"},
+           {"name", "thread_name"},
+           {"args", {{"name", toUtf8(title)}}}});
+    Json event = {{"pid", 0}, {"tid", index}, {"ph", "X"}};
     for (const Span &span : track.spans) {
-      std::string name = span.location && *span.location
-                             ? strCat(span.name, " at ", span.location)
-                             : std::string(span.name);
-      events.push_back(
-          strCat(where, R"("ph": "X", "cat": ")", span.category,
-                 R"(", "name": )", toJsonString(name), R"(, "ts": )",
-                 toMicroseconds(span.start - origin), R"(, "dur": )",
-                 toMicroseconds(span.end - span.start), '}'));
+      event["cat"] = span.category;
+      event["name"] = toUtf8(span.location && *span.location
+                                 ? strCat(span.name, " at ", span.location)
+                                 : span.name);
+      event["ts"] = Microseconds(span.start - origin).count();
+      event["dur"] = Microseconds(span.end - span.start).count();
+      write(event);
     }
   }
-  return strCat("{\"traceEvents\": [\n", strJoin(events, ",\n"), "\n]}\n");
+  text += "\n]}\n";
+  return text;
 }
