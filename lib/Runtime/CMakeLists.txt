@@ -27,6 +27,7 @@ add_library(PDRuntime STATIC
   Core/Device.cpp
   Core/DeviceRegistry.cpp
   Core/Host.cpp
+  Core/Modules.cpp
   Core/Plugins.cpp
   Core/Tensor.cpp
   Devices/CPU/Combine.cpp
