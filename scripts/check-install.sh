@@ -12,6 +12,8 @@ export PDEV_CACHE_DIR="$scratch/cache"
 # check_tools PREFIX EXAMPLES
 check_tools() {
   "$2/data-parallel/run.sh" "$1/bin/pd-run" | grep 'result_0.d1'
+  "$1/bin/pd-run" "$2/sharding/ffn.mlir" --devices SIMGPU:0 --input "$2/sharding/ffn.npz" |
+    grep -c 'on SIMGPU:0'
   "$1/bin/pd-opt" "$2/sharding/ffn.mlir" --pdev-import-pipeline | grep -c linalg
 }
 

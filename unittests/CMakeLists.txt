@@ -42,8 +42,8 @@ if(PDEV_CUDA_INCLUDE_DIR)
   target_include_directories(pd-unittests SYSTEM PRIVATE ${PDEV_CUDA_INCLUDE_DIR})
 endif()
 target_compile_definitions(pd-unittests PRIVATE
-  PDEV_TEST_MODULE="$<TARGET_FILE:PDTestModule>")
-target_link_libraries(pd-unittests PRIVATE PDRun GTest::gtest_main)
+  PDEV_TEST_MODULE="$<TARGET_FILE:PDTestModule>" PDEV_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pd-unittests PRIVATE PDRun PDSimGPU GTest::gtest_main)
 # Optimising the tests themselves costs far more time than it saves.
 target_compile_options(pd-unittests PRIVATE -O0)
 pdev_join_folders(pd-unittests)

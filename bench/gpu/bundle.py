@@ -88,7 +88,8 @@ def record_tests(folder: Path) -> list[Path]:
 def main(tools: Path, out: Path) -> None:
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
-    subprocess.run(["strip", tools / "pd-run", "-o", out / "pd-run"], check=True)
+    for binary in (tools / "pd-run", tools / "../lib/libpdev_simgpu.so"):
+        subprocess.run(["strip", binary, "-o", out / binary.name], check=True)
     for name in MODULES:
         shutil.copy(ROOT / f"bench/compare/{name}.py", out)
     for name in ("gpu_workloads.py", "run.py"):

@@ -41,14 +41,8 @@ add_library(PDRuntime STATIC
   Devices/GPU/GpuDevice.cpp
   Devices/GPU/Nccl.cpp
   Devices/GPU/Program.cpp
+  Devices/GPU/Simulator.cpp
   Devices/Logging/LoggingDevice.cpp
-  Devices/SimGPU/Blas.cpp
-  Devices/SimGPU/Driver.cpp
-  Devices/SimGPU/Fiber.cpp
-  Devices/SimGPU/Grid.cpp
-  Devices/SimGPU/Memory.cpp
-  Devices/SimGPU/Nccl.cpp
-  Devices/SimGPU/Stream.cpp
   Eager/Function.cpp
   Eager/Handle.cpp
   Eager/Op.cpp
@@ -84,13 +78,39 @@ set(definitions PDEV_VERSION="${PROJECT_VERSION}" PDEV_LIBRARY_FOLDER="${CMAKE_I
 target_compile_definitions(PDRuntime PRIVATE ${definitions})
 pdev_join_folders(PDRuntime)
 
+# pdev_runtime_module(<name> <source>...)
+# A library that the runtime loads on demand; see Core/Modules.h.
+function(pdev_runtime_module name)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} PRIVATE .)
+  target_compile_definitions(${name} PRIVATE ${definitions})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  add_dependencies(PDRuntime ${name})
+endfunction()
+
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
 if(MPI_FOUND)
-  add_library(pdev_mpi MODULE Cluster/MpiBackEnd.cpp)
-  target_include_directories(pdev_mpi PRIVATE .)
-  target_compile_definitions(pdev_mpi PRIVATE ${definitions})
+  pdev_runtime_module(pdev_mpi Cluster/MpiBackEnd.cpp)
   target_link_libraries(pdev_mpi PRIVATE MPI::MPI_CXX)
-  set_target_properties(pdev_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  add_dependencies(PDRuntime pdev_mpi)
 endif()
+
+# The unit tests link these too, to run kernels of their own.
+add_library(PDSimGPU OBJECT
+  Devices/SimGPU/Blas.cpp
+  Devices/SimGPU/Driver.cpp
+  Devices/SimGPU/Fiber.cpp
+  Devices/SimGPU/Grid.cpp
+  Devices/SimGPU/Memory.cpp
+  Devices/SimGPU/Nccl.cpp
+  Devices/SimGPU/Stream.cpp)
+target_include_directories(PDSimGPU PRIVATE .)
+target_compile_definitions(PDSimGPU PRIVATE ${definitions})
+target_link_libraries(PDSimGPU PRIVATE PDSupport Threads::Threads)
+pdev_join_folders(PDSimGPU)
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Devices/SimGPU/exports.map)
+pdev_runtime_module(pdev_simgpu)
+target_link_libraries(pdev_simgpu PRIVATE PDSimGPU)
+target_link_options(pdev_simgpu PRIVATE LINKER:--version-script=${exports},--gc-sections)
+set_target_properties(pdev_simgpu PROPERTIES LINK_DEPENDS ${exports})

@@ -26,4 +26,6 @@ target_include_directories(PDSupport SYSTEM PRIVATE
   ${PDEV_JSON_INCLUDE_DIR} ${PDEV_XXHASH_INCLUDE_DIR})
 target_link_libraries(PDSupport PRIVATE ZLIB::ZLIB)
 target_compile_definitions(PDSupport PRIVATE PDEV_VERSION="${PROJECT_VERSION}")
+# It is one object file, of which the simulator needs only a few functions.
+target_compile_options(PDSupport PRIVATE -ffunction-sections -fdata-sections)
 pdev_join_folders(PDSupport)

@@ -95,6 +95,10 @@ def test_the_library_exports_the_c_api_and_needs_no_llvm(prefix):
     assert "LLVM" not in call("ldd", library)
 
 
+def test_the_simulator_is_installed(square):
+    assert f"SIMGPU:0 = {EXACT}" in square("--devices", "SIMGPU:0")
+
+
 def test_a_pass_runs_on_its_own_type_of_device(square, plugins):
     plan = ["--replicate", "--devices", "CPU:0,EXAMPLE:0,CPU:1,EXAMPLE:1"]
     lines = square("--plugin", plugins / "example.so", *plan).splitlines()

@@ -4,12 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Devices/GPU/CudaApi.h"
+#include "Devices/GPU/Simulator.h"
 #include "Devices/SimGPU/Fiber.h"
 #include "Devices/SimGPU/Grid.h"
 #include "Devices/SimGPU/Memory.h"
-
-#include <gtest/gtest.h>
+#include "TestSupport.h"
 
 #include <cmath>
 
@@ -45,11 +44,20 @@ struct Simulator : testing::Test {
   }
 
   static constexpr size_t bytes = 256;
-  const Driver &driver = getSimulatedApi().driver;
+  /// Not the module's, since `getFault` needs the memory of the copy in here.
+  const Api &api = *pd::runtime::sim::pdevGetSimulator(
+      PDEV_VERSION, &pd::runtime::sim::runtimeServices);
+  const Driver &driver = api.driver;
   Pointer stream = nullptr, data = nullptr;
   float *pinned = nullptr;
 };
 } // namespace
+
+TEST_F(Simulator, TheModuleServesOnlyItsOwnRelease) {
+  using namespace pd::runtime;
+  EXPECT_TRUE(pd::test::take(sim::loadApi())->isSimulated);
+  EXPECT_EQ(sim::pdevGetSimulator("0.0.0", &sim::runtimeServices), nullptr);
+}
 
 TEST_F(Simulator, FreshMemoryIsPoisoned) {
   pinned[0] = 0;
@@ -123,7 +131,7 @@ TEST_F(Simulator, ACaptureForbidsWaitingAndAllocating) {
 }
 
 TEST_F(Simulator, BlasIsColumnMajor) {
-  const Blas &blas = *getSimulatedApi().getBlas();
+  const Blas &blas = *api.getBlas();
   Pointer handle = nullptr;
   ASSERT_EQ(blas.create(&handle), 0);
   ASSERT_EQ(blas.setStream(handle, stream), 0);

@@ -1,6 +1,10 @@
 # RUN: %pytest %s
 """The GPU's runtime, on the simulator."""
 
+import shutil
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 from pdtest import check, error, random, run
@@ -80,3 +84,29 @@ def test_an_unknown_switch(monkeypatch):
     monkeypatch.setenv("PDEV_GPU_DISABLE", "cudnn")
     x = random(3)
     assert "but got 'cudnn'" in error(trace(lambda tf, x: tf.Neg(x), x), x, flags=ONE)
+
+
+def test_only_a_simulated_gpu_needs_the_module(tmp_path, monkeypatch):
+    module = Path(shutil.which("pd-run")).parents[1] / "lib/libpdev_simgpu.so"
+    folder = tmp_path / "alone"
+    folder.mkdir()
+    shutil.copy(shutil.which("pd-run"), folder)
+    (folder / "p.mlir").write_text("func.func @main() { return }")
+
+    def run_on(device, status=0):
+        command = ["./pd-run", "p.mlir", "--devices", device]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
+        assert done.returncode == status, done.stderr
+        return done.stderr
+
+    run_on("CPU:0")
+    assert "cannot use SIMGPU:0: cannot find libpdev_simgpu.so" in run_on("SIMGPU:0", 1)
+    shutil.copy(module, folder)
+    run_on("SIMGPU:0")
+
+    monkeypatch.setenv("PDEV_SIMGPU_BACK_END", str(folder / "p.mlir"))
+    assert "cannot load the GPU simulator" in run_on("SIMGPU:0", 1)
+    (folder / "old.c").write_text("void *pdevGetSimulator(void) { return 0; }")
+    subprocess.run(["cc", "-shared", "old.c", "-o", "old.so"], cwd=folder, check=True)
+    monkeypatch.setenv("PDEV_SIMGPU_BACK_END", str(folder / "old.so"))
+    assert "old.so' is not of release" in run_on("SIMGPU:0", 1)

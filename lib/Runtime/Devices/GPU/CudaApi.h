@@ -172,7 +172,6 @@ struct Api {
 
 /// NVIDIA's libraries. Fails if there is no driver.
 Result<const Api *> loadApi();
-const Api &getSimulatedApi();
 
 } // namespace pd::runtime::cuda
 

@@ -8,6 +8,7 @@
 
 #include "Collectives/SliceCopies.h"
 #include "Devices/GPU/Collectives.h"
+#include "Devices/GPU/Simulator.h"
 #include "ParallelDevice/Support/Strings.h"
 
 using namespace pd;
@@ -183,7 +184,7 @@ Result<DeviceRef> GpuFactory::create(const DeviceName &name,
   };
   bool isSimulated = name.type == "SIMGPU";
   Result<const cuda::Api *> api =
-      isSimulated ? &cuda::getSimulatedApi() : cuda::loadApi();
+      isSimulated ? sim::loadApi() : cuda::loadApi();
   Result<int> count = api ? countDevices(**api) : api.error();
   if (!count)
     return refuse(count.error());

@@ -6,7 +6,6 @@
 
 #include "Devices/SimGPU/Grid.h"
 #include "Devices/SimGPU/Stream.h"
-#include "Execution/HostLibrary.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <bit>
@@ -148,7 +147,7 @@ static void moduleLoad(Pointer *module, const void *image, unsigned, int *,
   // The headers of the sections come last.
   Elf64_Ehdr header;
   std::memcpy(&header, image, sizeof(header));
-  Result<HostLibrary> library = HostLibrary::open(
+  Result<HostLibrary> library = getServices().openLibrary(
       {static_cast<const char *>(image),
        header.e_shoff + size_t{header.e_shnum} * header.e_shentsize});
   if (!library)
@@ -163,8 +162,8 @@ static void moduleUnload(Pointer module) {
 static void moduleGetFunction(Pointer *function, Pointer handle,
                               const char *name) {
   auto &module = *static_cast<Module *>(handle);
-  const auto *kernel =
-      static_cast<pdev_sim_kernel_t *>(module.library.find(name));
+  const auto *kernel = static_cast<pdev_sim_kernel_t *>(
+      std::invoke(getServices().findSymbol, module.library, name));
   if (!kernel)
     throw Fault{cuda::notFound, "there is no kernel " + quote(name)};
   *function =
@@ -268,9 +267,22 @@ static void graphLaunch(Pointer instance, Pointer stream) {
     Stream::get(stream).push(work);
 }
 
-const cuda::Api &cuda::getSimulatedApi() {
-  static const Driver driver = {PDEV_CUDA_DRIVER_FUNCTIONS(PDEV_SIM_ENTRY)};
-  static const Api api{driver, sim::getBlas, sim::getNccl,
-                       /*isSimulated=*/true};
-  return api;
+//===----------------------------------------------------------------------===//
+// The module's entry point
+//===----------------------------------------------------------------------===//
+
+static const Services *borrowed;
+
+const Services &sim::getServices() { return *borrowed; }
+
+const cuda::Api *sim::pdevGetSimulator(const char *version,
+                                       const Services *services) {
+  if (std::strcmp(version, PDEV_VERSION) != 0)
+    return nullptr;
+  static std::once_flag once;
+  std::call_once(once, [&] { borrowed = services; });
+  static const cuda::Driver driver = {
+      PDEV_CUDA_DRIVER_FUNCTIONS(PDEV_SIM_ENTRY)};
+  static const cuda::Api api{driver, getBlas, getNccl, /*isSimulated=*/true};
+  return &api;
 }

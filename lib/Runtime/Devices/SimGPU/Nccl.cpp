@@ -4,9 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Devices/CPU/Combine.h"
 #include "Devices/SimGPU/Stream.h"
-#include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Strings.h"
 
 #include <cstring>
@@ -106,7 +104,7 @@ static void perform(const Meeting &meeting) {
             : request.kind == Kind::AllGather || rank == 0)
       whole.insert(whole.end(), input, input + inputBytes);
     else if (request.kind != Kind::Broadcast)
-      getCombiner(type, getReduction(request))(
+      getServices().getCombiner(type, getReduction(request))(
           whole.data(), whole.data(), input, inputBytes / getByteWidth(type));
   }
   for (const auto &[rank, buffers] : meeting.buffers)
@@ -128,14 +126,14 @@ static void exchangeFiles(const Communicator &self, uint64_t place,
   bool isFirst = meeting.copies.try_emplace(self.rank).second;
   for (int other = 0; other < clique.size; ++other) {
     if (isFirst && other != self.rank)
-      if (Status status =
-              writeFile(getFile(clique, place, self.rank, other), input);
+      if (Status status = getServices().writeFile(
+              getFile(clique, place, self.rank, other), input);
           !status)
         throw Fault{cuda::launchFailed, status.error().message};
     std::string path = getFile(clique, place, other, self.rank);
     if (meeting.copies.contains(other))
       continue;
-    Result<std::string> copy = readFile(path);
+    Result<std::string> copy = getServices().readFile(path);
     if (!copy)
       continue;
     std::remove(path.c_str());

@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_RUNTIME_DEVICES_SIMGPU_STREAM_H
 #define PARALLELDEVICE_LIB_RUNTIME_DEVICES_SIMGPU_STREAM_H
 
+#include "Devices/GPU/Simulator.h"
 #include "Devices/SimGPU/Memory.h"
 
 #include <atomic>
@@ -53,6 +54,9 @@ private:
   std::optional<Fault> fault;
   std::unique_ptr<Graph> capture;
 };
+
+/// Those of the runtime that loaded the module first.
+const Services &getServices();
 
 /// That of the current context.
 int getCurrentDevice();
