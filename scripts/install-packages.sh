@@ -7,7 +7,7 @@ wanted=
 for group in "$@"; do
   case $group in
   build)
-    wanted="$wanted ccache clang-22 cmake g++ libdlpack-dev libgtest-dev
+    wanted="$wanted ccache clang-22 cmake g++ libboost-context-dev libdlpack-dev libgtest-dev
       liblld-22-dev libmlir-22-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools
       mlir-22-tools ninja-build python3-dev python3-numpy python3-pytest python3-venv
       libopenmpi-dev nlohmann-json3-dev openmpi-bin zlib1g-dev" ;;

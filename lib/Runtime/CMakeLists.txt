@@ -95,18 +95,20 @@ if(MPI_FOUND)
   target_link_libraries(pdev_mpi PRIVATE MPI::MPI_CXX)
 endif()
 
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+
 # The unit tests link these too, to run kernels of their own.
 add_library(PDSimGPU OBJECT
   Devices/SimGPU/Blas.cpp
   Devices/SimGPU/Driver.cpp
-  Devices/SimGPU/Fiber.cpp
   Devices/SimGPU/Grid.cpp
   Devices/SimGPU/Memory.cpp
   Devices/SimGPU/Nccl.cpp
   Devices/SimGPU/Stream.cpp)
 target_include_directories(PDSimGPU PRIVATE .)
 target_compile_definitions(PDSimGPU PRIVATE ${definitions})
-target_link_libraries(PDSimGPU PRIVATE PDSupport Threads::Threads)
+target_link_libraries(PDSimGPU PRIVATE PDSupport Boost::context Threads::Threads)
 pdev_join_folders(PDSimGPU)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Devices/SimGPU/exports.map)

@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Devices/GPU/Simulator.h"
-#include "Devices/SimGPU/Fiber.h"
 #include "Devices/SimGPU/Grid.h"
 #include "Devices/SimGPU/Memory.h"
 #include "TestSupport.h"

@@ -6,9 +6,10 @@
 
 #include "Devices/SimGPU/Grid.h"
 
-#include "Devices/SimGPU/Fiber.h"
 #include "Devices/SimGPU/Memory.h"
 #include "ParallelDevice/Support/Strings.h"
+
+#include <boost/context/detail/fcontext.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -18,6 +19,14 @@
 using namespace pd;
 using namespace pd::runtime;
 using namespace pd::runtime::sim;
+
+// The layer below boost::context::fiber. That class runs code of its own on the
+// fiber, which sanitizers would instrument, and unwinds a kernel that is
+// abandoned.
+using boost::context::detail::fcontext_t;
+using boost::context::detail::jump_fcontext;
+using boost::context::detail::make_fcontext;
+using boost::context::detail::transfer_t;
 
 static constexpr size_t warpSize = 32, stackBytes = 64 << 10;
 
@@ -29,7 +38,7 @@ struct Block {
   void (*run)(pdev_sim_thread_t *, const uint64_t *);
   const uint64_t *parameters;
   Region shared;
-  Fiber scheduler = {};
+  fcontext_t scheduler = nullptr;
   /// The first bad access. It and the later ones go to `nowhere`.
   const char *fault = nullptr;
   alignas(64) char nowhere[256] = {};
@@ -37,7 +46,7 @@ struct Block {
 
 struct Thread : pdev_sim_thread_t {
   Block *owner;
-  Fiber fiber;
+  fcontext_t fiber;
   Stop stop;
   int32_t value, mask;
 };
@@ -92,7 +101,8 @@ PDEV_ON_FIBER static void *translate(pdev_sim_thread_t *self, uint64_t address,
 PDEV_ON_FIBER static void suspend(pdev_sim_thread_t *self, Stop stop) {
   auto *thread = static_cast<Thread *>(self);
   thread->stop = stop;
-  pdevSwitchFiber(&thread->fiber, &thread->owner->scheduler);
+  Block *block = thread->owner;
+  block->scheduler = jump_fcontext(block->scheduler, nullptr).fctx;
 }
 
 PDEV_ON_FIBER static void barrier(pdev_sim_thread_t *self) {
@@ -108,17 +118,18 @@ PDEV_ON_FIBER static int32_t shuffle(pdev_sim_thread_t *self, int32_t value,
   return thread->value;
 }
 
-PDEV_ON_FIBER static void runFiber(void *argument) {
-  auto *thread = static_cast<Thread *>(argument);
+PDEV_ON_FIBER static void runFiber(transfer_t from) {
+  auto *thread = static_cast<Thread *>(from.data);
+  thread->owner->scheduler = from.fctx;
   thread->owner->run(thread, thread->owner->parameters);
   suspend(thread, Stop::End);
 }
 
 /// Runs a warp up to its next barrier or its end.
-static Stop runWarp(Block &block, std::span<Thread> warp) {
+static Stop runWarp(std::span<Thread> warp) {
   while (true) {
     for (Thread &lane : warp)
-      pdevSwitchFiber(&block.scheduler, &lane.fiber);
+      lane.fiber = jump_fcontext(lane.fiber, &lane).fctx;
     Stop stop = warp[0].stop;
     int32_t values[warpSize];
     for (size_t lane = 0; lane < warp.size(); ++lane) {
@@ -137,19 +148,18 @@ static Stop runWarp(Block &block, std::span<Thread> warp) {
 
 /// Each warp runs as far ahead as it may, and the order changes at each
 /// barrier, so that a missing one gives wrong results.
-static void runFibers(Block &block, std::span<Thread> threads,
-                      bool isReversed) {
+static void runFibers(std::span<Thread> threads, bool isReversed) {
   static thread_local Stacks stacks;
   for (Thread &thread : threads)
-    thread.fiber.prepare(stacks.get(thread.thread), stackBytes, runFiber,
-                         &thread);
+    thread.fiber = make_fcontext(stacks.get(thread.thread) + stackBytes,
+                                 stackBytes, runFiber);
   size_t warps = (threads.size() + warpSize - 1) / warpSize;
   for (size_t ended = 0; ended == 0; isReversed = !isReversed) {
     for (size_t turn = 0; turn < warps; ++turn) {
       std::span rest =
           threads.subspan((isReversed ? warps - 1 - turn : turn) * warpSize);
-      ended += runWarp(block, rest.first(std::min(warpSize, rest.size()))) ==
-               Stop::End;
+      ended +=
+          runWarp(rest.first(std::min(warpSize, rest.size()))) == Stop::End;
     }
     if (ended != 0 && ended != warps)
       throw Fault{cuda::launchFailed, "only part of a block reaches a barrier"};
@@ -178,7 +188,7 @@ void Grid::run(int device) const {
         kernel.run(&first, block.parameters);
     }
     if (kernel.synchronizes)
-      runFibers(block, fibers, first.block % 2);
+      runFibers(fibers, first.block % 2);
   }
   if (block.fault)
     throw Fault{cuda::launchFailed, strCat("a kernel made ", block.fault)};

@@ -11,6 +11,15 @@
 
 #include <vector>
 
+/// For all that runs on a fiber, whose stack sanitizers do not know.
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define PDEV_ON_FIBER                                                          \
+  __attribute__((disable_sanitizer_instrumentation, no_sanitize("undefined")))
+#else
+#define PDEV_ON_FIBER                                                          \
+  __attribute__((no_sanitize("address", "thread", "undefined")))
+#endif
+
 namespace pd::runtime::sim {
 
 struct Grid {
