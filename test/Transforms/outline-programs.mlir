@@ -1,41 +1,57 @@
-// RUN: pd-opt %s --split-input-file --pdev-distribute-pipeline --pdev-outline-pipeline | FileCheck %s
+// RUN: pd-opt %s --split-input-file --pdev-outline-programs | FileCheck %s
 
-// Devices with equal shapes share a program, and each program is static.
-// CHECK: pdev.executable "shared"
-// CHECK-SAME: devices ["CPU:0", "CPU:1", "CPU:2"] programs [@[[SMALL:program_.]], @[[SMALL]], @[[LARGE:program_.]]]
-// CHECK-SAME: arguments [array<i64: 2, 0, 1>]
-// CHECK: @[[SMALL]](%arg0: tensor<2xf32>) -> tensor<2xf32>
-// CHECK: pdev.all_gather %arg0 dim 0 groups {{\[}}[2, 0, 1]]
-// CHECK: @[[LARGE]](%arg0: tensor<3xf32>) -> tensor<3xf32>
-pdev.mesh @m <x = 3> devices ["CPU:2", "CPU:0", "CPU:1"]
-!p = !pdev.tensor<7xf32, @m, split [[x]]>
-func.func @shared(%p: !p) -> !p {
-  %q = pdev.replicate @m(%p) : (!p) -> !p body(%x: tensor<?xf32>) {
-    %all = pdev.all_gather %x dim 0 : tensor<?xf32> -> tensor<7xf32>
-    pdev.yield %x : tensor<?xf32>
+// Each device gets its own ops, arguments and results, and knows others by index.
+// CHECK-LABEL: pdev.executable "launches"
+// CHECK-SAME: devices ["CPU:0", "CPU:1"] programs [@program_0, @program_1]
+// CHECK-SAME: arguments [array<i64: 0>] results [array<i64: 1>]
+// CHECK-NEXT: func.func @program_0(%arg0: tensor<4xf32>) {
+// CHECK-NEXT:   %[[E:.*]] = math.exp %arg0
+// CHECK-NEXT:   pdev.send %[[E]] to 1 channel 0
+// CHECK-NEXT:   return
+// CHECK: func.func @program_1() -> tensor<4xf32> {
+// CHECK-NEXT:   %[[R:.*]] = pdev.recv from 0 channel 0
+// CHECK-NEXT:   return %[[R]]
+// CHECK-NOT: func.func
+!t = tensor<4xf32>
+func.func @launches(%x: !t {pdev.device = "CPU:0"}) -> !t {
+  pdev.launch "CPU:0" {
+    %e = math.exp %x : !t
+    pdev.send %e to "CPU:1" channel 0 : !t
+  }
+  %r = pdev.launch "CPU:1" -> !t {
+    %y = pdev.recv from "CPU:0" channel 0 : !t
+    pdev.yield %y : !t
+  }
+  return %r : !t
+}
+
+// -----
+
+// CHECK-LABEL: pdev.executable "equal_programs_are_shared"
+// CHECK-SAME: programs [@program_0, @program_0, @program_0, @program_0]
+// CHECK: pdev.all_reduce sum %{{.*}} groups {{\[}}[0, 2], [1, 3]]
+// CHECK-NOT: func.func
+pdev.mesh @m <x = 2, y = 2> devices ["CPU:0", "CPU:1", "CPU:2", "CPU:3"]
+!p = !pdev.tensor<4xf32, @m, varying [x, y]>
+func.func @equal_programs_are_shared(%p: !p) -> !p {
+  %q = pdev.replicate @m(%p) : (!p) -> !p body(%x: tensor<4xf32>) {
+    %sum = pdev.all_reduce sum %x over [x] : tensor<4xf32>
+    pdev.yield %sum : tensor<4xf32>
   }
   return %q : !p
 }
 
 // -----
 
-// The condition reaches the other device before either takes a branch.
-// CHECK: pdev.executable "branch"
-// CHECK: func.func @program_0
-// CHECK: pdev.send %{{.*}} to 1 channel [[N:[0-9]+]] : tensor<i1>
-// CHECK: scf.if
-// CHECK: func.func @program_1
-// CHECK: pdev.recv from 0 channel [[N]] : tensor<i1>
-// CHECK: scf.if
-// CHECK: pdev.send
-func.func @branch(%c: tensor<i1> {pdev.device = "CPU:0"}, %x: tensor<f32>) -> tensor<f32> {
-  %taken = tensor.extract %c[] : tensor<i1>
-  %r = scf.if %taken -> tensor<f32> {
-    %a = math.exp %x {pdev.device = "CPU:0"} : tensor<f32>
-    scf.yield %a : tensor<f32>
-  } else {
-    %b = math.log %x {pdev.device = "CPU:1"} : tensor<f32>
-    scf.yield %b : tensor<f32>
+// CHECK-LABEL: pdev.executable "uneven_pieces_are_not"
+// CHECK-SAME: programs [@program_0, @program_1, @program_1]
+// CHECK: @program_0(%arg0: tensor<3xf32>)
+// CHECK: @program_1(%arg0: tensor<2xf32>)
+pdev.mesh @m <x = 3> devices ["CPU:0", "CPU:1", "CPU:2"]
+!p = !pdev.tensor<7xf32, @m, split [[x]]>
+func.func @uneven_pieces_are_not(%p: !p) -> !p {
+  %q = pdev.replicate @m(%p) : (!p) -> !p body(%x: tensor<?xf32>) {
+    pdev.yield %x : tensor<?xf32>
   }
-  return %r : tensor<f32>
+  return %q : !p
 }
