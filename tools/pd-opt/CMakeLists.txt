@@ -1,1 +1,1 @@
-pdev_compiler_tool(pd-opt Help.cpp pd-opt.cpp)
+pdev_compiler_tool(pd-opt Driver.cpp Help.cpp Messages.cpp pd-opt.cpp)

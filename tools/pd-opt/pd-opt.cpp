@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Driver.h"
 #include "Help.h"
 #include "ParallelDevice/Compiler/Crashes.h"
 #include "ParallelDevice/Compiler/Registration.h"
@@ -17,11 +18,9 @@
 #include "ParallelDevice/Support/UserFiles.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
 
-/// MlirOptMain, with the project's way of reading and writing files.
 static int optimize(const pd::CommandLine &tool, const std::string &inputPath,
                     const std::string &outputPath, DialectRegistry &registry,
                     const MlirOptMainConfig &config) {
@@ -37,9 +36,8 @@ static int optimize(const pd::CommandLine &tool, const std::string &inputPath,
 
   std::string output;
   llvm::raw_string_ostream stream(output);
-  bool isDone = succeeded(
-      MlirOptMain(stream, llvm::MemoryBuffer::getMemBuffer(*source, name),
-                  registry, config));
+  bool isDone =
+      succeeded(pdev::optimizeFile({*source, name}, stream, registry, config));
   // With --split-input-file, some parts may have succeeded.
   if (isDone || outputPath == "-")
     if (pd::Status status = pd::writeFile(outputPath, output); !status)
