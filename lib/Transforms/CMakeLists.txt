@@ -28,12 +28,14 @@ pdev_compiler_library(PDTransforms
   Sharding/CostModel.cpp
   Sharding/FactorRule.cpp
   Sharding/Factors.cpp
+  Sharding/Generalize.cpp
   Sharding/Graph.cpp
   Sharding/InsertReshards.cpp
   Sharding/Layout.cpp
   Sharding/Localize.cpp
   Sharding/LowerLayoutChanges.cpp
   Sharding/PieceBuilder.cpp
+  Sharding/PrintRules.cpp
   Sharding/Propagation.cpp
   Sharding/ReadLayouts.cpp
   Sharding/Reshard.cpp

@@ -240,6 +240,49 @@ def SplitConstantsPass : Pdev_ShardingPass<"split-constants"> {
   }];
 }
 
+def PrintShardingRulesPass : Pdev_ShardingPass<"print-sharding-rules"> {
+  let summary = "Print each op's sharding rule as a remark";
+  let description = [{
+    An op's sharding rule says which dimensions of its tensors must be split
+    together. It is written like an einsum: a list of dimensions for each tensor
+    operand, an arrow, and a list for each result. Each letter is called a
+    factor. The operands include a linalg op's `outs`, and the tensors that its
+    body reads.
+
+    | Notation | Meaning |
+    | --- | --- |
+    | `i` | All dimensions with this letter are split alike. |
+    | `_` | The dimension cannot be split. That holds for any dynamic one. |
+    | `i*8` | It is 8 times as long as `i`, as in a reshape, and so are its pieces. |
+    | `~i`, `~` | It may have any split, since the op fetches the range that it needs from other devices. The split of `i` suits it best. |
+    | `sum over k` | If `k` is split, each device gets a partial result, and a sum combines those. There is one such word for each result. |
+    | `communicates along i` | If `i` is split, the op has a collective inside it. |
+    | `keeps partial sums` | Operands that are partial sums can give a partial sum, without being combined first. |
+    | `no rule` | Every device gets the operands whole, and computes all of the results. |
+
+    The program is not changed, and needs no mesh. Control flow, variables and
+    `pdev.constrain` only pass layouts on, and get no remark. Run
+    `pdev-normalize` first to see the rules of the ops that it decomposes, such
+    as a softmax.
+
+    ```mlir
+    // Before --pdev-print-sharding-rules
+    !t = tensor<8x8xf32>
+    func.func @main(%a: !t, %b: !t, %c: !t) -> !t {
+      %p = linalg.matmul ins(%a, %b : !t, !t) outs(%c : !t) -> !t
+      %sorted, %positions = pdev.sort %p axis 1 : !t, tensor<8x8xi32>
+      return %sorted : !t
+    }
+    ```
+
+    ```text
+    remark: linalg.matmul: [i, k], [k, j], [i, j] -> [i, j]; sum over k
+    ...
+    remark: pdev.sort: [i, _] -> [i, _], [i, _]
+    ```
+  }];
+}
+
 def ChooseLayoutsPass : Pdev_ShardingPass<"choose-layouts"> {
   let summary = "Choose layouts for the arguments that have none";
   let description = [{

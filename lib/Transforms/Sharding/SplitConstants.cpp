@@ -4,11 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ParallelDevice/Dialect/Utils/Values.h"
+#include "Sharding/Generalize.h"
 #include "Sharding/Graph.h"
 #include "Utils/Functions.h"
 #include "Utils/PassDetail.h"
-#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 
@@ -20,25 +19,6 @@ namespace mlir::pdev {
 using namespace mlir;
 using namespace mlir::pdev;
 using namespace mlir::pdev::sharding;
-
-/// Brings an op into the form that has a rule.
-static void generalize(RewriterBase &rewriter, Operation *op) {
-  rewriter.setInsertionPoint(op);
-  if (auto named = dyn_cast<linalg::LinalgOp>(op);
-      named && !isa<PartitionableOpInterface>(op)) {
-    (void)linalg::generalizeNamedOp(rewriter, named);
-    return;
-  }
-  auto reshape = dyn_cast<tensor::ReshapeOp>(op);
-  if (reshape && reshape.getType().hasStaticShape() &&
-      reshape.getSource().getType().hasStaticShape())
-    rewriter.replaceOp(
-        op, reshapeTensor(rewriter, op->getLoc(),
-                          cast<RankedTensorType>(reshape.getType()),
-                          reshape.getSource(),
-                          getAsIndexOpFoldResult(
-                              op->getContext(), reshape.getType().getShape())));
-}
 
 /// Whether each user can have a copy of `op` at no cost: a constant, an iota or
 /// a broadcast.

@@ -295,12 +295,16 @@ struct TopKRule {
 
   static void declare(TopKOp op, FactorRule &rule) {
     rule.tieAll();
-    Grid grid(getPartitionMesh(op->getParentOfType<func::FuncOp>()));
-    rule.factors.back() = {
-        .communicates = true,
-        .isWhole = llvm::all_of(llvm::seq(grid.getNumAxes()), [&](Axis axis) {
-          return areNearlyAll(op, countWinners(op, grid, {{axis}}));
-        })};
+    Factor &searched = rule.factors.back();
+    searched.communicates = true;
+    // A rule can be printed for a function that has no mesh.
+    if (MeshOp mesh = getPartitionMesh(op->getParentOfType<func::FuncOp>())) {
+      Grid grid(mesh);
+      searched.isWhole =
+          llvm::all_of(llvm::seq(grid.getNumAxes()), [&](Axis axis) {
+            return areNearlyAll(op, countWinners(op, grid, {{axis}}));
+          });
+    }
     for (Value result : op.getResults())
       rule[result].dims.back() = {};
   }
