@@ -22,9 +22,16 @@ def Pdev_ConstrainOp : Pdev_MeshUserOp<"constrain", [
     %y = pdev.constrain %x to <[[data], []]> on @m : tensor<8x4xf32>
     ```
 
-    The partitioner also writes its own changes of layout as constraints. `by`
-    then names the one step from the operand's layout, and an all-reduce that
-    is `joined` travels with the next.
+    A program's author needs no more than that. Between its passes, the
+    partitioner also writes its own changes of layout as constraints. `by` then
+    names the one step from the operand's layout to this one. An all-reduce
+    that is `joined` runs as one collective with the op after it, which must be
+    an all-reduce of the same kind:
+
+    ```mlir
+    %p = pdev.constrain %a to <[[]]> on @m by all_reduce joined : tensor<8xf32>
+    %q = pdev.constrain %b to <[[]]> on @m by all_reduce : tensor<3xf32>
+    ```
 
     Constraints:
 

@@ -53,9 +53,30 @@ def CanonicalizePass : Pass<"pdev-canonicalize"> {
 def NormalizePass : Pdev_PreparePass<"normalize"> {
   let summary = "Reduce a program to the ops that code generation knows";
   let description = [{
-    Integers lose their signedness, elementwise ops on tensors become linalg,
-    and softmax, pack and unpack are decomposed. Any op or type that cannot be
-    compiled is reported here.
+    Integer types lose their signedness, elementwise ops on tensors become
+    `linalg.generic`, and linalg's softmax, pack and unpack are decomposed into
+    simpler ops. Any op or type that cannot be compiled is reported here.
+
+    ```mlir
+    // Before --pdev-normalize
+    func.func @main(%x: tensor<4xui8>) -> tensor<4xi8> {
+      %bits = tensor.bitcast %x : tensor<4xui8> to tensor<4xi8>
+      %y = arith.muli %bits, %bits : tensor<4xi8>
+      return %y : tensor<4xi8>
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%x: tensor<4xi8>) -> tensor<4xi8> {
+      %y = linalg.generic ... {
+      ^bb0(%a: i8, %b: i8, %out: i8):
+        %square = arith.muli %a, %b : i8
+        linalg.yield %square : i8
+      } -> tensor<4xi8>
+      return %y : tensor<4xi8>
+    }
+    ```
   }];
   let options = [
     Option<"keepSignedness", "keep-signedness", "bool", "false",
@@ -66,14 +87,54 @@ def NormalizePass : Pdev_PreparePass<"normalize"> {
 def InsertChecksPass : Pdev_PreparePass<"insert-checks"> {
   let summary = "Check at run time what would otherwise be undefined";
   let description = [{
-    Adds `pdev.check` for dynamic sizes that must agree, for indices and slices,
-    and for integer division by zero. Signed division overflows by wrapping.
-    Checks on static shapes fold away.
+    A `pdev.check` fails the call with a message unless its condition holds.
+    This adds one for dynamic sizes that must agree, for indices and slices, and
+    for integer division by zero. A signed division that overflows is made to
+    wrap around. Checks on static shapes fold away.
+
+    ```mlir
+    // Before --pdev-insert-checks
+    func.func @main(%x: tensor<4xf32>, %i: index) -> f32 {
+      %y = tensor.extract %x[%i] : tensor<4xf32>
+      return %y : f32
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%x: tensor<4xf32>, %i: index) -> f32 {
+      ...
+      %ok = arith.cmpi ult, %i, %c4 : index
+      pdev.check %ok, "index {} is not in [0, {})"(%i, %c4) : index, index
+      %y = tensor.extract %x[%i] : tensor<4xf32>
+      return %y : f32
+    }
+    ```
   }];
 }
 
 def ReportFailedChecksPass : Pdev_PreparePass<"report-failed-checks"> {
   let summary = "Report the checks that every call would fail";
+  let description = [{
+    A `pdev.check` whose condition has folded to false becomes a compile error.
+    One inside a loop or a branch, which may never run, is left to run time, and
+    so is one whose message needs a value that is not a constant.
+
+    ```mlir
+    // Before --pdev-report-failed-checks
+    func.func @main() {
+      %false = arith.constant false
+      %c3 = arith.constant 3 : index
+      %c4 = arith.constant 4 : index
+      pdev.check %false, "sizes {} and {} must be equal"(%c3, %c4) : index, index
+      return
+    }
+    ```
+
+    ```text
+    error: sizes 3 and 4 must be equal
+    ```
+  }];
 }
 
 //===----------------------------------------------------------------------===//
@@ -83,14 +144,47 @@ def ReportFailedChecksPass : Pdev_PreparePass<"report-failed-checks"> {
 def VerifyLimitsPass : Pdev_Pass<"verify-limits"> {
   let summary = "Refuse a program that would exhaust the compiler";
   let description = [{
-    It bounds the nesting of regions and calls, the number of ops once calls are
-    inlined, and each type. Later passes may then recurse, and multiply sizes
-    without overflow.
+    Bounds how deeply regions and calls nest, the number of ops once calls are
+    inlined, and the size of each type. Later passes may then recurse, and
+    multiply sizes without overflow.
+
+    ```mlir
+    // Before --pdev-verify-limits
+    func.func private @f(tensor<1000000000x1000000000xf32>)
+    ```
+
+    ```text
+    error: 'tensor<1000000000x1000000000xf32>' exceeds the limit of 64 TiB
+    ```
   }];
 }
 
 def SelectEntryPass : Pdev_Pass<"select-entry"> {
   let summary = "Leave the entry function as the only public one";
+  let description = [{
+    The entry function is the one that the user calls. The others become
+    private, which is how later passes tell them from it.
+
+    ```mlir
+    // Before --pdev-select-entry=function=predict
+    func.func @train() {
+      return
+    }
+    func.func @predict() {
+      return
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func private @train() {
+      return
+    }
+    func.func @predict() {
+      return
+    }
+    ```
+  }];
   let options = [
     Option<"function", "function", "std::string", "",
            "Its name; optional when there is one public function">,
@@ -100,9 +194,27 @@ def SelectEntryPass : Pdev_Pass<"select-entry"> {
 def BindInputsPass : Pdev_Pass<"bind-inputs"> {
   let summary = "Record the actual argument types of the entry function";
   let description = [{
-    Sets `pdev.input` on each argument, for a front end or `pdev-specialize` to
-    act on. With `replicate`, the function is cloned for each distinct signature
-    among the devices, and `pdev.replicas` says which devices run each clone.
+    A program is compiled for the types that it is called with. This records
+    them as `pdev.input` on each argument, for a front end or `pdev-specialize`
+    to act on.
+
+    With `replicate`, devices may have arguments of different shapes. The
+    function is then cloned for each distinct signature, and `pdev.replicas`
+    says which devices run each clone.
+
+    ```mlir
+    // Before --pdev-bind-inputs=types=8x4xf32
+    func.func @main(%x: tensor<?x4xf32>) {
+      return
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%x: tensor<?x4xf32> {pdev.input = [tensor<8x4xf32>]}) {
+      return
+    }
+    ```
   }];
   let options = [
     ListOption<"types", "types", "std::string",
@@ -116,17 +228,55 @@ def BindInputsPass : Pdev_Pass<"bind-inputs"> {
 def SpecializePass : Pdev_Pass<"specialize"> {
   let summary = "Give the entry function its actual argument types";
   let description = [{
-    Each argument takes the type in its `pdev.input`, and a cast inside the
-    function gives the old one; canonicalization carries the shapes forward.
-    Scalar arguments and results become tensors of rank 0.
+    Each argument takes the type in its `pdev.input`. A cast gives the body the
+    old type, and canonicalization later carries the shapes forward. Scalar
+    arguments and results become tensors of rank 0.
+
+    ```mlir
+    // Before --pdev-specialize
+    func.func @main(%x: tensor<?xf32> {pdev.input = [tensor<8xf32>]}) -> tensor<?xf32> {
+      %y = math.exp %x : tensor<?xf32>
+      return %y : tensor<?xf32>
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%x: tensor<8xf32>) -> tensor<?xf32> {
+      %cast = tensor.cast %x : tensor<8xf32> to tensor<?xf32>
+      %y = math.exp %cast : tensor<?xf32>
+      return %y : tensor<?xf32>
+    }
+    ```
   }];
 }
 
 def InlinePass : Pdev_Pass<"inline"> {
   let summary = "Inline all calls into the public functions";
   let description = [{
-    Unlike upstream's inliner, it moves ops of unknown dialects, passes a call's
-    `pdev.device` on to the inlined ops, and reports recursion.
+    Unlike upstream's inliner, this also inlines ops of unknown dialects, passes
+    a call's `pdev.device` on to the inlined ops, and reports recursion as an
+    error.
+
+    ```mlir
+    // Before --pdev-inline
+    func.func @main(%x: f32) -> f32 {
+      %y = call @f(%x) {pdev.device = "CPU:1"} : (f32) -> f32
+      return %y : f32
+    }
+    func.func private @f(%a: f32) -> f32 {
+      %b = math.exp %a : f32
+      return %b : f32
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%x: f32) -> f32 {
+      %y = math.exp %x {pdev.device = "CPU:1"} : f32
+      return %y : f32
+    }
+    ```
   }];
 }
 
@@ -137,13 +287,35 @@ def InlinePass : Pdev_Pass<"inline"> {
 def ReplicateFunctionPass : Pdev_Pass<"replicate-function"> {
   let summary = "Run the whole entry function once on each device";
   let description = [{
-    The function's body moves into a `pdev.replicate`, with a body for each
-    variant that `pdev-bind-inputs` made. The mesh is the module's only one, or
-    else a new one with the axis `replica`.
+    The function's body moves into a `pdev.replicate`, which runs it once on
+    each device of a mesh. That is the module's only mesh, or else a new one
+    with the axis `replica`. Each clone that `pdev-bind-inputs` made becomes a
+    body for its devices.
 
-    Arguments and results become varying parallel tensors. With `unpacked` they
-    stay plain instead: each becomes one per device, packed and unpacked inside
-    the function. Arguments listed in `broadcast` stay single and plain.
+    Arguments and results become `varying` parallel tensors: each device has a
+    value of its own. With `unpacked`, the function takes and returns a plain
+    tensor for each device instead. An argument that is listed in `broadcast`
+    stays one plain tensor, which all devices get.
+
+    ```mlir
+    // Before --pdev-replicate-function=count=2
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = math.exp %x : tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    ```mlir
+    // After
+    pdev.mesh @replicas <replica = 2> devices ["CPU:0", "CPU:1"]
+    func.func @main(%all: !pdev.tensor<4xf32, @replicas, varying [replica]>) -> ... {
+      %r = pdev.replicate @replicas(%all) : ... body(%x: tensor<4xf32>) {
+        %y = math.exp %x : tensor<4xf32>
+        pdev.yield %y : tensor<4xf32>
+      }
+      return %r : ...
+    }
+    ```
   }];
   let options = [
     ListOption<"devices", "devices", "std::string", "Devices of a new mesh">,
@@ -159,25 +331,79 @@ def ReplicateFunctionPass : Pdev_Pass<"replicate-function"> {
 def ReplicateOpsPass : Pdev_Pass<"replicate-ops"> {
   let summary = "Move the ops that run on a mesh into pdev.replicate regions";
   let description = [{
-    An op of any dialect runs on a mesh if it has `pdev.device = @mesh`, or if
-    it has no device and uses a value from `pdev.to_local` or from another such
-    op. At the borders:
+    An op of any dialect runs on each device of a mesh if it has
+    `pdev.device = @mesh`. So does an op without a device that uses a value from
+    `pdev.to_local` or from another such op. Where a value enters or leaves the
+    mesh:
 
-    - constants are cloned, and other plain values are broadcast;
-    - a value that is provably the same on all devices is unpacked for users off
-      the mesh;
-    - a value that may vary is returned as a parallel tensor. Any other use off
-      the mesh is an error, as is a plain variable on it.
+    - a constant is cloned, and any other plain value is broadcast;
+    - if it is provably the same on all devices, users off the mesh get one
+      device's copy;
+    - if it may differ between devices, it can be returned as a parallel tensor.
+      Any other use off the mesh is an error, as is using a plain variable on
+      the mesh.
 
-    Neighbouring regions merge, as in `pdev-merge-replicates`.
+    Neighbouring regions then merge, as in `pdev-merge-replicates`.
+
+    ```mlir
+    // Before --pdev-replicate-ops
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = math.exp %x {pdev.device = @m} : tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %all = pdev.broadcast %x : tensor<4xf32> -> !pdev.tensor<4xf32, @m>
+      %r = pdev.replicate @m(%all) : ... body(%own: tensor<4xf32>) {
+        %y = math.exp %own : tensor<4xf32>
+        pdev.yield %y : tensor<4xf32>
+      }
+      %copies:2 = pdev.unpack %r : ...
+      return %copies#0 : tensor<4xf32>
+    }
+    ```
   }];
 }
 
 def MergeReplicatesPass : Pdev_Pass<"merge-replicates"> {
   let summary = "Merge neighbouring pdev.replicate regions of one mesh";
   let description = [{
-    Pure ops between two regions move out of the way. The regions are then
-    canonicalized, and other ops keep their attributes.
+    Ops without side effects that stand between two regions move out of the way.
+    Only the regions are canonicalized afterwards, so other ops keep their
+    `pdev.device`.
+
+    ```mlir
+    // Before --pdev-merge-replicates
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    !p = !pdev.tensor<f32, @m, varying [x]>
+    func.func @main(%p: !p) -> !p {
+      %q = pdev.replicate @m(%p) : (!p) -> !p body(%a: tensor<f32>) {
+        %b = math.exp %a : tensor<f32>
+        pdev.yield %b : tensor<f32>
+      }
+      %r = pdev.replicate @m(%q) : (!p) -> !p body(%c: tensor<f32>) {
+        %d = math.sin %c : tensor<f32>
+        pdev.yield %d : tensor<f32>
+      }
+      return %r : !p
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%p: !p) -> !p {
+      %r = pdev.replicate @m(%p) : (!p) -> !p body(%a: tensor<f32>) {
+        %b = math.exp %a : tensor<f32>
+        %d = math.sin %b : tensor<f32>
+        pdev.yield %d : tensor<f32>
+      }
+      return %r : !p
+    }
+    ```
   }];
   let statistics = [Statistic<"numMerged", "merged", "Regions merged away">];
 }
@@ -185,12 +411,37 @@ def MergeReplicatesPass : Pdev_Pass<"merge-replicates"> {
 def VerifyCollectivesPass : Pdev_Pass<"verify-collectives"> {
   let summary = "Prove that all devices of a group reach matching collectives";
   let description = [{
-    Finds which devices agree on each value of a `pdev.replicate`, through
-    variables, loops and calls. A collective is safe if its groups agree on all
-    conditions and bounds around it, or if every branch has the same
+    A collective can only finish if all devices of its group reach it. This
+    finds which devices agree on each value in a `pdev.replicate`, through
+    variables, loops and calls. A collective is safe if its group agrees on all
+    conditions and loop bounds around it, or if every branch has the same
     collectives. Bodies for different shapes must have the same collectives
-    under the same conditions. Anything else is a warning, with a note at the
-    value that varies. Keys that are not constants are checked at run time.
+    under the same conditions.
+
+    Anything else is a warning, with a note at the value that differs. A
+    collective that finds its partners by a key that is not a constant is
+    checked at run time.
+
+    ```mlir
+    // Before --pdev-verify-collectives
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    !flags = !pdev.tensor<i1, @m, varying [x]>
+    func.func @main(%flags: !flags) {
+      pdev.replicate @m(%flags) : (!flags) -> () body(%flag: tensor<i1>) {
+        %holds = tensor.extract %flag[] : tensor<i1>
+        scf.if %holds {
+          %any = pdev.all_reduce umax %flag : tensor<i1>
+        }
+      }
+      return
+    }
+    ```
+
+    ```text
+    warning: cannot prove that all devices of the group reach this pdev.all_reduce
+    ...
+    note: it depends on this value, which may differ between them
+    ```
   }];
 }
 
@@ -207,8 +458,33 @@ class Pdev_ShardingPass<string name> : Pdev_Pass<name> {
 def LowerLayoutChangesPass : Pdev_ShardingPass<"lower-layout-changes"> {
   let summary = "Turn distribute, assemble and reshard into collectives";
   let description = [{
-    A reshard takes the steps of `pdev-choose-collectives`. `distribute` is a
-    broadcast and a reshard, and `assemble` a reshard and an unpack.
+    A `pdev.reshard` changes the layout of a parallel tensor. It becomes a
+    `pdev.replicate` with the collectives that `pdev-choose-collectives` would
+    choose. `pdev.distribute` is first written as a broadcast and a reshard, and
+    `pdev.assemble` as a reshard and an unpack.
+
+    ```mlir
+    // Before --pdev-lower-layout-changes
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    !split = !pdev.tensor<8xf32, @m, split [[x]]>
+    !whole = !pdev.tensor<8xf32, @m>
+    func.func @main(%p: !split) -> !whole {
+      %q = pdev.reshard %p : !split -> !whole
+      return %q : !whole
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%p: !split) -> !whole {
+      %q = pdev.replicate @m(%p) : (!split) -> !whole body(%piece: tensor<4xf32>) {
+        ...
+        %all = pdev.all_gather %piece dim 0 over [x] ... : tensor<4xf32> -> tensor<8xf32>
+        pdev.yield %all : tensor<8xf32>
+      }
+      return %q : !whole
+    }
+    ```
   }];
 }
 
@@ -216,9 +492,28 @@ def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {
   let summary = "Choose the mesh to partition over, and record the given layouts";
   let description = [{
     A function is partitioned if `mesh` or `shard` is given, or if a
-    `pdev.constrain` names a mesh. It gets `pdev.mesh`, which the later passes
-    look for. Its parallel types become plain ones with constraints, layouts on
-    other meshes are carried over, and its placements are dropped.
+    `pdev.constrain` in it names a mesh. It gets the attribute `pdev.mesh`, and
+    the partitioner's other passes leave a function without that alone.
+
+    Its parallel tensors become plain ones that have a layout, layouts on other
+    meshes are translated to this mesh, and the devices that its ops ask for are
+    dropped.
+
+    ```mlir
+    // Before --pdev-read-layouts='mesh=x=2 shard=0=x,_'
+    func.func @main(%a: tensor<8x4xf32>) {
+      return
+    }
+    ```
+
+    ```mlir
+    // After
+    pdev.mesh @mesh <x = 2> devices ["CPU:0", "CPU:1"]
+    func.func @main(%a: tensor<8x4xf32> {pdev.layout = #pdev.layout<[[x], []]>})
+        attributes {pdev.mesh = @mesh} {
+      return
+    }
+    ```
   }];
   let options = [
     Option<"mesh", "mesh", "std::string", "", "As for pd-compile --mesh">,
@@ -235,8 +530,33 @@ def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {
 def SplitConstantsPass : Pdev_ShardingPass<"split-constants"> {
   let summary = "Give each use its own constant, iota or broadcast";
   let description = [{
-    A shared one would carry layouts between unrelated ops. Named linalg ops
-    also become generic, and static reshapes collapses and expansions.
+    A value has one layout, so a shared constant would tie the layouts of
+    unrelated ops together. The same goes for a broadcast and for an iota, a
+    tensor of its own indices. Each use therefore gets a copy.
+
+    This also brings ops into the forms that have sharding rules: named linalg
+    ops become `linalg.generic`, and static reshapes become
+    `tensor.collapse_shape` and `tensor.expand_shape`.
+
+    ```mlir
+    // Before --pdev-split-constants
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    !t = tensor<8xf32>
+    func.func @main(%a: !t, %b: !t) -> (!t, !t) attributes {pdev.mesh = @m} {
+      %one = arith.constant dense<1.0> : !t
+      %p = arith.addf %a, %one : !t
+      %q = arith.addf %b, %one : !t
+      return %p, %q : !t, !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %one = arith.constant dense<1.000000e+00> : !t
+    %another = arith.constant dense<1.000000e+00> : !t
+    %p = arith.addf %a, %another : !t
+    %q = arith.addf %b, %one : !t
+    ```
   }];
 }
 
@@ -261,9 +581,9 @@ def PrintShardingRulesPass : Pdev_ShardingPass<"print-sharding-rules"> {
     | `no rule` | Every device gets the operands whole, and computes all of the results. |
 
     The program is not changed, and needs no mesh. Control flow, variables and
-    `pdev.constrain` only pass layouts on, and get no remark. Run
-    `pdev-normalize` first to see the rules of the ops that it decomposes, such
-    as a softmax.
+    `pdev.constrain` only pass layouts on, and get no remark. TensorFlow's ops
+    have rules only after `pdev-import-pipeline`, and a `linalg.softmax` only
+    after `pdev-normalize` has decomposed it.
 
     ```mlir
     // Before --pdev-print-sharding-rules
@@ -286,9 +606,25 @@ def PrintShardingRulesPass : Pdev_ShardingPass<"print-sharding-rules"> {
 def ChooseLayoutsPass : Pdev_ShardingPass<"choose-layouts"> {
   let summary = "Choose layouts for the arguments that have none";
   let description = [{
-    Adds one axis to one argument at a time, while that lowers the estimated
-    time of compute, memory traffic and collectives. It then splits the largest
-    arguments until the estimated memory fits the limit.
+    A greedy search: it splits one dimension of one argument over one more axis,
+    for as long as that lowers the estimated time of arithmetic, memory traffic
+    and collectives. It then splits the largest arguments until the estimated
+    memory fits the limit.
+
+    ```mlir
+    // Before --pdev-choose-layouts
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    !t = tensor<512x512xf32>
+    func.func @main(%a: !t) -> !t attributes {pdev.mesh = @m} {
+      %r = math.exp %a : !t
+      return %r : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%a: !t {pdev.layout = #pdev.layout<[[x], []]>}) -> !t ...
+    ```
   }];
   let options = [
     Option<"always", "always", "bool", "false",
@@ -301,28 +637,96 @@ def ChooseLayoutsPass : Pdev_ShardingPass<"choose-layouts"> {
 def PropagateLayoutsPass : Pdev_ShardingPass<"propagate-layouts"> {
   let summary = "Derive a layout for every value";
   let description = [{
-    Splits spread forwards and backwards along the factors of each op, and
-    through variables and control flow. They only ever get finer.
+    An op's sharding rule says which dimensions of its operands and results are
+    split together; `pdev-print-sharding-rules` shows it. Splits spread forwards
+    and backwards along those dimensions, and through variables and control
+    flow. A split is only ever made finer. Each op records the layouts of its
+    results in `pdev.layouts`.
+
+    ```mlir
+    // Before --pdev-propagate-layouts
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    !t = tensor<8xf32>
+    #split = #pdev.layout<[[x]]>
+    func.func @main(%a: !t {pdev.layout = #split}, %b: !t) -> !t attributes {pdev.mesh = @m} {
+      %r = arith.addf %a, %b : !t
+      return %r : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%a: !t {pdev.layout = #split}, %b: !t {pdev.layout = #split}) -> !t ... {
+      %r = arith.addf %a, %b {pdev.layouts = [#split]} : !t
+      return %r : !t
+    }
+    ```
   }];
 }
 
 def InsertReshardsPass : Pdev_ShardingPass<"insert-reshards"> {
-  let summary = "Give each op the layouts that its rule needs";
+  let summary = "Give each op the layouts that its sharding rule needs";
   let description = [{
-    Each op takes the splits that need the fewest collectives, and then the
-    fewest bytes. A `pdev.constrain` combines each partial result, and brings
-    each other operand into its layout, once and outside loops. Gathering an
-    operand for want of a rule is a warning.
+    After propagation, the layouts of an op's operands may disagree. Each op
+    takes the splits that need the fewest collectives, and among those the ones
+    that move the fewest bytes. A reshard, written as a `pdev.constrain`, then
+    brings each operand into the layout that the op needs, once and outside
+    loops. A reshard also combines each partial result.
+
+    It warns when an operand must be gathered whole because no rule lets the op
+    keep it split.
+
+    ```mlir
+    // Before --pdev-insert-reshards
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    !t = tensor<8x8xf32>
+    #rows = #pdev.layout<[[x], []]>
+    #columns = #pdev.layout<[[], [x]]>
+    func.func @main(%a: !t {pdev.layout = #rows}, %b: !t {pdev.layout = #columns}) -> !t
+        attributes {pdev.mesh = @m} {
+      %r = arith.addf %a, %b {pdev.layouts = [#rows]} : !t
+      return %r : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %moved = pdev.constrain %b to <[[x], []]> on @m
+        {pdev.cause = "an operand is split as [_, x], and the op needs [x, _]"} : !t
+    %r = arith.addf %a, %moved {pdev.layouts = [#rows]} : !t
+    ```
   }];
   let statistics = [Statistic<"numReshards", "reshards", "Reshards inserted">];
 }
 
 def ChooseCollectivesPass : Pdev_ShardingPass<"choose-collectives"> {
-  let summary = "Break each reshard into the steps that move the least";
+  let summary = "Break each change of layout into the steps that move the least data";
   let description = [{
-    It slices first, and then combines partial values, by a reduce-scatter where
-    they end up split. What remains is gathers, or one all-to-all, permute or
-    fetch. All-reduces of up to 16 KiB are joined where no larger op waits.
+    Each `pdev.constrain` becomes a chain of them, in which `by` names a single
+    step. Slicing comes first, since it needs no communication and leaves less
+    to move. Partial values are combined next, by a reduce-scatter where they
+    end up split. What remains is done by all-gathers, or by one all-to-all,
+    permute or fetch.
+
+    An all-reduce of up to 16 KiB is delayed until a larger op needs its result.
+    Those that meet by then are marked `joined`, and will run as one.
+
+    ```mlir
+    // Before --pdev-choose-collectives
+    pdev.mesh @m <x = 2, y = 2> devices ["CPU:0", "CPU:1", "CPU:2", "CPU:3"]
+    !t = tensor<8x8xf32>
+    #partial = #pdev.layout<[[], []], partial sum [x]>
+    func.func @main(%a: !t {pdev.layout = #partial}) -> !t attributes {pdev.mesh = @m} {
+      %r = pdev.constrain %a to <[[x], [y]]> on @m : !t
+      return %r : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %slice = pdev.constrain %a to <[[], [y]], partial sum [x]> on @m by slice : !t
+    %r = pdev.constrain %slice to <[[x], [y]]> on @m by reduce_scatter : !t
+    ```
   }];
   let options = [
     Option<"combine", "combine", "bool", "true", "Join small all-reduces">,
@@ -332,10 +736,28 @@ def ChooseCollectivesPass : Pdev_ShardingPass<"choose-collectives"> {
 def VerifyLayoutsPass : Pdev_ShardingPass<"verify-layouts"> {
   let summary = "Check what a pass of the partitioner has left";
   let description = [{
-    After `propagation`, every layout fits its value and the mesh. After
-    `reshards`, the layouts of each op follow its rule, so that no partial value
-    reaches an op that is not a sum. After `collectives`, each constraint is one
-    named step.
+    Each stage adds a check to those before it:
+
+    - after `propagation`, every layout fits its value and the mesh;
+    - after `reshards`, the layouts of each op follow its sharding rule, so that
+      a partial value reaches only an op that can pass it on;
+    - after `collectives`, each `pdev.constrain` is the one step that it names.
+
+    Here the operand is split, but the result has no layout, and so is whole:
+
+    ```mlir
+    // Before --pdev-verify-layouts=after=reshards
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    #split = #pdev.layout<[[x]]>
+    func.func @main(%a: tensor<8xf32> {pdev.layout = #split}) attributes {pdev.mesh = @m} {
+      %whole = math.exp %a : tensor<8xf32>
+      return
+    }
+    ```
+
+    ```text
+    error: 'math.exp' op gives a result in #pdev.layout<[[x]]>, but it has #pdev.layout<[]>
+    ```
   }];
   let options = [
     Option<"after", "after", "std::string", "\"collectives\"", "The last stage">,
@@ -345,10 +767,37 @@ def VerifyLayoutsPass : Pdev_ShardingPass<"verify-layouts"> {
 def LocalizePass : Pdev_ShardingPass<"localize"> {
   let summary = "Turn a function with layouts into one on each device's pieces";
   let description = [{
-    The body becomes a `pdev.replicate`, and the signature parallel. Devices
-    whose pieces have the same sizes share a body, so even splits give one
-    however large the mesh is. It runs the last check of `pdev-verify-layouts`
-    first.
+    The body moves into a `pdev.replicate`, where each op works on one device's
+    pieces and each `pdev.constrain` becomes its step. Arguments and results
+    become parallel tensors. Devices whose pieces have the same sizes share a
+    body, so even splits give one body however large the mesh is.
+
+    It first checks the function as `pdev-verify-layouts` does.
+
+    ```mlir
+    // Before --pdev-localize
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    !t = tensor<8xf32>
+    #split = #pdev.layout<[[x]]>
+    func.func @main(%a: !t {pdev.layout = #split}) -> !t attributes {pdev.mesh = @m} {
+      %e = math.exp %a {pdev.layouts = [#split]} : !t
+      %r = pdev.constrain %e to <[[]]> on @m by all_gather : !t
+      return %r : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%a: !pdev.tensor<8xf32, @m, split [[x]]>) -> !pdev.tensor<8xf32, @m> {
+      %r = pdev.replicate @m(%a) : ... body(%piece: tensor<4xf32>) {
+        ...
+        %e = math.exp %piece : tensor<4xf32>
+        %all = pdev.all_gather %e dim 0 over [x] : tensor<4xf32> -> tensor<8xf32>
+        pdev.yield %all : tensor<8xf32>
+      }
+      return %r : !pdev.tensor<8xf32, @m>
+    }
+    ```
   }];
 }
 
@@ -359,9 +808,28 @@ def LocalizePass : Pdev_ShardingPass<"localize"> {
 def ResolveDevicesPass : Pdev_Pass<"resolve-devices"> {
   let summary = "Bind every device name in the program to a device";
   let description = [{
-    A name stands for the first of `devices` that it matches. Without `devices`,
-    its missing fields are those of the local `CPU:0`. A name that matches
-    nothing is an error. The module's `pdev.devices` records the devices.
+    A device name may leave out its job, task, type or index. It stands for the
+    first of `devices` that it matches, and is an error if it matches none.
+    Without `devices`, the missing fields are those of the local `CPU:0`. The
+    module's `pdev.devices` records the devices.
+
+    ```mlir
+    // Before --pdev-resolve-devices=devices=CPU:2,CPU:3
+    func.func @main(%x: f32) {
+      %y = math.exp %x {pdev.device = "/job:localhost/device:cpu:*"} : f32
+      return
+    }
+    ```
+
+    ```mlir
+    // After
+    module attributes {pdev.devices = ["CPU:2", "CPU:3"]} {
+      func.func @main(%x: f32) {
+        %y = math.exp %x {pdev.device = "CPU:2"} : f32
+        return
+      }
+    }
+    ```
   }];
   let options = [
     ListOption<"devices", "devices", "std::string", "The available devices">,
@@ -375,19 +843,46 @@ def ResolveDevicesPass : Pdev_Pass<"resolve-devices"> {
 def PlacePass : Pdev_Pass<"place"> {
   let summary = "Give every op a device, and connect the devices";
   let description = [{
-    Ops ask for a device by `pdev.device` or by being in a `pdev.launch`. An op
-    that does not ask goes where most of its operands' bytes are, else where its
-    first user is, else to the first device. Ops on a variable always run on
-    the variable's device. Control flow whose ops ask for several devices spans
-    them.
+    An op asks for a device by `pdev.device`, or by being in a `pdev.launch`. An
+    op that does not ask goes where most of its operands' bytes are, else where
+    its first user is, else to the first device. Ops on a variable always run on
+    the variable's device. A loop or a branch whose ops ask for several devices
+    runs on all of those.
 
     A value is sent once to each other device that needs it, outside any loop
     that does not compute it. Constants and fills are recomputed instead.
 
-    Each block is then put in an order in which every send precedes its receive
-    and the parts of a keyed collective are adjacent. Devices that follow this
-    order cannot deadlock, and a program that has no such order is an error.
-    Runs of ops on one device end up in `pdev.launch` regions.
+    The ops of each block are then put in an order in which every send precedes
+    its receive, and the ops that make up one collective by sharing a key are
+    adjacent. Devices that follow this order cannot deadlock, and a program that
+    has no such order is an error. Consecutive ops on one device end up in a
+    `pdev.launch`.
+
+    ```mlir
+    // Before --pdev-place
+    !t = tensor<4xf32>
+    func.func @main(%x: !t {pdev.device = "CPU:0"}) -> !t {
+      %y = math.exp %x : !t
+      %z = math.sin %y {pdev.device = "CPU:1"} : !t
+      return %z : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @main(%x: !t {pdev.device = "CPU:0"}) -> !t {
+      pdev.launch "CPU:0" {
+        %y = math.exp %x : !t
+        pdev.send %y to "CPU:1" channel 0 : !t
+      }
+      %r = pdev.launch "CPU:1" -> !t {
+        %copy = pdev.recv from "CPU:0" channel 0 : !t
+        %z = math.sin %copy : !t
+        pdev.yield %z : !t
+      }
+      return %r : !t
+    }
+    ```
   }];
   let statistics = [Statistic<"numCopies", "copies", "Sends inserted">];
 }
@@ -399,9 +894,42 @@ def PlacePass : Pdev_Pass<"place"> {
 def OutlineProgramsPass : Pdev_Pass<"outline-programs"> {
   let summary = "Split a placed entry function into a program per device";
   let description = [{
-    Each device keeps its own ops, and a copy of the control flow that it takes
-    part in; conditions and bounds are sent to it. Devices whose programs come
-    out equal share one. A `pdev.executable` replaces the entry function.
+    Each device gets a function with its own ops, and with a copy of the loops
+    and branches that it takes part in; their conditions and bounds are sent to
+    it. Devices whose programs come out equal share one.
+
+    A `pdev.executable` replaces the entry function. It says which program each
+    device runs, and which devices hold each argument and result. From here on a
+    device is known by its index in that list.
+
+    ```mlir
+    // Before --pdev-outline-programs
+    !t = tensor<4xf32>
+    func.func @main(%x: !t {pdev.device = "CPU:0"}) -> !t {
+      pdev.launch "CPU:0" {
+        pdev.send %x to "CPU:1" channel 0 : !t
+      }
+      %r = pdev.launch "CPU:1" -> !t {
+        %y = pdev.recv from "CPU:0" channel 0 : !t
+        pdev.yield %y : !t
+      }
+      return %r : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    pdev.executable "main" : (!t) -> !t devices ["CPU:0", "CPU:1"]
+        programs [@program_0, @program_1] arguments [array<i64: 0>] results [array<i64: 1>]
+    func.func @program_0(%x: !t) {
+      pdev.send %x to 1 channel 0 : !t
+      return
+    }
+    func.func @program_1() -> !t {
+      %y = pdev.recv from 0 channel 0 : !t
+      return %y : !t
+    }
+    ```
   }];
   let statistics = [Statistic<"numPrograms", "programs", "Distinct programs">];
 }
@@ -409,7 +937,23 @@ def OutlineProgramsPass : Pdev_Pass<"outline-programs"> {
 def RefineResultsPass : Pdev_Pass<"refine-results"> {
   let summary = "Give the programs' results their most precise types";
   let description = [{
-    The caller can then provide the memory of results with static shapes.
+    A result loses the casts that hide its sizes. When its shape is static, the
+    caller can allocate it before the call.
+
+    ```mlir
+    // Before --pdev-refine-results
+    func.func @program(%x: tensor<4xf32>) -> tensor<?xf32> {
+      %y = tensor.cast %x : tensor<4xf32> to tensor<?xf32>
+      return %y : tensor<?xf32>
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @program(%x: tensor<4xf32>) -> tensor<4xf32> {
+      return %x : tensor<4xf32>
+    }
+    ```
   }];
 }
 
