@@ -46,6 +46,7 @@ pdev_compiler_library(PDCodegen
   Kernels/BodyEmitter.cpp
   Kernels/KernelBuilder.cpp
   Kernels/LoopNest.cpp
+  Kernels/NestKey.cpp
   Optimize.cpp
   Tensors/Fuse.cpp
   Tensors/LowerStructuredOps.cpp

@@ -7,13 +7,19 @@
 #ifndef PARALLELDEVICE_LIB_CODEGEN_OPTIMIZE_H
 #define PARALLELDEVICE_LIB_CODEGEN_OPTIMIZE_H
 
-#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CodeGen.h"
 #include "llvm/Support/Error.h"
+
+namespace llvm {
+class Module;
+class TargetMachine;
+} // namespace llvm
 
 namespace mlir::pdev {
 
+/// `pipeline` is as for `opt --passes`.
 void optimize(llvm::Module &module, llvm::TargetMachine &machine,
-              const llvm::PipelineTuningOptions &tuning);
+              llvm::StringRef pipeline);
 
 llvm::Expected<std::string> emitFile(llvm::Module &module,
                                      llvm::TargetMachine &machine,

@@ -479,6 +479,7 @@ def EmitKernelsPass : Pdev_CpuPass<"cpu-emit-kernels"> {
   let statistics = [
     Statistic<"numMatmuls", "matmuls", "Ops emitted as a matmul">,
     Statistic<"numVectorised", "vectorised", "Ops emitted as vector loops">,
+    Statistic<"numReused", "reused", "Ops that launch the kernel of an equal, earlier op">,
     Statistic<"numScalar", "scalar", "Ops emitted as scalar loops">,
   ];
 }

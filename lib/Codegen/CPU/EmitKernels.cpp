@@ -6,11 +6,14 @@
 
 #include "CPU/Matmul.h"
 #include "CPU/VectorLoops.h"
+#include "Kernels/NestKey.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "ParallelDevice/Dialect/Utils/FunctionUniquer.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+
+#include <map>
 
 namespace mlir::pdev {
 #define GEN_PASS_DEF_EMITKERNELSPASS
@@ -42,6 +45,15 @@ struct Kernel {
   bool launches = false;
 };
 
+/// How to launch a kernel again, for a nest with the same key.
+struct KnownKernel {
+  FlatSymbolRefAttr function;
+  /// By operand of the launch: its place among the key's inputs.
+  SmallVector<size_t> inputs;
+  StringRef name;
+  int64_t count, scratchBytes;
+};
+
 class Emitter {
 public:
   Emitter(ModuleOp module, const CpuTarget &target)
@@ -51,25 +63,29 @@ public:
   /// on. Returns the end of what they use.
   FailureOr<int64_t> emit(Block &block, int64_t scratchOffset);
 
-  unsigned numMatmuls = 0, numVectorised = 0, numScalar = 0;
+  unsigned numMatmuls = 0, numVectorised = 0, numScalar = 0, numReused = 0;
 
 private:
   FailureOr<int64_t> emit(const KernelOps &ops, int64_t scratchOffset);
   FailureOr<int64_t> emitTileLoop(scf::ParallelOp loop, int64_t scratchOffset);
-  void launch(KernelBuilder &caller, Kernel &kernel, int64_t scratchOffset);
+  exec::LaunchOp launch(KernelBuilder &caller, Kernel &kernel,
+                        int64_t scratchOffset);
+  void pollAfter(KernelBuilder &caller, exec::LaunchOp launch) const;
+  void remember(const NestKey &key, exec::LaunchOp launch);
 
   const CpuTarget &target;
   SymbolTable symbols;
   FunctionUniquer kernels{symbols, OperationEquivalence::IgnoreLocations};
   TileKernels tiles{symbols, target};
+  std::map<std::vector<uintptr_t>, KnownKernel> known;
   bool isInTileLoop = false;
 };
 } // namespace
 
 /// Small functions keep LLVM's time linear, and the layers of a model share
 /// them.
-void Emitter::launch(KernelBuilder &caller, Kernel &kernel,
-                     int64_t scratchOffset) {
+exec::LaunchOp Emitter::launch(KernelBuilder &caller, Kernel &kernel,
+                               int64_t scratchOffset) {
   func::ReturnOp::create(kernel.b);
   auto function = func::FuncOp::create(caller.getLoc(), "kernel",
                                        caller.getFunctionType({}, {}));
@@ -96,13 +112,30 @@ void Emitter::launch(KernelBuilder &caller, Kernel &kernel,
     }
   });
   function.setType(caller.getFunctionType(body->getArgumentTypes(), {}));
-  exec::LaunchOp::create(caller, kernels.insert(function).getName(), operands,
-                         kernel.count, kernel.work, kernel.name, scratchOffset,
-                         kernel.scratchBytes, kernel.launches);
+  auto op = exec::LaunchOp::create(caller, kernels.insert(function).getName(),
+                                   operands, kernel.count, kernel.work,
+                                   kernel.name, scratchOffset,
+                                   kernel.scratchBytes, kernel.launches);
+  pollAfter(caller, op);
+  return op;
+}
+
+void Emitter::pollAfter(KernelBuilder &caller, exec::LaunchOp launch) const {
   if (!isInTileLoop &&
-      (kernel.launches ||
-       getConstantIntValue(kernel.work).value_or(largeWork) >= largeWork))
+      (launch.getLaunches() ||
+       getConstantIntValue(launch.getWork()).value_or(largeWork) >= largeWork))
     exec::PollOp::create(caller);
+}
+
+void Emitter::remember(const NestKey &key, exec::LaunchOp launch) {
+  std::optional<int64_t> count = getConstantIntValue(launch.getCount());
+  auto inputs =
+      llvm::map_to_vector(launch.getInputs(), [&](Value input) -> size_t {
+        return llvm::find(key.inputs, input) - key.inputs.begin();
+      });
+  if (count && !llvm::is_contained(inputs, key.inputs.size()))
+    known[key.words] = {launch.getKernelAttr(), inputs, launch.getLabel(),
+                        *count, static_cast<int64_t>(launch.getScratchBytes())};
 }
 
 /// In cycles, roughly.
@@ -163,6 +196,21 @@ FailureOr<int64_t> Emitter::emit(const KernelOps &ops, int64_t scratchOffset) {
     return scratchOffset;
   }
 
+  std::optional<NestKey> key = NestKey::get(*nest);
+  if (auto found = key ? known.find(key->words) : known.end();
+      found != known.end()) {
+    ++numReused;
+    const KnownKernel &same = found->second;
+    auto operands = llvm::map_to_vector(
+        same.inputs, [&](size_t index) { return key->inputs[index]; });
+    pollAfter(caller,
+              exec::LaunchOp::create(caller, same.function.getValue(), operands,
+                                     caller.index(same.count), work, same.name,
+                                     scratchOffset, same.scratchBytes,
+                                     /*launches=*/false));
+    return scratchOffset + same.scratchBytes;
+  }
+
   Kernel kernel(main.getLoc());
   WorkShare share(caller,
                   knownWork < smallWork ? Value() : kernel.code->getArgument(0),
@@ -177,7 +225,9 @@ FailureOr<int64_t> Emitter::emit(const KernelOps &ops, int64_t scratchOffset) {
   kernel.name = matmul ? "product" : getName(main);
   kernel.count = share.getCount();
   kernel.work = work;
-  launch(caller, kernel, scratchOffset);
+  exec::LaunchOp launched = launch(caller, kernel, scratchOffset);
+  if (key)
+    remember(*key, launched);
   return scratchOffset + kernel.scratchBytes;
 }
 
@@ -292,6 +342,7 @@ struct EmitKernels : pdev::impl::EmitKernelsPassBase<EmitKernels> {
     numMatmuls += emitter.numMatmuls;
     numVectorised += emitter.numVectorised;
     numScalar += emitter.numScalar;
+    numReused += emitter.numReused;
   }
 };
 } // namespace

@@ -10,6 +10,7 @@
 #include "CPU/SplitModule.h"
 #include "Optimize.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -83,17 +84,37 @@ static void setAttributes(llvm::Module &module,
   }
 }
 
-static void optimizeForCpu(llvm::Module &code, llvm::TargetMachine &machine) {
-  // The kernels are vectorised and unrolled already.
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopVectorization = tuning.LoopInterleaving = false;
-  tuning.LoopUnrolling = tuning.SLPVectorization = false;
-  optimize(code, machine, tuning);
+/// Kernels arrive vectorised and unrolled, and nothing is inlined. So one round
+/// of O2's scalar passes gives code as fast, in much less time.
+static constexpr StringLiteral cpuPipeline =
+    "function(early-cse,simplifycfg),ipsccp,"
+    "function(sroa,instcombine<no-verify-fixpoint>,simplifycfg,reassociate,"
+    "loop-mssa(loop-rotate,licm,simple-loop-unswitch),"
+    "loop(loop-idiom,indvars,loop-deletion),early-cse<memssa>,"
+    "correlated-propagation,vector-combine,simplifycfg,"
+    "instcombine<no-verify-fixpoint>,loop-mssa(licm),adce,simplifycfg),"
+    "globaldce";
+
+/// An entry point without loops runs each instruction once, and then starts
+/// kernels. Optimising it would take far longer than all its calls could gain.
+static void spareStraightCode(llvm::Module &code) {
+  for (llvm::Function &function : code) {
+    if (function.isDeclaration() ||
+        function.hasFnAttribute(llvm::Attribute::NoInline))
+      continue;
+    SmallVector<std::pair<const llvm::BasicBlock *, const llvm::BasicBlock *>>
+        backEdges;
+    llvm::FindFunctionBackedges(function, backEdges);
+    if (!backEdges.empty())
+      continue;
+    function.addFnAttr(llvm::Attribute::NoInline);
+    function.addFnAttr(llvm::Attribute::OptimizeNone);
+  }
 }
 
 static llvm::Expected<std::string> emitObject(llvm::Module &code,
                                               llvm::TargetMachine &machine) {
-  optimizeForCpu(code, machine);
+  optimize(code, machine, cpuPipeline);
   if (llvm::any_of(code, usesBFloat))
     defineBFloatRounding(code);
   return emitFile(code, machine, llvm::CodeGenFileType::ObjectFile);
@@ -151,9 +172,10 @@ pdev::emitNativeCode(llvm::Module &code, ArrayRef<std::string> entryPoints,
   code.setTargetTriple(target.triple);
   code.setDataLayout((*machine)->createDataLayout());
   setAttributes(code, entryPoints, target);
+  spareStraightCode(code);
 
   if (format == NativeFormat::LLVMAssembly) {
-    optimizeForCpu(code, **machine);
+    optimize(code, **machine, cpuPipeline);
     std::string text;
     llvm::raw_string_ostream(text) << code;
     return text;

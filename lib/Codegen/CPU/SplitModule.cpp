@@ -14,7 +14,7 @@
 using namespace llvm;
 
 /// A smaller part would spend much of its time on setting up the back end.
-constexpr size_t instructionsPerPart = 2500, maxParts = 32;
+constexpr size_t instructionsPerPart = 1200, maxParts = 32;
 
 /// The largest function first, each into the smallest part. Exported ones are
 /// in part 0, with the constants that they use.

@@ -72,7 +72,7 @@ llvm::Expected<std::string> pdev::emitPtx(llvm::Module &code,
     // Otherwise ptxas spills registers to fit more blocks.
     kernel->addFnAttr("nvvm.minctasm", "1");
   }
-  optimize(code, **machine, {});
+  optimize(code, **machine, "default<O2>");
   llvm::Expected<std::string> ptx =
       emitFile(code, **machine, llvm::CodeGenFileType::AssemblyFile);
   // The back end may add calls of its own.

@@ -79,7 +79,7 @@ struct ImportShard : pdev::impl::ImportShardPassBase<ImportShard> {
     ModuleOp module = getOperation();
     auto grids = llvm::to_vector(module.getOps<shard::GridOp>());
     if (grids.empty())
-      return;
+      return markAllAnalysesPreserved();
     if (module.walk([](shard::ShardOp op) { return WalkResult(convert(op)); })
             .wasInterrupted())
       return signalPassFailure();

@@ -48,9 +48,10 @@ struct ImportTosa : pdev::impl::ImportTosaPassBase<ImportTosa> {
                  ? WalkResult::interrupt()
                  : WalkResult::advance();
     });
+    if (!search.wasInterrupted())
+      return markAllAnalysesPreserved();
     OpPassManager conversions = createConversions();
-    if (search.wasInterrupted() &&
-        failed(runPipeline(conversions, getOperation())))
+    if (failed(runPipeline(conversions, getOperation())))
       signalPassFailure();
   }
 };
