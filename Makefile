@@ -8,12 +8,16 @@ WITH_TOOLS := PATH="$(CURDIR)/$(BUILD)/bin:$$PATH" PDEV_CACHE_DIR="$(CURDIR)/$(B
 PYTEST := $(WITH_TOOLS) PDEV_VERIFY_EACH=1 PYTHONPATH="$(CURDIR)/test" $(BUILD)/tensorflow/bin/python -B \
   -m pytest -q --tb=short --disable-warnings -p no:cacheprovider
 
-.PHONY: all setup configure demo python test test-python test-sanitizers test-tensorflow \
-  test-fuzzers fuzz packages test-packages test-wheel test-clean-root \
-  test-gpu-bundle gpu-bundle lint format docs bench bench-cluster clean
+.PHONY: all everything setup configure demo python test test-python test-sanitizers test-tensorflow \
+  test-fuzzers fuzz packages test-packages wheel test-wheel test-clean-root test-standalone \
+  test-gpu-bundle gpu-bundle lint-setup lint format docs bench bench-cluster clean
 
 all: configure
 	$(CMAKE_BUILD) --target pdev-tools
+
+# With the tests and the benchmarks.
+everything: configure
+	$(CMAKE_BUILD)
 
 setup:
 	@scripts/install-packages.sh build
@@ -24,8 +28,7 @@ configure: setup
 demo: all
 	$(EXAMPLE)/run.sh $(BUILD)/bin/pd-run
 
-test: configure
-	$(CMAKE_BUILD)
+test: everything
 	$(WITH_TOOLS) ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 
 test-sanitizers: all
@@ -50,6 +53,15 @@ packages: configure
 
 test-packages: packages
 	scripts/check-install.sh packages $(BUILD)
+
+wheel: setup
+	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
+	$(BUILD)/tensorflow/bin/pip wheel --quiet --disable-pip-version-check --no-build-isolation \
+	  --no-deps --config-settings build-dir=$(BUILD)/wheel --wheel-dir $(BUILD)/packages .
+
+test-standalone: packages wheel
+	@scripts/install-packages.sh clean-root
+	scripts/check-install.sh standalone $(BUILD)
 
 test-wheel: setup
 	scripts/check-install.sh wheel $(BUILD)
@@ -85,10 +97,12 @@ test-gpu-bundle:
 	@echo "SKIPPED: the GPU bundle needs the CUDA Toolkit's libdevice and ptxas"
 endif
 
-lint: configure python
+lint-setup: configure python
 	@scripts/install-packages.sh lint bench
 	cmake $(BUILD) > /dev/null
 	$(CMAKE_BUILD) --target pdev-generated-headers
+
+lint: lint-setup
 	scripts/lint.sh $(BUILD)
 
 format:
@@ -109,6 +123,7 @@ bench: all python bench-cluster
 	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python bench/library.py $(BUILD)/lib/libpdev_runtime.so || status=1; \
 	$(WITH_TOOLS) PYTHONPATH=bench/compare $(BUILD)/tensorflow/bin/python -B bench/variables.py $(VARIABLES) || status=1; \
 	python3 bench/partition.py $(BUILD)/bin || status=1; \
+	$(BUILD)/compare/bin/python -B bench/compile_time.py $(BUILD)/bin/pd-compile $(COMPILE_TIME) || status=1; \
 	$(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run $(COMPARE) || status=1; \
 	exit $$status
 

@@ -17,6 +17,11 @@ check_tools() {
   "$1/bin/pd-opt" "$2/sharding/ffn.mlir" --pdev-import-pipeline | grep -c linalg
 }
 
+write_readme_python() {
+  # shellcheck disable=SC2016
+  sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/README.md" > "$1"
+}
+
 check_packages() {
   mkdir 'from tar'
   tar -xf "$build"/packages/*.tar.gz -C 'from tar' --strip-components 1
@@ -36,8 +41,7 @@ check_wheel() {
   venv/bin/pip install --quiet --requirement "$checkout/test/requirements.txt"
   url="git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
   venv/bin/pip wheel --quiet --no-deps --wheel-dir "$build/packages" "$url"
-  # shellcheck disable=SC2016
-  sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/README.md" > readme.py
+  write_readme_python readme.py
   for source in "$build"/packages/pdev-*.whl "$url"; do
     venv/bin/pip install --quiet "$source"
     venv/bin/python readme.py
@@ -46,12 +50,41 @@ check_wheel() {
   done
 }
 
+# make_root PACKAGES
+make_root() {
+  suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  mirror=${MIRROR:-http://deb.debian.org/debian}
+  debootstrap --variant=minbase --include="$1" "$suite" root "$mirror"
+}
+
+# It needs root. The new system has Python, and no LLVM or compiler.
+check_standalone() {
+  make_root python3-venv
+  mkdir root/work root/work/tar
+  tar -xf "$build"/packages/*.tar.gz -C root/work/tar --strip-components 1
+  "$build/tensorflow/bin/pip" download --quiet --dest root/work/wheels \
+    --constraint "$checkout/test/requirements.txt" tensorflow-cpu "$build"/packages/pdev-*.whl
+  write_readme_python root/work/readme.py
+  test -z "$(find root -name 'libLLVM*' -o -name 'libMLIR*')"
+  # shellcheck disable=SC2016
+  unshare --mount sh -ec '
+    for folder in dev proc sys; do mount --rbind /$folder root/$folder; done
+    chroot root env -i -C /work PATH=/usr/bin HOME=/root sh -ecx "$1"' sh '
+    python3 -m venv venv
+    venv/bin/pip install --quiet --no-index --find-links wheels pdev tensorflow-cpu
+    venv/bin/python readme.py
+    examples=/work/tar/share/doc/ParallelDevice/examples
+    for prefix in /work/tar /work/venv; do
+      $examples/data-parallel/run.sh $prefix/bin/pd-run | grep result_0.d1
+      $prefix/bin/pd-opt $examples/sharding/ffn.mlir --pdev-import-pipeline | grep -c linalg
+      rm -r /root/.cache/pdev
+    done'
+}
+
 # It needs root. The new system has only make, and gets the host's settings for apt. At the same
 # path it can use the host's ccache, which still needs the compiler and every header to be there.
 check_clean_root() {
-  suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-  mirror=${MIRROR:-http://deb.debian.org/debian}
-  debootstrap --variant=minbase --include=make "$suite" root "$mirror"
+  make_root make
   echo "deb $mirror-security $suite-security main" >> root/etc/apt/sources.list
   apt-config dump Acquire | grep -i -e proxy -e check- > root/etc/apt/apt.conf.d/host || true
   cp /etc/hosts root/etc
@@ -69,6 +102,7 @@ check_clean_root() {
 case $1 in
 packages) check_packages ;;
 wheel) check_wheel ;;
+standalone) check_standalone ;;
 clean-root) check_clean_root ;;
-*) echo "usage: $0 packages|wheel|clean-root BUILD" >&2; exit 2 ;;
+*) echo "usage: $0 packages|wheel|standalone|clean-root BUILD" >&2; exit 2 ;;
 esac

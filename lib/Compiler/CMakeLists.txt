@@ -10,6 +10,7 @@ pdev_compiler_library(PDCompiler
   Crashes.cpp
   DevicePasses.cpp
   Fingerprint.cpp
+  OpCounts.cpp
   PassRunner.cpp
   Pipelines.cpp
   Probes.cpp

@@ -6,7 +6,9 @@
 
 #include "PassRunner.h"
 
+#include "OpCounts.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/Config/abi-breaking.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -22,6 +24,12 @@ LogicalResult PassRunner::run(StringRef name, Operation *op, Verify verify,
     if (failed(applyPassManagerCLOptions(passes)))
       return failure();
     passes.enableTiming(timer);
+  }
+  if (options.printsStatistics) {
+    passes.addInstrumentation(std::make_unique<OpCounts>(name));
+    // An LLVM with assertions has the passes' own counters too.
+    if constexpr (LLVM_ENABLE_ABI_BREAKING_CHECKS)
+      passes.enableStatistics();
   }
   build(passes);
   if (failed(passes.run(op)))

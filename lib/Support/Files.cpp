@@ -231,8 +231,9 @@ std::vector<std::string> pd::splitSearchPath(std::string_view list) {
   return entries;
 }
 
-Result<MemoryFile> MemoryFile::create(std::string_view bytes) {
-  FileDescriptor file(memfd_create("pdev", MFD_CLOEXEC));
+Result<MemoryFile> MemoryFile::create(const char *label,
+                                      std::string_view bytes) {
+  FileDescriptor file(memfd_create(label, MFD_CLOEXEC));
   if (!file)
     return systemError("create", "a file in memory");
   if (Status status = writeAll(file.get(), "a file in memory", bytes); !status)

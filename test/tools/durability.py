@@ -76,8 +76,8 @@ def preload(monkeypatch, source):
     [
         ([*RUN, "out", "--checkpoint=saved.npz"], "saved.npz"),
         ([*RUN, "out"], "cache/"),
-        ([*RUN, "out"], "program.pdx"),
-        (["pd-compile", "p.mlir", "-o", "p.pdx"], "program.o"),
+        ([*RUN, "out"], "/0.o"),
+        (["pd-compile", "p.mlir", "-o", "p.pdx"], "/0.o"),
         (["pd-compile", "p.mlir", "-o", "p.pdx"], "p.pdx"),
     ],
 )
@@ -141,11 +141,11 @@ def test_an_input_is_not_removed_for_its_name():
 
 def test_processes_that_share_a_damaged_cache():
     tool(*RUN, "out")
-    (entry,) = Path("cache").iterdir()
+    (entry,) = Path("cache").glob("*.reply")
     assert (entry.stat().st_mode | entry.parent.stat().st_mode) & 0o077 == 0
     whole = entry.read_bytes()
     entry.write_bytes(whole[:-9] + b"different")
     processes = [subprocess.Popen([*RUN, f"out{i}"]) for i in range(6)]
     assert [process.wait() for process in processes] == [0] * 6
     assert all(is_right(f"out{i}") for i in range(6))
-    assert list(Path("cache").iterdir()) == [entry] and entry.read_bytes() == whole
+    assert list(Path("cache").glob("*.reply")) == [entry] and entry.read_bytes() == whole

@@ -37,8 +37,10 @@ pd::CommandLine pdev::createCompilerCommandLine() {
   commandLine.add(
       {"--verify-each", "",
        "Verify the IR after every pass. PDEV_VERIFY_EACH=1 does the same"});
+  commandLine.add({"--mlir-pass-statistics", "",
+                   "Print how many ops each pass finds and leaves"});
   commandLine.add({"--mlir-...", "",
-                   "As for mlir-opt: --mlir-timing, --mlir-pass-statistics, "
+                   "As for mlir-opt: --mlir-timing, "
                    "--mlir-print-ir-before=PASS, --mlir-print-ir-after-all, "
                    "--mlir-pass-pipeline-crash-reproducer=FILE and others"});
   commandLine.add({"--progress", "",
@@ -91,7 +93,8 @@ pd::Status pdev::readProgramOptions(const pd::CommandLine &commandLine,
 
 pd::Result<bool> pdev::takeMlirFlags(std::vector<const char *> &words) {
   auto isMlirFlag = [](StringRef word) {
-    return word.starts_with("--mlir-") || word.starts_with("-mlir-");
+    return (word.starts_with("--mlir-") || word.starts_with("-mlir-")) &&
+           word != "--mlir-pass-statistics";
   };
   // Registering takes time that a small program would notice.
   if (llvm::none_of(words, isMlirFlag))
@@ -130,6 +133,7 @@ pd::Status pdev::readOutputOptions(const pd::CommandLine &commandLine,
   options.instrumentation = {commandLine.has("--probe"),
                              commandLine.has("--fixed-seeds"),
                              commandLine.has("--rounding-noise")};
+  options.printsStatistics = commandLine.has("--mlir-pass-statistics");
   options.verifiesEachPass =
       commandLine.has("--verify-each") ||
       llvm::sys::Process::GetEnv("PDEV_VERIFY_EACH") == "1";

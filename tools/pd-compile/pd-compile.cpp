@@ -100,7 +100,7 @@ static int compileFile(const pd::CommandLine &commandLine,
   applyDefaultTimingManagerCLOptions(timers);
   TimingScope timing = timers.getRootScope();
   // What MLIR prints would run into the line of progress.
-  Progress progress(!options.usesMlirFlags &&
+  Progress progress(!options.usesMlirFlags && !options.printsStatistics &&
                     (commandLine.has("--progress") || isatty(STDERR_FILENO)));
   options.onStage = [&](StringRef stage) { progress.setStage(stage); };
   Messages messages(progress, replyDescriptor);

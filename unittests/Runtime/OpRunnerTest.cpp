@@ -16,9 +16,9 @@ static std::vector<std::string> draw(size_t maxFunctions) {
   Context context;
   OpRunner runner(context, maxFunctions);
   Op random = take(Op::create("RandomUniform"));
-  for (auto [key, value] :
-       {std::pair("dtype", "f32"), {"seed", "1 : i64"}, {"seed2", "2 : i64"}})
-    EXPECT_OK(random.setAttribute(key, value));
+  EXPECT_OK(random.setAttribute("dtype", ElementType::F32));
+  EXPECT_OK(random.setAttribute("seed", int64_t{1}));
+  EXPECT_OK(random.setAttribute("seed2", int64_t{2}));
   std::vector<std::string> drawn;
   for (const HostTensor &shape :
        {host("1xi32", {4}), host("2xi32", {1, 4}), host("1xi32", {4})}) {

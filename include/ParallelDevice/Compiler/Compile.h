@@ -42,6 +42,8 @@ struct CompileOptions {
   bool verifiesEachPass = false;
   /// Obey the flags of `registerPassManagerCLOptions`.
   bool usesMlirFlags = false;
+  /// Print how many ops each pass finds and leaves.
+  bool printsStatistics = false;
   /// Gets a few words as each phase starts.
   std::function<void(StringRef)> onStage = [](StringRef) {};
 };

@@ -43,11 +43,13 @@ private:
   int descriptor;
 };
 
-/// A file without a name, which needs no folder and which no kill can leave
+/// A file in memory, which needs no folder and which no kill can leave
 /// behind. Unlike a pipe, it takes any amount without blocking.
 class MemoryFile {
 public:
-  static Result<MemoryFile> create(std::string_view bytes = {});
+  /// Profilers and `/proc` show `label`.
+  static Result<MemoryFile> create(const char *label,
+                                   std::string_view bytes = {});
 
   int getDescriptor() const { return file.get(); }
   /// Opens it again, from its start.

@@ -36,16 +36,18 @@ def CanonicalizePass : Pass<"pdev-canonicalize"> {
     patterns. Its uses in one pipeline also share the work of collecting them.
 
     ```mlir
-    %start = tensor.cast %x : tensor<2xf32> to tensor<?xf32>
-    %count = arith.addi %c2, %c1 : index
-    %y = scf.for %i = %c0 to %count step %c1 iter_args(%t = %start) -> tensor<?xf32> {
+    // Before --pdev-canonicalize
+    func.func @main(%x: tensor<2xf32>) -> index {
+      %c0 = arith.constant 0 : index
+      %size = tensor.dim %x, %c0 : tensor<2xf32>
+      return %size : index
+    }
     ```
 
-    becomes
-
     ```mlir
-    %start = tensor.cast %x : tensor<2xf32> to tensor<?xf32>
-    %y = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %start) -> tensor<?xf32> {
+    // After
+    %size = arith.constant 2 : index
+    return %size : index
     ```
   }];
 }

@@ -77,6 +77,7 @@ void KeyBuilder::addBody(Block *body) {
     isComplete &= op.getNumRegions() == 0;
     addUniqued(op.getName());
     addUniqued(op.getAttrDictionary());
+    add(op.hashProperties());
     add(op.getNumOperands());
     for (Value operand : op.getOperands())
       addUse(operand);

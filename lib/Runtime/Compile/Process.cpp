@@ -74,7 +74,7 @@ static void stop(pid_t child, int output) {
 Result<ProcessEnd> runtime::runProcess(std::vector<std::string> command,
                                        std::string_view input,
                                        const Limits &limits) {
-  Result<MemoryFile> inputFile = MemoryFile::create(input);
+  Result<MemoryFile> inputFile = MemoryFile::create("pdev-input", input);
   if (!inputFile)
     return inputFile.error();
   std::array<int, 2> ends;
@@ -83,7 +83,7 @@ Result<ProcessEnd> runtime::runProcess(std::vector<std::string> command,
   FileDescriptor readEnd(ends[0]), writeEnd(ends[1]);
   // Made last, so that its number is none of those that the child's standard
   // streams take, even if ours are closed.
-  Result<MemoryFile> replyFile = MemoryFile::create();
+  Result<MemoryFile> replyFile = MemoryFile::create("pdev-reply");
   if (!replyFile)
     return replyFile.error();
 

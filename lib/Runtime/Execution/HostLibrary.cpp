@@ -66,7 +66,7 @@ Result<HostLibrary> HostLibrary::open(std::string_view bytes) {
   static std::once_flag once;
   std::call_once(once, loadSystemLibraries);
 
-  Result<MemoryFile> file = MemoryFile::create(bytes);
+  Result<MemoryFile> file = MemoryFile::create("pdev-program", bytes);
   if (!file)
     return file.error();
   std::string path = getUniquePath(file->getDescriptor());

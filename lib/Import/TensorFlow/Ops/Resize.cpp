@@ -44,9 +44,11 @@ using Method = std::function<FailureOr<GetTaps>(OpImporter &, const Resize &)>;
 static FailureOr<SmallVector<int64_t>>
 getConstantSizes(OpImporter &op, ArrayRef<OpFoldResult> sizes) {
   std::optional<SmallVector<int64_t>> values = getConstantIntValues(sizes);
+  // Operand 1 gives those of the result.
   if (!values)
-    return op.error() << "needs heights and widths that are known at compile "
-                         "time";
+    return op.errorWithoutConstant(1)
+           << "needs heights and widths that are known at compile "
+              "time";
   for (int64_t size : *values)
     if (size < 1 || size > maxEntries)
       return op.error() << "needs heights and widths in [1, " << maxEntries
