@@ -118,7 +118,10 @@ def main() -> int:
             arguments = export(model, [(1, *model.input_shape[1:])], path)
             ours, baseline = take_turns(
                 MODEL_ROUNDS,
-                *(partial(time_compiler, x, arguments) for x in (options.compiler, options.baseline)),
+                *(
+                    partial(time_compiler, x, arguments)
+                    for x in (options.compiler, options.baseline)
+                ),
             )
             print(
                 f"{name}: {ours:.2f} s, baseline {baseline:.2f} s, "

@@ -50,6 +50,8 @@ endif()
 function(pdev_join_folders target)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${PDEV_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  # GCC takes an included source for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})
     cmake_path(GET source PARENT_PATH folder)

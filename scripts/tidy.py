@@ -36,7 +36,12 @@ def get_sources(entry: dict[str, str], build: Path) -> list[Path]:
 
 def get_flags(entry: dict[str, str], folder: Path) -> Flags:
     """The compiler's flags, without its output or the precompiled header."""
-    command = re.sub(r"-Xclang -include(-pch)? -Xclang \S+|-o \S+ -c .*", "", entry["command"])
+    # The Python module may have been built by GCC.
+    command = re.sub(
+        r"-Wno-subobject-linkage|-Xclang -include(-pch)? -Xclang \S+|-o \S+ -c .*",
+        "",
+        entry["command"],
+    )
     return (*shlex.split(command)[1:], "-iquote", str(folder))
 
 
@@ -92,7 +97,9 @@ def main() -> int:
     # The largest first, so that no core is left alone with one at the end.
     order = sorted(groups, key=lambda key: -len(groups[key]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(lambda key: check(groups[key], key[0], passed), order)).count(False)
+        failures = list(pool.map(lambda key: check(groups[key], key[0], passed), order)).count(
+            False
+        )
     print(f"clang-tidy: {len(groups) - failures} units passed, {failures} failed")
     return 1 if failures else 0
 

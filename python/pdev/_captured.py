@@ -112,7 +112,9 @@ class Captured(_native.Mirror):
         assert self.written
         self.assign(replicas[component or 0])
         self._chosen = weakref.ref(self.seen)
-        for layout in [x for x, copy in self.copies.items() if copy is not self.copies[self.written]]:
+        for layout in [
+            x for x, copy in self.copies.items() if copy is not self.copies[self.written]
+        ]:
             del self.copies[layout]
         return component is None and _differ(x.broadcast(runtime.host) for x in replicas)
 

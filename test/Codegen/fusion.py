@@ -28,6 +28,41 @@ def kernels(tmp_path):
     return count
 
 
+def test_kernels_that_differ_in_one_thing_are_not_shared():
+    t, same = tensor((40, 40)), "(i, j) -> (i, j)"
+    cases = [
+        ("%x, %y", same, "arith.subf %a, %b", lambda x, y: x - y),
+        ("%y, %x", same, "arith.subf %a, %b", lambda x, y: y - x),
+        ("%x, %x", same, "arith.subf %a, %b", lambda x, y: x - x),
+        ("%y, %x", same, "arith.subf %b, %a", lambda x, y: x - y),
+        ("%x, %y", "(i, j) -> (j, i)", "arith.subf %a, %b", lambda x, y: x - y.T),
+        ("%x, %y", same, "arith.subf %a, %two", lambda x, y: x - 2),
+        ("%x, %y", same, "arith.subf %a, %three", lambda x, y: x - 3),
+        ("%x, %y", same, "arith.subf %a, %first", lambda x, y: x - y[0, 0]),
+        ("%y, %x", same, "arith.subf %a, %second", lambda x, y: y - x[0, 0]),
+    ]
+    types = ", ".join([t] * len(cases))
+    source = f"""func.func @main(%x: {t}, %y: {t}) -> ({types}) {{
+      %c0 = arith.constant 0 : index
+      %two = arith.constant 2.0 : f32
+      %three = arith.constant 3.0 : f32
+      %first = tensor.extract %y[%c0, %c0] : {t}
+      %second = tensor.extract %x[%c0, %c0] : {t}
+      %e = tensor.empty() : {t}"""
+    for i, (inputs, second, op, _) in enumerate(cases):
+        maps = ", ".join(f"affine_map<{text}>" for text in (same, second, same))
+        source += f"""
+      %r{i} = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel"]}}
+          ins({inputs} : {t}, {t}) outs(%e : {t}) {{
+        ^bb0(%a: f32, %b: f32, %out: f32):
+          %v = {op} : f32
+          linalg.yield %v : f32
+      }} -> {t}"""
+    source += f"return {', '.join(f'%r{i}' for i in range(len(cases)))} : {types} }}"
+    x, y = random(40, 40), random(40, 40, seed=1)
+    check(run(source, x, y), [case[-1](x, y) for case in cases], 0)
+
+
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("m, n, k", [(97, 203, 150), (2, 700, 300), (300, 24, 90), (1, 900, 99)])

@@ -235,10 +235,10 @@ def Pdev_FetchOp : Pdev_MeshUserOp<"fetch", [
     Pdev_GroupedOpInterface, Pdev_Communicates, DestinationStyleOpInterface,
     SameVariadicOperandSize, AllTypesMatch<["dest", "result"]>,
     AllElementTypesMatch<["input", "dest"]>, AllRanksMatch<["input", "dest"]>]> {
-  let summary = "Gives each device the box that it asks for of a split tensor";
+  let summary = "Gives each device the slice that it asks for of a split tensor";
   let description = [{
-    The inputs of a group are boxes of one tensor, and `dest` stands for another
-    box of it; `at` says where each starts. The result is `dest` with every
+    The inputs of a group are slices of one tensor, and `dest` stands for another
+    slice of it; `at` says where each starts. The result is `dest` with every
     element that an input holds. Where inputs overlap, the last rank wins.
 
     This is an all-to-all in which only the overlaps move. It serves for halos,

@@ -35,20 +35,24 @@ static Error runLinker(SmallVector<const char *> arguments) {
   return status == 0 ? Error::success() : createStringError(messages);
 }
 
-Expected<std::string> mlir::pdev::linkSharedLibrary(ArrayRef<std::string> objects) {
+Expected<std::string>
+mlir::pdev::linkSharedLibrary(ArrayRef<std::string> objects) {
   pd::Result<pd::TemporaryDirectory> folder = pd::TemporaryDirectory::create();
   if (!folder)
     return createStringError(folder.error().message);
 
   std::vector<std::string> inputs;
   for (const std::string &object : objects) {
-    inputs.push_back(folder->getPath() + '/' + std::to_string(inputs.size()) + ".o");
+    inputs.push_back(folder->getPath() + '/' + std::to_string(inputs.size()) +
+                     ".o");
     if (pd::Status written = pd::writeFile(inputs.back(), object); !written)
       return createStringError(written.error().message);
   }
 
   std::string output = folder->getPath() + "/program.so";
-  SmallVector<const char *> arguments = {"ld.lld", "-shared", "-Bsymbolic", "--eh-frame-hdr", "-znoexecstack", "-o", output.c_str()};
+  SmallVector<const char *> arguments = {
+      "ld.lld",        "-shared", "-Bsymbolic",  "--eh-frame-hdr",
+      "-znoexecstack", "-o",      output.c_str()};
   for (const std::string &input : inputs)
     arguments.push_back(input.c_str());
   if (Error error = runLinker(std::move(arguments)))
