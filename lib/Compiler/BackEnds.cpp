@@ -55,7 +55,8 @@ LogicalResult BackEnds::bufferize(Unit &unit) {
   cpu.targetCpu = plan.targetCpu;
   GpuOptions gpu;
   gpu.allowTf32 = plan.allowTf32;
-  return runner.run("Bufferize", *unit.host, PassRunner::Verify::Never,
+  // Folding may still make sizes static that a program's ops do not fit.
+  return runner.run("Bufferize", *unit.host, PassRunner::Verify::AtEnd,
                     [&](OpPassManager &passes) {
                       if (unit.kind == CodeKind::HostLibrary)
                         buildBufferizePipeline(passes, cpu);

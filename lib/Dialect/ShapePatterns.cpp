@@ -26,6 +26,18 @@ static Type inferResultType(Operation *op, TypeRange types) {
   return op->getResult(0).getType();
 }
 
+/// The same for each result. Those of a sort and a top-k share their shape.
+static SmallVector<Type> inferResultTypes(Operation *op, TypeRange types) {
+  if (!isa<SortOp, TopKOp>(op))
+    return {inferResultType(op, types)};
+  SmallVector<int64_t> shape(cast<ShapedType>(types.front()).getShape());
+  if (auto top = dyn_cast<TopKOp>(op))
+    shape.back() = top.getValues().getType().getShape().back();
+  return llvm::map_to_vector(op->getResultTypes(), [&](Type type) -> Type {
+    return cast<ShapedType>(type).clone(shape);
+  });
+}
+
 /// Takes operands from before the casts that hide their static sizes.
 template <typename OpTy>
 static LogicalResult absorbCasts(OpTy op, PatternRewriter &rewriter) {
@@ -39,10 +51,15 @@ static LogicalResult absorbCasts(OpTy op, PatternRewriter &rewriter) {
     return failure();
   Operation *refined = rewriter.clone(*op);
   refined->setOperands(operands);
-  refined->getResult(0).setType(
-      inferResultType(op, ValueRange(operands).getTypes()));
-  rewriter.replaceOp(op, castValue(rewriter, op.getLoc(), op.getType(),
-                                   refined->getResult(0)));
+  SmallVector<Value> results;
+  for (auto [result, type] :
+       llvm::zip_equal(refined->getResults(),
+                       inferResultTypes(op, ValueRange(operands).getTypes()))) {
+    Type declared = result.getType();
+    result.setType(type);
+    results.push_back(castValue(rewriter, op.getLoc(), declared, result));
+  }
+  rewriter.replaceOp(op, results);
   return success();
 }
 
@@ -56,5 +73,5 @@ void PdevDialect::getCanonicalizationPatterns(
   addAbsorbCasts<AllGatherOp, AllReduceOp, AllToAllOp, BroadcastFromOp,
                  ConstrainOp, ConvolutionOp, GatherOp, KeyedAllReduceOp,
                  KeyedBroadcastSendOp, NonzeroOp, PermuteOp, ReduceScatterOp,
-                 ScanOp, ScatterOp>(patterns);
+                 ScanOp, ScatterOp, SortOp, TopKOp>(patterns);
 }

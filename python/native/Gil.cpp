@@ -26,6 +26,14 @@ python::detail::ThreadExitTrap::~ThreadExitTrap() {
       pause();
 }
 
+nanobind::object python::getFromErrors(const char *name) {
+  PyObject *module = nullptr;
+  enterPython([&] { module = PyImport_ImportModule("pdev._errors"); });
+  if (!module)
+    throw nanobind::python_error();
+  return nanobind::steal(module).attr(name);
+}
+
 void ForeignResource::release() {
   if (currentScope) {
     next = std::exchange(currentScope->toRelease, this);

@@ -30,13 +30,29 @@ struct ThreadExitTrap {
 } // namespace detail
 
 /// Calls `body`, which may take the GIL or run Python's code. If Python ends
-/// the thread there, the thread sleeps until the process exits.
+/// the thread there, the thread sleeps until the process exits. `body` must own
+/// no Python object, which unwinding would release without the GIL.
 template <typename Body>
 [[gnu::noinline]] void enterPython(const Body &body) {
   detail::ThreadExitTrap trap;
   body();
   trap.isArmed = false;
 }
+
+/// Use it in place of nanobind's call operator, which owns objects.
+template <typename... Arguments>
+nanobind::object callPython(nanobind::handle function,
+                            const Arguments &...arguments) {
+  nanobind::tuple all = nanobind::make_tuple(arguments...);
+  PyObject *result = nullptr;
+  enterPython([&] { result = PyObject_CallObject(function.ptr(), all.ptr()); });
+  if (!result)
+    throw nanobind::python_error();
+  return nanobind::steal(result);
+}
+
+/// An attribute of `pdev._errors`.
+nanobind::object getFromErrors(const char *name);
 
 /// Something of another library's that must be released, perhaps with the GIL.
 class ForeignResource {

@@ -86,16 +86,8 @@ struct Mirror {
 };
 } // namespace
 
-/// TensorFlow releases the GIL, and takes it again.
-template <typename... Arguments>
-static nb::object call(nb::handle function, const Arguments &...arguments) {
-  nb::object result;
-  enterPython([&] { result = function(arguments...); });
-  return result;
-}
-
 Buffer::Buffer(nb::handle tensor) {
-  nb::object capsule = call(tensorFlow.toCapsule, tensor);
+  nb::object capsule = callPython(tensorFlow.toCapsule, tensor);
   const DLTensor &view = static_cast<DLManagedTensor *>(
                              nb::cast<nb::capsule>(capsule).data("dltensor"))
                              ->dl_tensor;
@@ -131,20 +123,20 @@ void Mirror::assign(const api::Tensor &value) {
     ReleasedGil released;
     return value.copyTo(host);
   }();
-  nb::object tensor =
-      call(tensorFlow.fromCapsule,
-           toCapsule(copy, /*isVersioned=*/false, /*copy=*/false), context);
+  nb::object tensor = callPython(
+      tensorFlow.fromCapsule,
+      toCapsule(copy, /*isVersioned=*/false, /*copy=*/false), context);
   nb::object handle = resource();
   if (handle.is_none())
     return;
-  call(tensorFlow.execute, context, device, "AssignVariableOp",
-       nb::list(nb::make_tuple(handle, tensor)),
-       nb::make_tuple("dtype", type, "validate_shape", false), 0);
+  callPython(tensorFlow.execute, context, device, "AssignVariableOp",
+             nb::list(nb::make_tuple(handle, tensor)),
+             nb::make_tuple("dtype", type, "validate_shape", false), 0);
   // A variable in other memory has made a copy of its own.
   if (!buffer.isOnHost)
-    tensor = call(tensorFlow.execute, context, device, "ReadVariableOp",
-                  nb::list(nb::make_tuple(handle)),
-                  nb::make_tuple("dtype", type), 1)[0];
+    tensor = callPython(tensorFlow.execute, context, device, "ReadVariableOp",
+                        nb::list(nb::make_tuple(handle)),
+                        nb::make_tuple("dtype", type), 1)[0];
   see(tensor);
 }
 

@@ -222,15 +222,11 @@ static void raiseError(const std::exception_ptr &exception, void *) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error &error) {
-    enterPython([&] {
-      // A path in a message need not be UTF-8.
-      nb::object raised =
-          nb::module_::import_("pdev._errors")
-              .attr("from_status")(static_cast<int>(error.code),
-                                   nb::bytes(error.what()),
-                                   nb::bytes(error.location.c_str()));
-      PyErr_SetObject(raised.type().ptr(), raised.ptr());
-    });
+    // A path in a message need not be UTF-8.
+    nb::object raised =
+        callPython(getFromErrors("from_status"), static_cast<int>(error.code),
+                   nb::bytes(error.what()), nb::bytes(error.location.c_str()));
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
 

@@ -19,16 +19,14 @@ struct TimedLock {
 } // namespace
 
 static void acquire(const TimedLock &self) {
-  nb::object isHeld;
-  python::enterPython(
-      [&] { isHeld = self.lock.attr("acquire")(true, self.seconds); });
-  if (nb::cast<bool>(isHeld))
+  if (nb::cast<bool>(
+          python::callPython(self.lock.attr("acquire"), true, self.seconds)))
     return;
-  PyErr_SetObject(
-      nb::module_::import_("pdev._errors").attr("DeadlineExceededError").ptr(),
-      nb::str("the call waited {:g} s for another thread's")
-          .format(self.seconds)
-          .ptr());
+  nb::object error =
+      python::callPython(python::getFromErrors("DeadlineExceededError"),
+                         nb::str("the call waited {:g} s for another thread's")
+                             .format(self.seconds));
+  PyErr_SetObject(error.type().ptr(), error.ptr());
   throw nb::python_error();
 }
 

@@ -100,6 +100,8 @@ def test_an_exit_while_daemon_threads_are_busy(action, tmp_path):
             def __del__(self, sleep=time.sleep):
                 sleep(0.1)
         sys.slow = Slow()
+        # So that threads also stop in the Python code that the module calls.
+        sys.setswitchinterval(1e-6)
         for _ in range(3):
             threading.Thread(target=serve, daemon=True).start()
         time.sleep(0.1)

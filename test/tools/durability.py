@@ -102,6 +102,10 @@ def test_a_signal_leaves_no_temporary(command, target, number, monkeypatch):
         assert list(Path().rglob(".pdev-*"))
         monkeypatch.delenv("LD_PRELOAD")
         tool(*command)
+    # The compiler that pd-run has started may end a moment after it.
+    deadline = time.monotonic() + 30
+    while os.listdir("tmp") and time.monotonic() < deadline:
+        time.sleep(0.01)
     assert not list(Path().rglob(".pdev-*")) and not os.listdir("tmp")
 
 

@@ -23,7 +23,7 @@ namespace mlir::pdev {
 
 using namespace mlir;
 using namespace mlir::pdev;
-using Predicate = arith::CmpFPredicate;
+using FloatPredicate = arith::CmpFPredicate;
 
 //===----------------------------------------------------------------------===//
 // Inline f32 functions. Upstream's exp and log are wrong for subnormals.
@@ -64,7 +64,7 @@ private:
   Value fma(Value x, Value y, Value z) {
     return math::FmaOp::create(*this, x, y, z);
   }
-  Value is(Value x, Predicate predicate, float y) {
+  Value is(Value x, FloatPredicate predicate, float y) {
     return arith::CmpFOp::create(*this, predicate, x, real(y));
   }
   Value select(Value condition, Value x, Value y) {
@@ -88,8 +88,9 @@ private:
 /// exp(x) = 2^n exp(r), with |r| <= ln(2) / 2.
 Value Approximator::exp(Value x) {
   // Computing an underflow is slow on some CPUs, and masks are full of them.
-  Value isZero = is(x, Predicate::OLT, -104);
-  x = select(isZero, real(0), select(is(x, Predicate::OGT, 89), real(89), x));
+  Value isZero = is(x, FloatPredicate::OLT, -104);
+  x = select(isZero, real(0),
+             select(is(x, FloatPredicate::OGT, 89), real(89), x));
   // Adding this rounds to an integer, and leaves it in the low bits.
   constexpr float rounder = 0x1.8p23F;
   Value shifted = fma(x, real(std::numbers::log2e_v<float>), real(rounder));
@@ -108,7 +109,8 @@ Value Approximator::exp(Value x) {
 
 /// log(x) = n ln(2) + 2 atanh((m - 1) / (m + 1)), with m within sqrt(2) of 1.
 Value Approximator::log(Value x) {
-  Value isSubnormal = is(x, Predicate::OLT, std::numeric_limits<float>::min());
+  Value isSubnormal =
+      is(x, FloatPredicate::OLT, std::numeric_limits<float>::min());
   Value bits = toBits(select(isSubnormal, times(x, real(0x1p23F)), x));
   Value exponent = arith::ShRSIOp::create(
       *this, sub(bits, toBits(real(std::numbers::sqrt2_v<float> / 2))),
@@ -123,9 +125,9 @@ Value Approximator::log(Value x) {
   result = fma(n, real(ln2High), fma(n, real(ln2Low), result));
 
   constexpr float infinity = std::numeric_limits<float>::infinity();
-  result = select(is(x, Predicate::UEQ, infinity), x, result);
-  result = select(is(x, Predicate::OEQ, 0), real(-infinity), result);
-  return select(is(x, Predicate::OLT, 0),
+  result = select(is(x, FloatPredicate::UEQ, infinity), x, result);
+  result = select(is(x, FloatPredicate::OEQ, 0), real(-infinity), result);
+  return select(is(x, FloatPredicate::OLT, 0),
                 real(std::numeric_limits<float>::quiet_NaN()), result);
 }
 

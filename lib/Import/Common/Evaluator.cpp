@@ -20,7 +20,7 @@ using namespace mlir::pdev;
 using namespace mlir::pdev::frontend;
 
 /// Shape arithmetic stays far below these.
-constexpr unsigned maxDepth = 256;
+constexpr unsigned maxEvaluationDepth = 256;
 constexpr int64_t maxReducedElements = 1024;
 
 static ArrayRef<int64_t> getShape(Value tensor) {
@@ -164,7 +164,7 @@ static TypedAttr evaluate(Evaluator &evaluator, tensor::InsertSliceOp op,
 TypedAttr Evaluator::getElement(Value tensor, ArrayRef<int64_t> indices) {
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
   if (!type || !type.hasStaticShape() || !tensor.getDefiningOp() ||
-      depth > maxDepth)
+      depth > maxEvaluationDepth)
     return {};
   for (auto [index, size] : llvm::zip_equal(indices, type.getShape()))
     if (index < 0 || index >= size)

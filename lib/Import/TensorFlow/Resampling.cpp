@@ -27,7 +27,7 @@ float Grid::getScale() const {
 }
 
 /// Stored, so that no compiler fuses the product with the sum that follows.
-static float multiply(float x, float y) {
+static float multiplyAlone(float x, float y) {
   volatile float product = x * y;
   return product;
 }
@@ -38,8 +38,8 @@ static float getCenter(int64_t position) {
 
 float Grid::locate(int64_t position) const {
   if (hasHalfPixelCenters)
-    return multiply(getCenter(position), getScale()) - 0.5f;
-  return multiply(static_cast<float>(position), getScale());
+    return multiplyAlone(getCenter(position), getScale()) - 0.5f;
+  return multiplyAlone(static_cast<float>(position), getScale());
 }
 
 int64_t Grid::clamp(float index) const {
@@ -154,12 +154,12 @@ Taps tf::sampleKernel(const SamplingKernel &kernel, const Transform &transform,
                       int64_t from, int64_t position) {
   float step = 1 / transform.scale;
   float width = transform.antialiases ? std::max(step, 1.0f) : 1;
-  float at = multiply(getCenter(position), step) -
-             multiply(step, transform.translation);
+  float at = multiplyAlone(getCenter(position), step) -
+             multiplyAlone(step, transform.translation);
   if (std::isnan(at) || at < 0 || at > static_cast<float>(from))
     return {};
   Grid source{from, from, false, false};
-  float reach = multiply(kernel.radius, width);
+  float reach = multiplyAlone(kernel.radius, width);
   Taps taps;
   for (int64_t index = source.clamp(std::ceil(at - reach - 0.5f));
        index <= source.clamp(std::floor(at + reach - 0.5f)); ++index)

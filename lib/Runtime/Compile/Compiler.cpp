@@ -77,8 +77,8 @@ static std::string getCacheKey(const std::vector<std::string> &command,
   std::string key =
       strCat(fingerprint(request.source), '\0', getHostCpuIdentity(), '\0',
              strJoin(command, std::string_view("\0", 1)));
-  // They decide which libdevice goes into a GPU's code.
-  for (const char *name : {"CUDA_HOME", "CUDA_PATH"})
+  // The first two decide which libdevice goes into a GPU's code.
+  for (const char *name : {"CUDA_HOME", "CUDA_PATH", "PDEV_VERIFY_EACH"})
     if (const char *value = std::getenv(name))
       key += strCat('\0', value);
   std::vector<std::string> code = request.plan.compilerPlugins;

@@ -177,6 +177,20 @@ def test_top_k(count, mesh, axis):
     split(lambda tf, x: tf.TopKV2(x, count, out=[F, I]), [x], plan(mesh, f"_,{axis}"), expected)
 
 
+@pytest.mark.parametrize(
+    "op, width",
+    [("sort %x axis 1 descending :", 10), ("top_k %x : tensor<?x10xf32> ->", 3)],
+)
+def test_a_sort_whose_rows_are_declared_dynamic_is_split(op, width):
+    values = f"tensor<?x{width}xf32>"
+    source = f"""func.func @main(%x: tensor<?x10xf32>) -> {values} {{
+      %y, %at = pdev.{op} {values}, tensor<?x{width}xi32>
+      return %y : {values}
+    }}"""
+    x = random(7, 10)
+    assert split(source, [x], plan("x=2", "x,_"), -np.sort(-x)[:, :width]).kinds == []
+
+
 def test_a_full_sort_moves_the_split_to_its_rows():
     x = random(4, 30)
     expected = [-np.sort(-x), np.argsort(-x)]
