@@ -9,6 +9,7 @@ set(CPACK_STRIP_FILES ON)
 
 # MPI is a package of its own, since a single process needs none.
 set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME paralleldevice)

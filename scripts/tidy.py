@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Runs clang-tidy on a build's sources, skipping those that passed as they are.
 
-Nearly all of its time goes into headers, precompiled or not. So the sources of a library are checked
-as one. They are pasted and not included, since some checks see only the main file. If names of
-different folders clash, each unit of the build is checked alone.
+Nearly all of its time goes into headers, precompiled or not. So the sources of a library are
+checked as one. They are pasted and not included, since some checks see only the main file. If names
+of different folders clash, each unit of the build is checked alone.
 """
 
 import hashlib

@@ -61,9 +61,9 @@ Tile Tile::choose(int64_t rows, int64_t columns, Type element,
 }
 
 namespace {
-class TileBuilder {
+class RegisterTileBuilder {
 public:
-  TileBuilder(KernelBuilder &b, const TileRow &row, int64_t lanes)
+  RegisterTileBuilder(KernelBuilder &b, const TileRow &row, int64_t lanes)
       : b(b), row(row), element(row.start.getType()), one(b.index(1)) {
     for (int64_t first = 0; first < row.columns; first += lanes)
       registers.emplace_back(first, std::min(lanes, row.columns - first));
@@ -87,7 +87,7 @@ private:
 };
 } // namespace
 
-Values TileBuilder::getFirstSums(Value column) {
+Values RegisterTileBuilder::getFirstSums(Value column) {
   auto yield = [&](bool starts) {
     Values sums;
     for (Value c : row.c)
@@ -104,7 +104,8 @@ Values TileBuilder::getFirstSums(Value column) {
 }
 
 /// Of the two sides, the one that takes fewer registers stays in them.
-void TileBuilder::addOuterProduct(Value aOffset, Value bOffset, Values &sums) {
+void RegisterTileBuilder::addOuterProduct(Value aOffset, Value bOffset,
+                                          Values &sums) {
   size_t height = row.a.size(), width = registers.size();
   Values scalars(height), vectors(width);
   for (size_t product : llvm::seq(sums.size())) {
@@ -121,7 +122,7 @@ void TileBuilder::addOuterProduct(Value aOffset, Value bOffset, Values &sums) {
   }
 }
 
-Values TileBuilder::addTap(Value aOffset, Value bOffset, Values sums) {
+Values RegisterTileBuilder::addTap(Value aOffset, Value bOffset, Values sums) {
   for (const Segment &segment : b.segment(row.depth, depthUnroll)) {
     sums =
         b.loop(segment.begin, segment.end, segment.width, sums,
@@ -138,7 +139,7 @@ Values TileBuilder::addTap(Value aOffset, Value bOffset, Values sums) {
   return sums;
 }
 
-void TileBuilder::emit() {
+void RegisterTileBuilder::emit() {
   b.loop(b.index(0), row.panels, 1, [&](Value panel) {
     Value column = b.mul(panel, b.index(row.columns)),
           bOffset = b.mul(panel, row.panelStride);
@@ -192,7 +193,7 @@ void TileKernels::call(KernelBuilder &builder, const TileRow &row) {
       *value = argument;
     for (Value *value : constants)
       *value = b.index(*getConstantIntValue(*value));
-    TileBuilder(b, inside, target.getLanes(row.start.getType())).emit();
+    RegisterTileBuilder(b, inside, target.getLanes(row.start.getType())).emit();
     func::ReturnOp::create(b);
   }
   func::CallOp::create(builder, kernel, operands);

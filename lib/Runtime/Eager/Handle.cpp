@@ -283,7 +283,7 @@ Status Handle::unshare() const {
     Result<Tensor> own = piece.copyTo(piece.getDevice());
     if (!own)
       return own.error();
-    piece.replaceMemory(std::move(*own));
+    piece.replaceMemory(*own);
   }
   return {};
 }
@@ -348,7 +348,7 @@ Status Handle::assign(const Handle &value, const Limits &limits) const {
       if (!copies)
         return copies.error();
       for (size_t i = 0; i < from.size(); ++i)
-        (*pieces)[i].replaceMemory(std::move((*copies)[i]));
+        (*pieces)[i].replaceMemory((*copies)[i]);
       return {};
     }
     Status status;
