@@ -214,16 +214,16 @@ def test_undefined_behaviour_is_an_error(op, message, declared):
     assert error(source, *inputs, declared_types=declared) == f"program.mlir:4:12: error: {message}"
 
 
-@pytest.mark.parametrize(
-    "declared, message", [(False, "to be 3, but found 2"), (True, "sizes 3 and 2 must be equal")]
-)
-def test_sizes_that_disagree(declared, message):
+@pytest.mark.parametrize("declared", [False, True])
+def test_sizes_that_disagree(declared, monkeypatch):
+    # As users run it. MLIR's verifier would speak first.
+    monkeypatch.delenv("PDEV_VERIFY_EACH", raising=False)
     source = """func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
       %r = arith.addf %x, %y : tensor<?xf32>
       return %r : tensor<?xf32>
     }"""
     actual = error(source, random(3), random(2), declared_types=declared)
-    assert actual.startswith("program.mlir:2:12: error: ") and actual.endswith(message)
+    assert actual == "program.mlir:2:12: error: sizes 3 and 2 must be equal"
 
 
 @pytest.mark.parametrize("shape", [(2, 6), (0, 5), (4, 0)])
