@@ -161,6 +161,7 @@ public:
   pdev_element_type_t getElementType() const {
     return pdev_tensor_get_element_type(get());
   }
+  void freeze() const { check(pdev_tensor_freeze(get())); }
   bool isVariable() const { return pdev_tensor_is_variable(get()); }
   bool isGlobal() const { return pdev_tensor_is_global(get()); }
   Device getDevice() const { return pdev_tensor_get_device(get()); }

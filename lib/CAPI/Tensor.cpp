@@ -90,6 +90,11 @@ pdev_status_t *pdev_tensor_share(const pdev_tensor_t *tensor,
 
 void pdev_tensor_release(pdev_tensor_t *tensor) { release(tensor); }
 
+pdev_status_t *pdev_tensor_freeze(const pdev_tensor_t *tensor) {
+  return guard(
+      [&] { runtime::Tensor::freeze(take(useTensor(tensor).getPieces())); });
+}
+
 pdev_element_type_t pdev_tensor_get_element_type(const pdev_tensor_t *tensor) {
   return tensor ? pdev_element_type_t(tensor->value.getElementType())
                 : PDEV_BOOL;

@@ -2,8 +2,8 @@ pdev_compiler_library(PDCodegen
   Buffers/BindBuffers.cpp
   Buffers/Bufferize.cpp
   Buffers/ElideCopies.cpp
-  Buffers/ExchangeModels.cpp
   Buffers/FillBorders.cpp
+  Buffers/FusedModels.cpp
   Buffers/InsertCommit.cpp
   Buffers/KernelOps.cpp
   Buffers/LowerExpandShape.cpp
@@ -11,16 +11,21 @@ pdev_compiler_library(PDCodegen
   Buffers/PlanBuffers.cpp
   Buffers/ReuseBuffers.cpp
   Buffers/RowGroup.cpp
+  Buffers/ServiceModels.cpp
   Buffers/StackOwnershipLists.cpp
   Buffers/TileRows.cpp
+  CPU/BFloat.cpp
   CPU/EmitKernels.cpp
   CPU/ExpandMath.cpp
   CPU/Globals.cpp
   CPU/Link.cpp
   CPU/LowerRuntimeCalls.cpp
-  CPU/Matmul.cpp
-  CPU/MatmulBlocks.cpp
-  CPU/MatmulTile.cpp
+  CPU/Matmul/Attention.cpp
+  CPU/Matmul/Blocks.cpp
+  CPU/Matmul/Matmul.cpp
+  CPU/Matmul/Multiplier.cpp
+  CPU/Matmul/Staging.cpp
+  CPU/Matmul/Tile.cpp
   CPU/NativeCode.cpp
   CPU/SplitModule.cpp
   CPU/Target.cpp
@@ -47,7 +52,17 @@ pdev_compiler_library(PDCodegen
   Kernels/KernelBuilder.cpp
   Kernels/LoopNest.cpp
   Kernels/NestKey.cpp
+  Kernels/Products.cpp
   Optimize.cpp
+  Tensors/Contractions/BatchSteps.cpp
+  Tensors/Contractions/Concatenations.cpp
+  Tensors/Contractions/Factor.cpp
+  Tensors/Contractions/FormAttention.cpp
+  Tensors/Contractions/FormContractions.cpp
+  Tensors/Contractions/Formulas.cpp
+  Tensors/Contractions/FuseEpilogues.cpp
+  Tensors/Contractions/RecomputeScores.cpp
+  Tensors/Contractions/Softmax.cpp
   Tensors/Fuse.cpp
   Tensors/LowerStructuredOps.cpp
   Tensors/PromoteVariables.cpp
@@ -58,6 +73,9 @@ pdev_compiler_library(PDCodegen
   Tensors/Structured/Loops.cpp
   Tensors/Structured/Scan.cpp
   Tensors/Structured/Sort.cpp
+  Tensors/Weights/HoistWeights.cpp
+  Tensors/Weights/PackWeights.cpp
+  Tensors/Weights/WeightAnalysis.cpp
   LINK PDDialect ${CMAKE_DL_LIBS})
 target_include_directories(PDCodegen PRIVATE .)
 

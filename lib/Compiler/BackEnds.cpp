@@ -53,6 +53,8 @@ void BackEnds::assignUnits(pd::pdx::File &file) {
 LogicalResult BackEnds::bufferize(Unit &unit) {
   CpuOptions cpu;
   cpu.targetCpu = plan.targetCpu;
+  // Packed weights are second copies, for which a limit may leave no room.
+  cpu.prepareWeights = plan.memoryLimit == 0;
   GpuOptions gpu;
   gpu.allowTf32 = plan.allowTf32;
   // Folding may still make sizes static that a program's ops do not fit.
@@ -101,6 +103,8 @@ FailureOr<pd::pdx::File> BackEnds::bufferize(ModuleOp module) {
   FailureOr<pd::pdx::File> file = describeExecutable(module);
   if (failed(file))
     return failure();
+  if (failed(markWeights(module, *file, plan.weights)))
+    return failure();
   context = module.getContext();
   assignUnits(*file);
   for (Unit &unit : units) {
@@ -116,6 +120,17 @@ FailureOr<pd::pdx::File> BackEnds::bufferize(ModuleOp module) {
     }
     if (failed(bufferize(unit)))
       return failure();
+  }
+  for (pd::pdx::Program &program : file->programs) {
+    Unit &unit = units[program.code];
+    program.preparations =
+        describePreparations(unit.host->lookupSymbol(program.symbol));
+    for (pd::pdx::Preparation &preparation : program.preparations) {
+      // Levels may round a function differently.
+      preparation.key += target.level;
+      if (!llvm::is_contained(unit.entryPoints, preparation.symbol))
+        unit.entryPoints.push_back(preparation.symbol);
+    }
   }
   return file;
 }
@@ -165,8 +180,10 @@ FailureOr<std::string> BackEnds::emit(pd::pdx::File file, OutputFormat format) {
         return emitPtxOf(unit);
       continue;
     }
+    std::string level;
     FailureOr<std::string> host =
         translateAndEmit(*unit.host, [&](llvm::Module &code) {
+          level = getNeededLevel(code, target);
           return emitNativeCode(code, unit.entryPoints, target,
                                 format == OutputFormat::Llvm
                                     ? NativeFormat::LLVMAssembly
@@ -178,9 +195,8 @@ FailureOr<std::string> BackEnds::emit(pd::pdx::File file, OutputFormat format) {
       text += *host;
       continue;
     }
-    file.code.push_back({unit.kind, target.triple.getArchName().str(),
-                         target.level, PDEV_PROGRAM_ABI_VERSION,
-                         std::move(*host)});
+    file.code.push_back({unit.kind, target.triple.getArchName().str(), level,
+                         PDEV_PROGRAM_ABI_VERSION, std::move(*host)});
     if (unit.kind == CodeKind::Cuda &&
         failed(emitKernels(unit, file.code.back())))
       return failure();

@@ -83,17 +83,41 @@ void pdev::buildOutlinePipeline(OpPassManager &passes) {
   passes.addPass(createRefineResultsPass());
 }
 
-static void addBufferization(OpPassManager &passes,
-                             const Canonicalizers &canonicalizers,
-                             bool forGpu) {
+/// Leaves tensors in linalg ops and loops.
+static void addTensorLowering(OpPassManager &passes,
+                              const Canonicalizers &canonicalizers,
+                              bool forGpu) {
   passes.addPass(createStripExecutablePass());
   OpPassManager &tensors = passes.nest<func::FuncOp>();
   tensors.addPass(createPromoteVariablesPass());
   tensors.addPass(createLowerStructuredOpsPass({forGpu}));
   addCleanUp(tensors, canonicalizers);
-  tensors.addPass(createFusePass({forGpu}));
-  addCleanUp(tensors, canonicalizers);
+}
 
+static void addCpuFusion(OpPassManager &passes,
+                         const Canonicalizers &canonicalizers,
+                         const CpuOptions &options) {
+  OpPassManager &tensors = passes.nest<func::FuncOp>();
+  // Fusion would bury the casts before a contraction, and may form further
+  // ones.
+  tensors.addPass(createFormContractionsPass({options.targetCpu}));
+  tensors.addPass(createBatchStepsPass());
+  tensors.addPass(createCSEPass());
+  tensors.addPass(createFusePass());
+  tensors.addPass(createFormContractionsPass({options.targetCpu}));
+  tensors.addPass(createRecomputeScoresPass());
+  tensors.addPass(createFuseEpiloguesPass());
+  tensors.addPass(createFormAttentionPass());
+  if (options.prepareWeights) {
+    tensors.addPass(createPackWeightsPass({options.targetCpu}));
+    tensors.addPass(createCSEPass());
+    passes.addPass(createHoistWeightsPass());
+  }
+  addCleanUp(passes.nest<func::FuncOp>(), canonicalizers);
+}
+
+static void addBufferization(OpPassManager &passes,
+                             const Canonicalizers &canonicalizers) {
   passes.addPass(createBufferizePass());
   OpPassManager &buffers = passes.nest<func::FuncOp>();
   addCleanUp(buffers, canonicalizers);
@@ -144,7 +168,9 @@ static void addHostLowering(OpPassManager &passes, const CpuOptions &options) {
 void pdev::buildBufferizePipeline(OpPassManager &passes,
                                   const CpuOptions &options) {
   Canonicalizers canonicalizers;
-  addBufferization(passes, canonicalizers, /*forGpu=*/false);
+  addTensorLowering(passes, canonicalizers, /*forGpu=*/false);
+  addCpuFusion(passes, canonicalizers, options);
+  addBufferization(passes, canonicalizers);
   passes.addPass(createTileRowsPass({options.targetCpu}));
   passes.addNestedPass<func::FuncOp>(createInsertCommitPass());
   addPlanning(passes, canonicalizers);
@@ -159,7 +185,11 @@ void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {
 
 void pdev::buildGpuPipeline(OpPassManager &passes, const GpuOptions &options) {
   Canonicalizers canonicalizers;
-  addBufferization(passes, canonicalizers, /*forGpu=*/true);
+  addTensorLowering(passes, canonicalizers, /*forGpu=*/true);
+  OpPassManager &tensors = passes.nest<func::FuncOp>();
+  tensors.addPass(createFusePass({/*forGpu=*/true}));
+  addCleanUp(tensors, canonicalizers);
+  addBufferization(passes, canonicalizers);
   passes.addNestedPass<func::FuncOp>(createTileGpuRowsPass());
   passes.addNestedPass<func::FuncOp>(createInsertCommitPass());
   addBodyExpansions(passes);

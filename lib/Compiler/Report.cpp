@@ -162,11 +162,16 @@ void Report::addWork(ModuleOp module) {
 std::vector<int64_t> pdev::getPeakBytes(const pd::pdx::File &file) {
   std::vector<int64_t> peaks;
   peaks.reserve(file.devices.size());
+  auto ofPrograms =
+      llvm::map_to_vector(file.programs, [](const pd::pdx::Program &program) {
+        uint64_t bytes = program.arenaBytes;
+        for (const pd::pdx::Preparation &preparation : program.preparations)
+          for (const pd::TensorSpec &type : preparation.results)
+            bytes += *type.getByteSize();
+        return static_cast<int64_t>(bytes);
+      });
   for (const pd::pdx::Device &device : file.devices)
-    peaks.push_back(
-        device.program
-            ? static_cast<int64_t>(file.programs[*device.program].arenaBytes)
-            : 0);
+    peaks.push_back(device.program ? ofPrograms[*device.program] : 0);
   for (const pd::pdx::Parameter &parameter :
        llvm::concat<const pd::pdx::Parameter>(file.arguments, file.results))
     for (const pd::pdx::Component &component : parameter.components)

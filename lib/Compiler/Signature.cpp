@@ -139,11 +139,60 @@ FailureOr<File> pdev::describeExecutable(ModuleOp module) {
   return file;
 }
 
+LogicalResult pdev::markWeights(ModuleOp module, const File &file,
+                                ArrayRef<uint32_t> weights) {
+  for (uint32_t index : weights)
+    if (index >= file.arguments.size())
+      return emitError(UnknownLoc::get(module.getContext()),
+                       "--weights names argument ")
+             << index << ", but the function has " << file.arguments.size();
+  DenseSet<uint32_t> named(llvm::from_range, weights);
+  SymbolTable symbols(module);
+  SmallVector<unsigned> positions(file.devices.size());
+  for (auto [index, argument] : llvm::enumerate(file.arguments)) {
+    for (const Component &component : argument.components) {
+      unsigned position = positions[component.device]++;
+      // A variable is one if the program turns out not to write it.
+      if (!argument.isVariable && named.contains(index))
+        symbols
+            .lookup<func::FuncOp>(
+                file.programs[*file.devices[component.device].program].symbol)
+            .setArgAttr(position, exec::ExecDialect::weightAttrName,
+                        UnitAttr::get(module.getContext()));
+    }
+  }
+  return success();
+}
+
+std::vector<Preparation> pdev::describePreparations(Operation *program) {
+  std::vector<Preparation> preparations;
+  auto all = program->getAttrOfType<ArrayAttr>(
+      exec::ExecDialect::preparationsAttrName);
+  for (Attribute entry : all ? all.getValue() : ArrayRef<Attribute>()) {
+    auto fields = cast<DictionaryAttr>(entry);
+    Preparation &preparation = preparations.emplace_back();
+    preparation.symbol = fields.getAs<FlatSymbolRefAttr>("function").getValue();
+    llvm::append_range(
+        preparation.arguments,
+        fields.getAs<DenseI64ArrayAttr>("arguments").asArrayRef());
+    for (Type type :
+         fields.getAs<ArrayAttr>("results").getAsValueRange<TypeAttr>())
+      preparation.results.push_back(*getTensorSpec(type));
+    preparation.key = fields.getAs<StringAttr>("key").str();
+  }
+  return preparations;
+}
+
 void pdev::describeMemory(ArrayRef<Operation *> programs, File &file) {
+  SymbolTableCollection symbols;
   // By program, and by the position of an argument in it.
   DenseMap<std::pair<uint32_t, int64_t>, Update> updates;
   for (auto [index, program] : llvm::enumerate(programs)) {
     file.programs[index].arenaBytes = getArenaBytes(program);
+    for (Preparation &preparation : file.programs[index].preparations)
+      preparation.arenaBytes =
+          getArenaBytes(symbols.getSymbolTable(program->getParentOp())
+                            .lookup(preparation.symbol));
     for (auto [name, update] :
          {std::pair(exec::ExecDialect::writtenAttrName, Update::BeforeCommit),
           {exec::ExecDialect::deferredAttrName, Update::AfterCommit}})

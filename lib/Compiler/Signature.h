@@ -16,6 +16,13 @@ namespace mlir::pdev {
 /// are still on tensors. It leaves out the code, and what the next one adds.
 FailureOr<pd::pdx::File> describeExecutable(ModuleOp module);
 
+/// Marks the arguments with these indices as weights in each program.
+LogicalResult markWeights(ModuleOp module, const pd::pdx::File &file,
+                          ArrayRef<uint32_t> weights);
+
+/// Of a program after `pdev-hoist-weights`, without the sizes of their arenas.
+std::vector<pd::pdx::Preparation> describePreparations(Operation *program);
+
 /// Adds the size of each arena, and when each variable is written. `programs`
 /// are lowered, and go with `file.programs`.
 void describeMemory(ArrayRef<Operation *> programs, pd::pdx::File &file);

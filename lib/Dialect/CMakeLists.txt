@@ -3,6 +3,7 @@ pdev_compiler_library(PDDialect
   ConvolutionOps.cpp
   Dialect.cpp
   Exec/ExecOps.cpp
+  Exec/FusedOps.cpp
   LayoutOps.cpp
   Mesh.cpp
   MeshOps.cpp

@@ -55,7 +55,9 @@ add_library(PDRuntime STATIC
   Execution/Executable.cpp
   Execution/HostLibrary.cpp
   Execution/Launcher.cpp
+  Execution/PreparedWeights.cpp
   Execution/Runner.cpp
+  Execution/Sort.cpp
   Execution/Trace.cpp
   Execution/Watchdog.cpp
   IO/Checkpoint.cpp

@@ -49,6 +49,9 @@ static void transfer(Stream &stream, T &record) {
            record.bytes, record.ptx, record.simulatorLibrary, record.constants);
   else if constexpr (std::is_same_v<Record, Program>)
     fields(record.code, record.symbol, record.arenaBytes);
+  else if constexpr (std::is_same_v<Record, Preparation>)
+    fields(record.symbol, record.arenaBytes, record.arguments, record.results,
+           record.key);
   else if constexpr (std::is_same_v<Record, Device>)
     fields(record.name, record.program);
   else if constexpr (std::is_same_v<Record, Component>)
@@ -65,6 +68,8 @@ static void transfer(Stream &stream, T &record) {
     return;
   if constexpr (std::is_same_v<Record, Parameter>)
     fields(record.update);
+  else if constexpr (std::is_same_v<Record, Program>)
+    fields(record.preparations);
   else if constexpr (std::is_same_v<Record, File>)
     fields(record.fingerprint);
 }

@@ -124,6 +124,41 @@ static Status verifyParameter(const File &file, const Parameter &parameter,
   return isGlobal ? verifyCover(parameter) : Status();
 }
 
+static Status verifyEntryPoint(const std::string &symbol, uint64_t arenaBytes) {
+  if (symbol.empty() || symbol.find('\0') != std::string::npos)
+    return invalid(quote(symbol), " is not a symbol");
+  if (arenaBytes > maxTensorBytes)
+    return invalid("an arena of ", arenaBytes, " bytes is too large");
+  return {};
+}
+
+/// The rest of the file is valid.
+static Status verifyPreparations(const File &file) {
+  std::vector<size_t> counts(file.devices.size());
+  for (const Parameter &argument : file.arguments)
+    for (const Component &component : argument.components)
+      ++counts[component.device];
+  std::vector<size_t> fewest(file.programs.size(), SIZE_MAX);
+  for (size_t i = 0; i < counts.size(); ++i)
+    if (std::optional<uint32_t> program = file.devices[i].program)
+      fewest[*program] = std::min(fewest[*program], counts[i]);
+
+  for (size_t i = 0; i < fewest.size(); ++i) {
+    for (const Preparation &each : file.programs[i].preparations) {
+      if (Status status = verifyEntryPoint(each.symbol, each.arenaBytes);
+          !status)
+        return status;
+      for (uint32_t position : each.arguments)
+        if (position >= fewest[i])
+          return invalid(quote(each.symbol), " has no argument ", position);
+      for (const TensorSpec &type : each.results)
+        if (!verifyType(type) || !type.isStatic())
+          return invalid(quote(each.symbol), " has a result of no static type");
+    }
+  }
+  return {};
+}
+
 static Status verifyFile(const File &file) {
   for (const Code &code : file.code)
     if (code.kind > CodeKind::Cuda)
@@ -132,11 +167,9 @@ static Status verifyFile(const File &file) {
   for (const Program &program : file.programs) {
     if (program.code >= file.code.size())
       return invalid("there is no code ", program.code);
-    if (program.symbol.empty() ||
-        program.symbol.find('\0') != std::string::npos)
-      return invalid(quote(program.symbol), " is not a symbol");
-    if (program.arenaBytes > maxTensorBytes)
-      return invalid("an arena of ", program.arenaBytes, " bytes is too large");
+    if (Status status = verifyEntryPoint(program.symbol, program.arenaBytes);
+        !status)
+      return status;
   }
 
   if (file.devices.empty() || file.devices.size() > maxDeviceCount)
@@ -156,7 +189,7 @@ static Status verifyFile(const File &file) {
         return invalid(isArgument ? "argument " : "result ", i, ": ",
                        status.error().message);
   }
-  return {};
+  return verifyPreparations(file);
 }
 
 Status pdx::verify(const File &file) {

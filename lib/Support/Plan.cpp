@@ -9,6 +9,7 @@
 #include "ParallelDevice/Support/MeshFlags.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include <charconv>
 #include <set>
 
 using namespace pd;
@@ -34,6 +35,10 @@ void Plan::addOptions(CommandLine &commandLine) {
                    "What a plan may use on each device, such as 512M. --shard "
                    "auto keeps to it, and needing more is an error."});
   commandLine.add(
+      {"--weights", "K,L,...",
+       "Arguments that seldom change, so that what depends on them alone is "
+       "computed once. Variables that the program only reads always count."});
+  commandLine.add(
       {"--one-device", "",
        "Ignore all layouts and placements, and use the first device."});
   commandLine.add({"--report", "FILE",
@@ -46,8 +51,8 @@ void Plan::addOptions(CommandLine &commandLine) {
                    "Use the first device in place of one that is absent."});
   commandLine.add({"--strict", "", "Treat warnings as errors."});
   commandLine.add({"--target-cpu", "CPU",
-                   "Compile for this CPU, such as x86-64-v3, and not for the "
-                   "host's."});
+                   "Compile for this CPU, such as x86-64-v3 or "
+                   "x86-64-v4+avx512vnni, and not for the host's."});
   commandLine.add({"--gpu-arch", "ARCH",
                    "The oldest GPU to compile for; the default is sm_80."});
   commandLine.add(
@@ -80,6 +85,20 @@ static Result<std::vector<DeviceName>> parseDevices(std::string_view list) {
   return devices;
 }
 
+static Result<std::vector<uint32_t>> parseWeights(std::string_view list) {
+  std::vector<uint32_t> weights;
+  for (const std::string &item : splitList(list)) {
+    const char *end = item.data() + item.size();
+    auto [stop, error] =
+        std::from_chars(item.data(), end, weights.emplace_back());
+    if (error != std::errc() || stop != end)
+      return invalidArgument(
+          "--weights needs the indices of arguments, such as 1,2, but got " +
+          quote(list));
+  }
+  return weights;
+}
+
 Status Plan::checkUsage(const CommandLine &commandLine) {
   bool partitions = commandLine.has("--mesh") || commandLine.has("--shard");
   if (partitions + commandLine.has("--replicate") +
@@ -95,6 +114,9 @@ Status Plan::checkUsage(const CommandLine &commandLine) {
     } else if (name == "--memory-limit") {
       if (Result<int64_t> bytes = parseBytes(name, value); !bytes)
         return bytes.error();
+    } else if (name == "--weights") {
+      if (Result<std::vector<uint32_t>> weights = parseWeights(value); !weights)
+        return weights.error();
     } else if (name == "--shard" && value != "auto") {
       Result<ArgumentLayout> layout = ArgumentLayout::parse(value);
       if (!layout)
@@ -141,6 +163,12 @@ Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
       return bytes.error();
     plan.memoryLimit = *bytes;
   }
+  if (std::optional<std::string> list = commandLine.get("--weights")) {
+    Result<std::vector<uint32_t>> weights = parseWeights(*list);
+    if (!weights)
+      return weights.error();
+    plan.weights = std::move(*weights);
+  }
   plan.targetCpu = commandLine.get("--target-cpu").value_or("");
   plan.gpuArch = commandLine.get("--gpu-arch").value_or("");
   plan.allowTf32 = commandLine.has("--allow-tf32");
@@ -171,6 +199,8 @@ std::vector<std::string> Plan::toArguments() const {
     arguments.push_back("--shard=" + shard);
   if (memoryLimit > 0)
     arguments.push_back(strCat("--memory-limit=", memoryLimit));
+  if (!weights.empty())
+    arguments.push_back("--weights=" + strJoin(weights, ","));
   if (oneDevice)
     arguments.emplace_back("--one-device");
   if (ignoreDevices)

@@ -102,6 +102,7 @@ static void bindTensor(nb::module_ &module) {
           "element_type",
           [](const Tensor &self) -> int { return self.getElementType(); })
       .def_prop_ro("is_global", &Tensor::isGlobal)
+      .def("freeze", &Tensor::freeze)
       .def_prop_ro("device", &Tensor::getDevice)
       .def_prop_ro("shape", getShape)
       .def_prop_ro("type", &Tensor::describeType)

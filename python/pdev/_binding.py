@@ -65,6 +65,8 @@ class Binding:
 
     def __init__(self, plan: Plan, values: Sequence[Any]) -> None:
         self._plan = plan
+        #: The layout of a value on the host.
+        self._host = f"in {plan.runtime.serial}"
         sources = [
             _captured.capture(x) if as_variable(x) is not None
             else _constants.setdefault(id(x), _Constant(x))
@@ -80,7 +82,7 @@ class Binding:
         self._uses: list[tuple[Captured, str]] = []
         weakref.finalize(self, _release, self._uses).atexit = False
         for captured in self._variables:
-            self._use(captured, "")
+            self._use(captured, self._host)
         self.refresh()
         self._arguments = [_Argument(x, import_tensor(x.seen, plan.runtime).type) for x in sources]
         self._slots: list[tuple[dict[str, _native.Tensor], str]] = []
@@ -93,6 +95,9 @@ class Binding:
     @property
     def types(self) -> list[str]:
         return [argument.type for argument in self._arguments]
+
+    def get_constant_positions(self) -> list[int]:
+        return [i for i, x in enumerate(self._arguments) if isinstance(x.source, _Constant)]
 
     def refresh(self) -> None:
         """Notices what TensorFlow has written."""
@@ -123,12 +128,17 @@ class Binding:
         source, layout = argument.source, argument.layout
         copy = source.copies.get(layout) or source.copies.get(_WRITTEN + layout)
         if copy is None:
-            value = source.get_value(self._plan.runtime)
+            # All layouts come from one handle, so that they share what is prepared from it.
+            value = source.copies.get(self._host) or source.get_value(self._plan.runtime)
             if value.type != argument.type:
                 raise OutdatedError
             is_written = layout.startswith(_WRITTEN)
+            if not is_written:
+                value.freeze()  # TensorFlow never writes to memory that a tensor still shows.
+                source.copies[self._host] = value
             place = executable.place_argument if is_written else executable.place_tensor
             copy = place(argument.index, value)
+            copy.freeze()
         source.copies[layout] = copy
         return copy
 

@@ -58,6 +58,8 @@ class Specialization:
 
             with Runtime.variable_lock:
                 self._binding = _binding.Binding(plan, program.captured)
+            if weights := [str(len(types) + i) for i in self._binding.get_constant_positions()]:
+                self._flags.append(f"--weights={','.join(weights)}")
             types += self._binding.types
         self._flags += [f"--input-type={type_}" for type_ in types]
 

@@ -55,7 +55,16 @@ func.func @overwrite_a_dead_input(%x: !t) -> !t {
   %zero = arith.constant 0.0 : f32
   %empty = tensor.empty() : !t
   %z = linalg.fill ins(%zero : f32) outs(%empty : !t) -> !t
-  %a = linalg.matmul ins(%x, %x : !t, !t) outs(%z : !t) -> !t
+  %a = linalg.generic {indexing_maps = [affine_map<(i, j, k) -> (i, k)>,
+                                        affine_map<(i, j, k) -> (k, j)>,
+                                        affine_map<(i, j, k) -> (i, j)>],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%x, %x : !t, !t) outs(%z : !t) {
+  ^bb0(%left: f32, %right: f32, %best: f32):
+    %path = arith.addf %left, %right : f32
+    %next = arith.maximumf %best, %path : f32
+    linalg.yield %next : f32
+  } -> !t
   %b = math.tanh %a : !t
   return %b : !t
 }

@@ -107,12 +107,12 @@ def test_columns_are_not_mistaken_for_rows(kernels):
     assert "tiles" not in kernels(program, [x], [y / y.sum(0), y + y[::-1]])
 
 
-def test_attention_goes_head_by_head(kernels):
+def test_attention_with_few_queries_goes_head_by_head(kernels):
     def program(tf, q, k, v):
         return tf.BatchMatMulV2(tf.Softmax(tf.BatchMatMulV2(q, k, adj_y=True)), v)
 
-    q, k, v = (random(8, 9, 40, 16, seed=seed) / 2 for seed in range(3))
-    assert kernels(program, [q, k, v], [softmax(q @ k.swapaxes(2, 3)) @ v]) == {"tiles": 1}
+    q, k, v = (random(8, 9, rows, 16, seed=seed) / 2 for seed, rows in enumerate([12, 99, 99]))
+    assert kernels(program, [q, k, v], [softmax(q @ k.swapaxes(2, 3)) @ v])["tiles"] == 1
 
 
 def convolve(x, kernel):

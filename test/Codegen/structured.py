@@ -68,3 +68,22 @@ def test_sort_is_stable(dtype, length, declared):
         x[3::11] = np.nan
     order = np.argsort(x if is_float else ~x.view(np.uint8), 0, kind="stable")
     check(run(source, x, declared_types=declared), [np.take_along_axis(x, order, 0), order], 0)
+
+
+@pytest.mark.parametrize("length, k", [(5, 5), (300, 0), (300, 200), (5000, 1), (5000, 70)])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int16, np.int64])
+def test_top_k_keeps_the_first_of_equals(dtype, length, k):
+    given, values = (f"tensor<3x{size}x{element_type(dtype)}>" for size in (length, k))
+    source = f"""!at = tensor<3x{k}xi32>
+    func.func @main(%x: {given}) -> ({values}, !at) {{
+      %values, %at = pdev.top_k %x : {given} -> {values}, !at
+      return %values, %at : {values}, !at
+    }}"""
+    x = np.round(random(3, length, dtype=dtype) * 4)
+    x[1] = np.sort(x[1])
+    keys = -x.astype(float)
+    if x.dtype.kind == "f":
+        x[0, 2::1000], x[0, 1], x[2], x[2, ::2] = -np.nan, np.inf, 0.0, -0.0
+        keys = np.where(np.isnan(x), -np.inf, -np.minimum(x.astype(float), 1e9))
+    order = np.argsort(keys, 1, kind="stable")[:, :k]
+    check(run(source, x), [np.take_along_axis(x, order, 1), order], 0)

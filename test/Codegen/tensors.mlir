@@ -1,6 +1,7 @@
 // RUN: pd-opt %s --pdev-normalize --pdev-insert-checks | FileCheck %s --check-prefix=CHECKS
 // RUN: pd-opt %s --pdev-promote-variables | FileCheck %s --check-prefix=VALUES
 // RUN: pd-opt %s --pdev-lower-structured-ops --canonicalize | FileCheck %s --check-prefix=LOWERED
+// RUN: pd-opt %s --pdev-lower-structured-ops=gpu --canonicalize | FileCheck %s --check-prefix=GPU
 // RUN: pd-opt %s --pdev-normalize --pdev-fuse | FileCheck %s --check-prefix=FUSED
 
 // CHECKS-LABEL: @divide(%arg0: tensor<?xi8>, %arg1: tensor<?xi8>)
@@ -53,8 +54,10 @@ func.func @scatter(%x: !t, %at: tensor<8x1xi32>) -> !t {
 
 // LOWERED-LABEL: @scan_and_sort
 // LOWERED: arith.mulf
-// LOWERED: tensor.empty() : tensor<2x8xindex>
-// LOWERED: arith.cmpf ult
+// LOWERED: pdev.sort
+// GPU-LABEL: @scan_and_sort
+// GPU: tensor.empty() : tensor<8x2x8xindex>
+// GPU: arith.cmpf ult
 func.func @scan_and_sort(%x: !t) -> !t {
   %products = pdev.scan prod %x axis 0 reverse : !t
   %r, %at = pdev.sort %products axis 1 descending : !t, tensor<8x8xi32>

@@ -63,15 +63,16 @@ def test_few_programs_stay_loaded(monkeypatch):
 
 
 @pytest.mark.parametrize("make", [tf.Variable, tf.constant])
-def test_a_weight_that_is_only_read_is_not_copied(make):
+@pytest.mark.parametrize("heights, copies", [([1], 0), ([1, 2, 30], 1)])
+def test_all_programs_share_a_weight_and_one_packed_copy(make, heights, copies):
     weight = make(tf.fill((4096, 4096), 1.0))
     pdev.Mesh(d=1).shard(lambda x: x + 1)(np.float32(1))
     start = get_resident()
-    functions = [pdev.Mesh(d=d).shard(lambda x: x @ weight, {0: ("d",)}) for d in (2, 3)]
-    for function in functions:
-        for rows in 3, 4:
-            assert np.asarray(function(np.ones((rows, 4096), np.float32)))[0, 0] == 4096
-    assert get_resident() - start < 32 * MB
+    functions = {d: pdev.Mesh(d=d).shard(lambda x: x @ weight, {0: ("d",)}) for d in (2, 3)}
+    for devices, function in functions.items():
+        for rows in heights:
+            assert np.asarray(function(np.ones((devices * rows, 4096), np.float32)))[0, 0] == 4096
+    assert get_resident() - start < (32 + 64 * copies) * MB
 
 
 def test_devices_share_a_variable_that_they_only_read():

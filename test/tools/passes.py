@@ -13,7 +13,7 @@ from pdtest import tool
 ROOT = Path(__file__).parents[2]
 PASSES = re.findall(r"^  (--pdev-[\w-]+)(?<!-pipeline)\s", tool("pd-opt", "--help"), re.M)
 DEFINITIONS = "".join(path.read_text() for path in ROOT.glob("include/**/Passes.td"))
-# A flag and a program; then the program or the messages that pd-opt prints.
+# Flags, of which the last is the pass, and a program; then the program or the messages that pd-opt prints.
 EXAMPLE = re.compile(r"// Before (--.*)\n([^`]*)```\s+```(mlir\s+// After|text)\n([^`]*)```")
 EXAMPLES = EXAMPLE.findall(DEFINITIONS)
 
@@ -26,7 +26,7 @@ def test_every_pass_is_named_by_a_test():
 
 
 def test_every_pass_has_an_example():
-    assert set(PASSES) == {flag.split("=")[0] for flag, *_ in EXAMPLES}
+    assert set(PASSES) == {re.findall(r"--pdev[\w-]+", flags)[-1] for flags, *_ in EXAMPLES}
 
 
 def to_pattern(excerpt, program):

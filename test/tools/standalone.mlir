@@ -10,7 +10,7 @@
 // CHECK: result_0.d0: tensor<i64> on CPU:5 = 3
 // CHECK: result_0.d2: tensor<i64> on CPU:7 = 3
 // SOURCE: error: cannot find pd-compile
-// TIMED: {"median_us": {{.*}}, "min_us": {{.*}}, "compile_ms": {{.*}}, "calls": 3}
+// TIMED: {"median_us": {{.*}}, "min_us": {{.*}}, "compile_ms": {{.*}}, "calls": 3, "weights": []}
 func.func @main() -> tensor<index> {
   %id = pdev.device_id
   %mine = tensor.from_elements %id : tensor<index>

@@ -21,6 +21,7 @@
 #include <array>
 #include <cstdio>
 #include <filesystem>
+#include <set>
 #include <unistd.h>
 
 using namespace pd;
@@ -147,8 +148,24 @@ static Status runCall(const Context &context, Call &call, CallOptions options,
   return status ? written : status;
 }
 
+/// The arguments that some program prepares, which timed calls do not repeat.
+static std::set<size_t> findWeights(const pdx::File &file) {
+  std::vector<std::vector<size_t>> onDevices(file.devices.size());
+  for (size_t i = 0; i < file.arguments.size(); ++i)
+    for (const pdx::Component &component : file.arguments[i].components)
+      onDevices[component.device].push_back(i);
+  std::set<size_t> weights;
+  for (size_t i = 0; i < onDevices.size(); ++i)
+    if (std::optional<uint32_t> program = file.devices[i].program)
+      for (const pdx::Preparation &each : file.programs[*program].preparations)
+        for (uint32_t position : each.arguments)
+          weights.insert(onDevices[i][position]);
+  return weights;
+}
+
 /// Times the calls, and returns the line that reports them.
 static Result<std::string> benchmark(const Context &context, Call &call,
+                                     const std::set<size_t> &weights,
                                      const RunOptions &options,
                                      Milliseconds compileTime) {
   std::vector<Clock::duration> times(options.timedCalls);
@@ -171,10 +188,11 @@ static Result<std::string> benchmark(const Context &context, Call &call,
   std::array<char, 160> line;
   std::snprintf(line.data(), line.size(),
                 "{\"median_us\": %.3f, \"min_us\": %.3f, \"compile_ms\": %g, "
-                "\"calls\": %zu}\n",
+                "\"calls\": %zu",
                 median.count(), Microseconds(times[0]).count(),
                 compileTime.count(), count);
-  return std::string(line.data());
+  return strCat(line.data(), ", \"weights\": [", strJoin(weights, ", "),
+                "]}\n");
 }
 
 /// `then` gets the call once its first results have been taken.
@@ -256,10 +274,12 @@ static Status runProgram(const Context &context, pdx::File file,
 
   std::vector<Input> kept = options.verify ? inputs : std::vector<Input>();
   std::string lastLines;
+  std::set<size_t> weights = findWeights(file);
   auto time = [&](Call &call) -> Status {
     Result<std::string> timing =
-        options.timedCalls ? benchmark(context, call, options, compileTime)
-                           : std::string();
+        options.timedCalls
+            ? benchmark(context, call, weights, options, compileTime)
+            : std::string();
     if (!timing)
       return timing.error();
     lastLines = *timing;

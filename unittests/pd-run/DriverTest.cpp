@@ -82,8 +82,9 @@ TEST_F(Driver, CutsAndAssemblesGlobalValues) {
 TEST_F(Driver, ABenchmarkWritesTheFirstCall) {
   std::string line =
       run("--input a.npy --input a.npy --output-dir out/deep --benchmark 5");
-  EXPECT_TRUE(line.starts_with("{\"median_us\": ") &&
-              line.ends_with(", \"compile_ms\": 0, \"calls\": 5}\n"))
+  EXPECT_TRUE(
+      line.starts_with("{\"median_us\": ") &&
+      line.ends_with(", \"compile_ms\": 0, \"calls\": 5, \"weights\": []}\n"))
       << line;
   EXPECT_EQ(take(decodeNpy(take(readFile("out/deep/arg_0.d1.npy")))),
             host<float>("2xf32", {2, 16}));

@@ -57,6 +57,9 @@ pdev_tensor_create(const pdev_device_t *device, pdev_element_type_t type,
 PDEV_CHECKED_API pdev_status_t *pdev_tensor_share(const pdev_tensor_t *tensor,
                                                   pdev_tensor_t **out_tensor);
 PDEV_API void pdev_tensor_release(pdev_tensor_t *tensor);
+/// Promises that the memory which the tensor borrows will not change. Without
+/// that, a call prepares such a weight anew each time. Since version 2.
+PDEV_CHECKED_API pdev_status_t *pdev_tensor_freeze(const pdev_tensor_t *tensor);
 
 PDEV_API pdev_element_type_t
 pdev_tensor_get_element_type(const pdev_tensor_t *tensor);

@@ -21,7 +21,8 @@ class Pdev_CodegenPass<string name, string op = "::mlir::func::FuncOp">
   let dependentDialects = commonDialects;
 }
 
-class Pdev_CpuPass<string name> : Pdev_CodegenPass<name, "::mlir::ModuleOp"> {
+class Pdev_CpuPass<string name, string op = "::mlir::ModuleOp">
+    : Pdev_CodegenPass<name, op> {
   let options = [
     Option<"targetCpu", "target-cpu", "std::string", "",
            "As for pd-compile --target-cpu; the host by default">,
@@ -92,7 +93,7 @@ def LowerStructuredOpsPass : Pdev_CodegenPass<"lower-structured-ops"> {
     The structured ops are those that `pdev` has because linalg cannot say them
     in one op, such as gather, scatter, sort, scan and convolution. They stay
     whole until the program is partitioned, and here become linalg ops and
-    loops.
+    loops. A sort stays for a CPU, whose runtime does it.
 
     ```mlir
     // Before --pdev-lower-structured-ops
@@ -151,6 +152,227 @@ def FusePass : Pdev_CodegenPass<"fuse"> {
     Option<"forGpu", "gpu", "bool", "false",
            "Contractions also take the widening of 16-bit floats">,
   ];
+}
+
+def FormContractionsPass
+    : Pdev_CpuPass<"cpu-form-contractions", "::mlir::func::FuncOp"> {
+  let summary = "Turn matmuls and convolutions into pdev_exec.contract";
+  let description = [{
+    The op reads its operands from before their transposes, and narrow types as
+    they are stored. The pass chooses the type in which the target multiplies
+    them, and the loop that vectors lie along. A sum of products that has no such
+    loop, such as a dot product or a depthwise convolution, stays a linalg op.
+
+    An operand that is a concatenation and is read about once, as a key-value
+    cache is in decoding, is contracted part by part and never copied.
+
+    ```mlir
+    // Before --pdev-cpu-form-contractions=target-cpu=x86-64-v3
+    !t = tensor<8x8xf32>
+    func.func @program(%x: !t, %w: tensor<8x8xbf16>) -> !t {
+      %zeros = arith.constant dense<0.0> : !t
+      %y = linalg.matmul ins(%x, %w : !t, tensor<8x8xbf16>) outs(%zeros : !t) -> !t
+      return %y : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %y = pdev_exec.contract {accumulator = f32, column = 1 : i64, ...}
+        ins(%x, %w : !t, tensor<8x8xbf16>) outs(%empty : !t) -> !t
+    ```
+  }];
+}
+
+def BatchStepsPass : Pdev_CodegenPass<"batch-steps"> {
+  let summary = "Multiply all steps of a sequence before the loop that reads them";
+  let description = [{
+    A recurrent layer multiplies each step of its input by the same weight. One
+    matmul for all steps reads that weight once. The loop must count to a
+    constant, so that few of the results go unused.
+
+    ```mlir
+    // Before --pdev-cpu-form-contractions --pdev-batch-steps
+    !t = tensor<2x8xf32>
+    func.func @program(%x: tensor<5x2x8xf32>, %w: tensor<8x8xf32>, %start: !t) -> !t {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c5 = arith.constant 5 : index
+      %zeros = arith.constant dense<0.0> : !t
+      %last = scf.for %i = %c0 to %c5 step %c1 iter_args(%h = %start) -> !t {
+        %step = tensor.extract_slice %x[%i, 0, 0] [1, 2, 8] [1, 1, 1] : tensor<5x2x8xf32> to !t
+        %y = linalg.matmul ins(%step, %w : !t, tensor<8x8xf32>) outs(%zeros : !t) -> !t
+        %next = arith.mulf %h, %y : !t
+        scf.yield %next : !t
+      }
+      return %last : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %all = pdev_exec.contract {...} ins(%x, %w : ...) -> tensor<5x2x8xf32>
+    %last = scf.for %i = ... {
+      ...
+      %y = tensor.extract_slice %all[%i, 0, 0] [1, 2, 8] ...
+    }
+    ```
+  }];
+  let statistics = [Statistic<"numBatched", "batched", "Contractions that left their loop">];
+}
+
+def RecomputeScoresPass : Pdev_CodegenPass<"recompute-scores"> {
+  let summary = "Compute attention's gradient in blocks of queries";
+  let description = [{
+    The gradient needs the probabilities, of which there is one for each query
+    and key. With at least 512 of both, a loop computes them again for 128
+    queries at a time, and adds up the gradients of the keys and the values. That
+    leaves the attention itself to `pdev-form-attention`.
+
+    ```mlir
+    // Before --pdev-import-pipeline --canonicalize --pdev-cpu-form-contractions --pdev-fuse --pdev-recompute-scores
+    !t = tensor<512x16xf32>
+    !s = tensor<512x512xf32>
+    func.func @program(%q: !t, %k: !t, %v: !t) -> (!t, !t) {
+      %s = "tf.MatMul"(%q, %k) <{transpose_b = true}> : (!t, !t) -> !s
+      %p = "tf.Softmax"(%s) : (!s) -> !s
+      %o = "tf.MatMul"(%p, %v) : (!s, !t) -> !t
+      %dv = "tf.MatMul"(%p, %o) <{transpose_a = true}> : (!s, !t) -> !t
+      return %o, %dv : !t, !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %dv = scf.for %first = %c0 to %c512 step %c128 iter_args(%sum = ...) -> (!t) {
+      ...
+      %s = pdev_exec.contract ... -> tensor<128x512xf32>
+      ...
+    }
+    ```
+  }];
+  let statistics = [Statistic<"numRecomputed", "recomputed", "Softmaxes that are computed again">];
+}
+
+def FuseEpiloguesPass : Pdev_CodegenPass<"fuse-epilogues"> {
+  let summary = "Move the elementwise op after a contraction into it";
+  let description = [{
+    The op must be the contraction's only user. It may change the element type
+    and transpose, so the sums themselves are never stored.
+
+    ```mlir
+    // Before --pdev-cpu-form-contractions --pdev-fuse-epilogues
+    !t = tensor<8x8xf32>
+    func.func @program(%x: !t, %w: !t) -> !t {
+      %zeros = arith.constant dense<0.0> : !t
+      %y = linalg.matmul ins(%x, %w : !t, !t) outs(%zeros : !t) -> !t
+      %z = linalg.tanh ins(%y : !t) outs(%zeros : !t) -> !t
+      return %z : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %z = pdev_exec.contract {...} ins(%x, %w : !t, !t) outs(...) epilogue {
+    ^bb0(%sum: f32):
+      %a = math.tanh %sum : f32
+      pdev_exec.yield %a : f32
+    } -> !t
+    ```
+  }];
+  let statistics = [Statistic<"numFused", "fused", "Ops that became an epilogue">];
+}
+
+def FormAttentionPass : Pdev_CodegenPass<"form-attention"> {
+  let summary = "Turn two contractions around a softmax into pdev_exec.attention";
+  let description = [{
+    Any elementwise ops may come before the softmax, and after it those that
+    scale or zero a probability. A mask that is computed from positions moves
+    into the op. The shapes must be static, with at least 16 queries, and
+    nothing else may use the scores.
+
+    ```mlir
+    // Before --pdev-import-pipeline --canonicalize --pdev-cpu-form-contractions --pdev-fuse --pdev-form-attention
+    !t = tensor<32x16xf32>
+    !s = tensor<32x32xf32>
+    func.func @program(%q: !t, %k: !t, %v: !t) -> !t {
+      %s = "tf.MatMul"(%q, %k) <{transpose_b = true}> : (!t, !t) -> !s
+      %p = "tf.Softmax"(%s) : (!s) -> !s
+      %o = "tf.MatMul"(%p, %v) : (!s, !t) -> !t
+      return %o : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %o = pdev_exec.attention {...} ins(%q, %k, %v : !t, !t, !t) outs(...) -> !t
+    ```
+  }];
+  let statistics = [Statistic<"numFormed", "formed", "Attention ops">];
+}
+
+def PackWeightsPass : Pdev_CpuPass<"cpu-pack-weights", "::mlir::func::FuncOp"> {
+  let summary = "Pack the weights of contractions into panels";
+  let description = [{
+    A *weight* is a constant, an argument with `pdev_exec.weight`, or what is
+    computed from those alone. The packing is a `linalg.generic` for
+    `pdev-hoist-weights` to take out. A weight keeps its type. If it is
+    dequantized from bytes, the contraction does that itself, and bytes that
+    provably hold four bits are packed in pairs. An f32 or f64 weight that meets
+    a single row stays as it is.
+
+    ```mlir
+    // Before --pdev-cpu-form-contractions --pdev-cpu-pack-weights=target-cpu=x86-64-v3
+    !t = tensor<32x32xf32>
+    func.func @program(%x: !t, %w: !t {pdev_exec.weight}) -> !t {
+      %zeros = arith.constant dense<0.0> : !t
+      %y = linalg.matmul ins(%x, %w : !t, !t) outs(%zeros : !t) -> !t
+      return %y : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %packed = linalg.generic ... ins(%w : !t) outs(%panels : tensor<2x32x16xf32>) ...
+    %y = pdev_exec.contract {... panel = 16 : i64} ins(%x, %packed : ...
+    ```
+  }];
+  let statistics = [Statistic<"numPacked", "packed", "Contractions with a packed weight">];
+}
+
+def HoistWeightsPass : Pdev_CodegenPass<"hoist-weights", "::mlir::ModuleOp"> {
+  let summary = "Move what is computed from weights alone into preparations";
+  let description = [{
+    A *preparation* is a function that the runtime calls when one of its
+    arguments has changed. Its results become further arguments of the program.
+    They are packed weights, and values that a kernel reads and that are small
+    beside the weights, such as a batch normalisation's scale. Equal layers
+    share one function.
+
+    ```mlir
+    // Before --pdev-hoist-weights
+    !t = tensor<16xf32>
+    func.func @program(%x: !t, %w: !t {pdev_exec.weight}) -> !t {
+      %empty = tensor.empty() : !t
+      %scale = linalg.rsqrt ins(%w : !t) outs(%empty : !t) -> !t
+      %y = linalg.mul ins(%x, %scale : !t, !t) outs(%empty : !t) -> !t
+      return %y : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    func.func @program(%x: !t, %w: !t {pdev_exec.weight}, %scale: !t) -> !t attributes
+        {pdev_exec.preparations = [ {arguments = array<i64: 1>, function = @prepare_0, ...} ]} {
+      ...
+    }
+    func.func @prepare_0(%own: !t) -> !t {
+      ...
+      %root = linalg.rsqrt ...
+    }
+    ```
+  }];
+  let statistics = [Statistic<"numPreparations", "preparations", "Calls of preparations">];
 }
 
 //===----------------------------------------------------------------------===//
@@ -440,9 +662,8 @@ def LowerExpandShapePass : Pdev_CodegenPass<"lower-expand-shape"> {
 def EmitKernelsPass : Pdev_CpuPass<"cpu-emit-kernels"> {
   let summary = "Turn each linalg op into a tiled, vectorised function";
   let description = [{
-    Each linalg op becomes a function, its kernel. A floating-point contraction
-    becomes a matmul that packs its operands and keeps a tile of the result in
-    registers. Other ops become loops that are vectorised along their cheapest
+    Each linalg op becomes a function, its kernel. So do contractions and
+    attention, whose kernels keep a tile of their sums in registers. Other ops become loops that are vectorised along their cheapest
     dimension. A reduction's kernel includes the fill before it and the
     elementwise update after it. Equal kernels are shared.
 
@@ -477,7 +698,7 @@ def EmitKernelsPass : Pdev_CpuPass<"cpu-emit-kernels"> {
     ```
   }];
   let statistics = [
-    Statistic<"numMatmuls", "matmuls", "Ops emitted as a matmul">,
+    Statistic<"numMatmuls", "matmuls", "Contractions and attention ops">,
     Statistic<"numVectorised", "vectorised", "Ops emitted as vector loops">,
     Statistic<"numReused", "reused", "Ops that launch the kernel of an equal, earlier op">,
     Statistic<"numScalar", "scalar", "Ops emitted as scalar loops">,

@@ -49,6 +49,10 @@ struct DistributeOptions : PassPipelineOptions<DistributeOptions> {
 struct CpuOptions : PassPipelineOptions<CpuOptions> {
   Option<std::string> targetCpu{
       *this, "target-cpu", llvm::cl::desc("As for pd-compile --target-cpu")};
+  Option<bool> prepareWeights{
+      *this, "prepare-weights",
+      llvm::cl::desc("Pack weights, and hoist what depends on them alone"),
+      llvm::cl::init(true)};
 };
 
 struct GpuOptions : PassPipelineOptions<GpuOptions> {

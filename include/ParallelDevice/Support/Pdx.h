@@ -39,7 +39,8 @@ struct Code {
   /// The first part of an LLVM triple: `x86_64` or `aarch64`.
   std::string architecture;
   /// The lowest CPU level that runs the code: `x86-64`, `x86-64-v2`,
-  /// `x86-64-v3`, `x86-64-v4`, or `generic` on other architectures.
+  /// `x86-64-v3`, `x86-64-v4`, or `generic` on other architectures. Each
+  /// further feature that it needs follows, as in `x86-64-v4+avx512vnni`.
   std::string level;
   /// PDEV_PROGRAM_ABI_VERSION of the compiler.
   uint32_t abiVersion = 0;
@@ -49,6 +50,19 @@ struct Code {
   std::string ptx = {}, simulatorLibrary = {}, constants = {};
 };
 
+/// A native function of some of a program's weights, such as the packing of a
+/// matrix. Its results are kept for as long as those weights do not change.
+struct Preparation {
+  /// An entry point in the program's code.
+  std::string symbol;
+  uint64_t arenaBytes = 0;
+  /// Positions among the program's arguments.
+  std::vector<uint32_t> arguments;
+  std::vector<TensorSpec> results;
+  /// Equal for preparations that compute the same, in any file.
+  std::string key;
+};
+
 /// One native function, which one or several devices run.
 struct Program {
   /// An index into `File::code`.
@@ -56,6 +70,8 @@ struct Program {
   std::string symbol;
   /// The size of the memory that holds its statically planned buffers.
   uint64_t arenaBytes = 0;
+  /// Their results follow the program's own arguments, in this order.
+  std::vector<Preparation> preparations = {};
 };
 
 struct Device {

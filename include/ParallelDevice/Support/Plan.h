@@ -27,6 +27,8 @@ struct Plan {
   std::vector<std::string> shards;
   /// In bytes for each device; 0 for none.
   int64_t memoryLimit = 0;
+  /// The arguments that seldom change, besides variables that are only read.
+  std::vector<uint32_t> weights;
   bool oneDevice = false;
   bool ignoreDevices = false;
   bool softPlacement = false;

@@ -99,12 +99,19 @@ typedef struct pdev_keys_t {
   int32_t instance_key;
 } pdev_keys_t;
 
+/// The order of a sort, as `pdev.sort` defines it.
+typedef struct pdev_order_t {
+  int32_t axis;
+  int32_t is_descending;
+  int32_t is_unsigned;
+} pdev_order_t;
+
 typedef struct pdev_call_t pdev_call_t;
 
 /// A computation whose units may run in any order, and at the same time.
 typedef struct pdev_kernel_t {
   /// Runs the units from `begin` up to `end`. Of the services of `call`, it may
-  /// only use `launch`, and only if `launches` is set.
+  /// only use `launch` and `deal`, and only if `launches` is set.
   void (*run)(pdev_call_t *call, const void *operands, void *scratch,
               int64_t begin, int64_t end);
   /// For traces.
@@ -150,6 +157,19 @@ typedef struct pdev_services_t {
   /// has failed; the call can then no longer be cancelled. A program calls it
   /// at most once. Since version 2.
   int32_t (*commit)(pdev_call_t *call);
+
+  /// As `launch`, for a kernel that loses nothing if a thread takes its units
+  /// in several short ranges. Since version 2.
+  void (*deal)(pdev_call_t *call, const pdev_kernel_t *kernel,
+               const void *operands, void *scratch, int64_t count,
+               int64_t work);
+
+  /// Writes the first elements of each sorted line of `input`, as many as
+  /// `values` holds, and where they were. Returns 0 on success. Since
+  /// version 2.
+  int32_t (*sort)(pdev_call_t *call, const pdev_order_t *order,
+                  const pdev_buffer_t *input, const pdev_buffer_t *values,
+                  const pdev_buffer_t *positions, const char *location);
 } pdev_services_t;
 
 /// One device's view of one call.

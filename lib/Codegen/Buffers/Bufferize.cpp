@@ -4,6 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Buffers/KernelOps.h"
+#include "Buffers/Models.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
@@ -59,8 +61,10 @@ static void unshareDestinations(func::FuncOp program) {
 /// Offers `old` as the destination of the op that computes its successor. The
 /// analysis falls back on a new buffer if `old` is still needed.
 static void reuseDestination(Value next, Value old) {
-  auto producer = next.getDefiningOp<linalg::LinalgOp>();
-  if (!producer || producer->getBlock() != old.getParentBlock() ||
+  auto producer = next.getDefiningOp<DestinationStyleOpInterface>();
+  if (!isa_and_nonnull<exec::FusedOp, linalg::LinalgOp>(
+          producer.getOperation()) ||
+      producer->getBlock() != old.getParentBlock() ||
       next.getType() != old.getType() ||
       !cast<ShapedType>(old.getType()).hasStaticShape())
     return;
@@ -71,28 +75,12 @@ static void reuseDestination(Value next, Value old) {
 }
 
 /// A reduction moves down to its only user, so that the two can be one kernel.
-/// It passes no update of a variable, since reading the old value after one
-/// would cost a copy.
 static void sinkToUser(linalg::GenericOp op) {
-  constexpr int maxDistance = 32;
   if (op.getNumReductionLoops() == 0 || !op->hasOneUse() ||
       !isMemoryEffectFree(op))
     return;
   auto user = dyn_cast<linalg::GenericOp>(*op->user_begin());
-  if (!user || user.getNumReductionLoops() > 0)
-    return;
-  Operation *next = op->getNextNode();
-  for (int distance = 0; next && next != user && distance < maxDistance;
-       ++distance, next = next->getNextNode()) {
-    auto passed = dyn_cast<linalg::LinalgOp>(next);
-    if (!isMemoryEffectFree(next) ||
-        (passed && passed.getNumReductionLoops() > 0) ||
-        llvm::any_of(next->getUsers(), [](Operation *other) {
-          return other->hasTrait<OpTrait::IsTerminator>();
-        }))
-      return;
-  }
-  if (next == user)
+  if (user && user.getNumReductionLoops() == 0 && canSinkTo(op, user))
     op->moveBefore(user);
 }
 
@@ -135,6 +123,11 @@ static void prepare(func::FuncOp program) {
          llvm::zip_equal(loop.getYieldedValues(), loop.getRegionIterArgs()))
       reuseDestination(next, old);
   });
+}
+
+void pdev::registerBufferizationModels(DialectRegistry &registry) {
+  registerFusedModels(registry);
+  registerServiceModels(registry);
 }
 
 namespace {

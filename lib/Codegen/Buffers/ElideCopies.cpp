@@ -38,7 +38,7 @@ void pdev::elideCopy(memref::CopyOp copy, memref::SubViewOp target) {
   };
   bool isReadLater = false;
   for (OpOperand &use : source->getUses()) {
-    if (!isa<linalg::LinalgOp, memref::CopyOp>(use.getOwner()) ||
+    if (!isa<exec::FusedOp, linalg::LinalgOp, memref::CopyOp>(use.getOwner()) ||
         (isLater(&use) && !isRead(&use)))
       return;
     isReadLater |= isLater(&use);

@@ -13,6 +13,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Buffers/KernelOps.h"
+#include "Kernels/Products.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
 #include "llvm/ADT/SparseBitVector.h"
@@ -72,7 +73,7 @@ static bool mayRunOutOfMemory(memref::AllocOp alloc) {
 /// end.
 static double estimateWork(Operation *op) {
   if (isa<CheckOp, SeedOp, exec::AllocateResultOp, exec::ExchangeOp,
-          func::CallOp, scf::WhileOp>(op))
+          exec::SortOp, func::CallOp, scf::WhileOp>(op))
     return unbounded;
   if (auto alloc = dyn_cast<memref::AllocOp>(op))
     return mayRunOutOfMemory(alloc) ? unbounded : 1;
@@ -86,8 +87,10 @@ static double estimateWork(Operation *op) {
       work += estimateWork(&nested);
   if (work == unbounded)
     return work;
+  constexpr double lanes = 8, matmulLanes = 64;
+  if (auto kernel = dyn_cast<exec::FusedOp>(op))
+    return work + countElements(kernel.getStaticLoopRanges()) / lanes;
   if (auto kernel = dyn_cast<linalg::LinalgOp>(op)) {
-    constexpr double lanes = 8, matmulLanes = 64;
     return work * countElements(kernel.getStaticLoopRanges()) /
            (multipliesMatrices(kernel) ? matmulLanes : lanes);
   }

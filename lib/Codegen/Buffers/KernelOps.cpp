@@ -23,11 +23,25 @@ Value pdev::getFillValue(linalg::LinalgOp op) {
   return isa<ShapedType>(value.getType()) ? Value() : value;
 }
 
-bool pdev::multipliesMatrices(linalg::LinalgOp op) {
-  return op.getNumReductionLoops() > 0 && op.getNumParallelLoops() > 1 &&
-         op.getNumDpsInputs() == 2 &&
-         llvm::none_of(op.getIndexingMapsArray(),
-                       [](AffineMap map) { return map.isPermutation(); });
+bool pdev::isReadLast(OpOperand &use) {
+  auto op = dyn_cast<exec::FusedOp>(use.getOwner());
+  return !op || &use >= op.getFormulaInputs(op.getEpilogue()).begin();
+}
+
+bool pdev::canSinkTo(Operation *op, Operation *user) {
+  constexpr int maxDistance = 32;
+  Operation *next = op->getNextNode();
+  for (int distance = 0; next && next != user && distance < maxDistance;
+       ++distance, next = next->getNextNode()) {
+    auto passed = dyn_cast<linalg::LinalgOp>(next);
+    if (!isMemoryEffectFree(next) || isa<exec::FusedOp>(next) ||
+        (passed && passed.getNumReductionLoops() > 0) ||
+        llvm::any_of(next->getUsers(), [](Operation *other) {
+          return other->hasTrait<OpTrait::IsTerminator>();
+        }))
+      return false;
+  }
+  return next == user;
 }
 
 void pdev::convertCopiesToLinalg(Operation *root) {
@@ -71,6 +85,10 @@ bool pdev::isTileLoop(Operation *op) {
                         if (auto kernel = dyn_cast<linalg::LinalgOp>(nested))
                           return !kernel.hasDynamicShape() &&
                                  llvm::all_of(*kernel.getBlock(), onlyComputes);
+                        if (isa<exec::FusedOp>(nested))
+                          return !llvm::is_contained(
+                              cast<exec::FusedOp>(nested).getStaticLoopRanges(),
+                              ShapedType::kDynamic);
                         return isTransparent(&nested) || isTileLoop(&nested);
                       });
 }
@@ -118,6 +136,8 @@ std::vector<KernelOps> KernelOps::findAll(Block &block) {
   // The op just before, if it is the last kernel's main one.
   linalg::LinalgOp previous;
   for (Operation &any : block) {
+    if (auto fused = dyn_cast<exec::FusedOp>(any))
+      kernels.push_back({{}, {}, {}, fused});
     auto op = dyn_cast<linalg::LinalgOp>(any);
     if (!op) {
       previous = isTransparent(&any) ? previous : nullptr;
@@ -139,17 +159,17 @@ std::vector<KernelOps> KernelOps::findAll(Block &block) {
   return kernels;
 }
 
-SmallVector<linalg::LinalgOp, 3> KernelOps::getOps() const {
-  SmallVector<linalg::LinalgOp, 3> ops = {fill, main, epilogue};
-  llvm::erase_if(ops, [](linalg::LinalgOp op) { return !op; });
+SmallVector<Operation *, 3> KernelOps::getOps() const {
+  SmallVector<Operation *, 3> ops = {fill, getMain(), epilogue};
+  llvm::erase(ops, nullptr);
   return ops;
 }
 
 LogicalResult KernelOps::lowerToLoops() const {
-  for (linalg::LinalgOp op : getOps()) {
+  for (Operation *op : getOps()) {
     IRRewriter rewriter(op);
-    if (failed(linalg::linalgOpToLoops(rewriter, op)))
-      return op.emitOpError("cannot be lowered to loops");
+    if (failed(linalg::linalgOpToLoops(rewriter, cast<linalg::LinalgOp>(op))))
+      return op->emitOpError("cannot be lowered to loops");
   }
   return success();
 }

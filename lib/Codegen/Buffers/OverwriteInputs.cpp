@@ -23,7 +23,9 @@ private:
   bool isFresh(Value output, Operation *op) const;
   bool diesAt(Value input, Operation *op) const;
   void replace(Value output, Value input);
+  bool canOverwrite(Value input, OpOperand &output) const;
   void visit(linalg::GenericOp op);
+  void visit(exec::FusedOp op);
   void visit(exec::ExchangeOp op);
 
   Block &block;
@@ -70,6 +72,34 @@ void Overwriter::replace(Value output, Value input) {
   output.getDefiningOp()->erase();
 }
 
+/// Each element may only be read by the iteration that writes it.
+bool Overwriter::canOverwrite(Value input, OpOperand &output) const {
+  auto op = cast<IndexingMapOpInterface>(output.getOwner());
+  if (input.getType() != output.get().getType() || !diesAt(input, op))
+    return false;
+  WalkResult walk = op->walk([&](Operation *user) {
+    for (OpOperand &use : user->getOpOperands())
+      if (getRootBuffer(use.get()) == getRootBuffer(input) &&
+          (user != op || use.get() != input ||
+           op.getMatchingIndexingMap(&use) !=
+               op.getMatchingIndexingMap(&output) ||
+           !isReadLast(use)))
+        return WalkResult::interrupt();
+    return WalkResult::advance();
+  });
+  return !walk.wasInterrupted();
+}
+
+void Overwriter::visit(exec::FusedOp op) {
+  if (!isFresh(op.getOutput().get(), op))
+    return;
+  for (OpOperand &input : op.getFormulaInputs(op.getEpilogue()))
+    // What is copied into a pad had better be computed there.
+    if (llvm::none_of(input.get().getUsers(), llvm::IsaPred<memref::CopyOp>) &&
+        canOverwrite(input.get(), op.getOutput()))
+      return replace(op.getOutput().get(), input.get());
+}
+
 void Overwriter::visit(linalg::GenericOp op) {
   if (op.getNumDpsInits() != 1)
     return;
@@ -78,21 +108,9 @@ void Overwriter::visit(linalg::GenericOp op) {
   if (!map.isPermutation() || op.payloadUsesValueFromOperand(output) ||
       !isFresh(output->get(), op))
     return;
-  auto canOverwrite = [&](Value input) {
-    if (input.getType() != output->get().getType() || !diesAt(input, op))
-      return false;
-    // Each element may only be read by the iteration that writes it.
-    WalkResult walk = op->walk([&](Operation *user) {
-      for (OpOperand &use : user->getOpOperands())
-        if (getRootBuffer(use.get()) == getRootBuffer(input) &&
-            (user != op || use.get() != input ||
-             op.getMatchingIndexingMap(&use) != map))
-          return WalkResult::interrupt();
-      return WalkResult::advance();
-    });
-    return !walk.wasInterrupted();
-  };
-  auto candidates = llvm::filter_to_vector(op.getInputs(), canOverwrite);
+  auto candidates = llvm::filter_to_vector(op.getInputs(), [&](Value input) {
+    return canOverwrite(input, *output);
+  });
   if (candidates.empty())
     return;
   // Updating what the last op wrote can become part of its kernel.
@@ -123,6 +141,8 @@ void Overwriter::run() {
       visit(generic);
       lastOutput =
           generic.getOutputs().empty() ? Value() : generic.getOutputs().front();
+    } else if (auto fused = dyn_cast<exec::FusedOp>(op)) {
+      visit(fused);
     } else if (auto exchange = dyn_cast<exec::ExchangeOp>(op)) {
       visit(exchange);
     }

@@ -55,7 +55,7 @@ static void number(Operation *op, Numbering &numbering) {
 }
 
 static bool repeatsRegions(Operation *op) {
-  return isa<LoopLikeOpInterface, linalg::LinalgOp>(op);
+  return isa<LoopLikeOpInterface, exec::FusedOp, linalg::LinalgOp>(op);
 }
 
 /// Nothing if a buffer of one iteration can be alive in the next.

@@ -27,8 +27,9 @@ SmallVector<OpOperand *> pdev::getAccesses(Value buffer) {
 }
 
 bool pdev::isPlainAccess(OpOperand *use) {
-  return isa<exec::ExchangeOp, linalg::LinalgOp, memref::CopyOp, memref::DimOp,
-             memref::LoadOp, memref::StoreOp>(use->getOwner());
+  return isa<exec::ExchangeOp, exec::FusedOp, exec::SortOp, linalg::LinalgOp,
+             memref::CopyOp, memref::DimOp, memref::LoadOp, memref::StoreOp>(
+      use->getOwner());
 }
 
 memref::SubViewOp pdev::getStaticSlice(Value memref) {

@@ -15,8 +15,9 @@ using namespace mlir;
 using namespace mlir::pdev;
 using Access = RowKernel::Access;
 
-/// Packing an operand of a product pays from about this many rows.
-constexpr int64_t leastProductRows = 384;
+/// Packing the right side of a contraction pays from about this many rows, and
+/// reading a packed one from the second.
+constexpr int64_t leastRowsToPack = 384, leastRowsToRead = 96;
 
 static bool isDistinctBuffer(Value root) {
   return isa_and_nonnull<exec::ArgumentOp, exec::ResultOp, memref::AllocOp,
@@ -38,12 +39,20 @@ static bool isProportional(Value view, unsigned dim, Value root) {
          strides[dim] * type.getDimSize(dim) == whole.getNumElements();
 }
 
-std::optional<unsigned> RowKernel::findLoop(linalg::LinalgOp op) {
-  if (op.hasDynamicShape() || op.getNumDpsInits() == 0 ||
-      llvm::is_contained(op.getStaticLoopRanges(), 0))
+std::optional<unsigned> RowKernel::findLoop(Operation *kernel) {
+  auto op = cast<IndexingMapOpInterface>(kernel);
+  auto destinations = cast<DestinationStyleOpInterface>(kernel);
+  if (destinations.getNumDpsInits() == 0 ||
+      llvm::any_of(op.getStaticLoopRanges(),
+                   [](int64_t size) { return size <= 0; }) ||
+      llvm::any_of(kernel->getOperandTypes(), [](Type type) {
+        return isa<ShapedType>(type) &&
+               !cast<ShapedType>(type).hasStaticShape();
+      }))
     return std::nullopt;
-  OpOperand *output = op.getDpsInitOperand(0);
-  ArrayRef<int64_t> shape = op.getShape(output);
+  OpOperand *output = destinations.getDpsInitOperand(0);
+  ArrayRef<int64_t> shape =
+      cast<ShapedType>(output->get().getType()).getShape();
   size_t first = llvm::find_if(shape, [](int64_t size) { return size != 1; }) -
                  shape.begin();
   auto loop = first < shape.size()
@@ -57,65 +66,64 @@ std::optional<unsigned> RowKernel::findLoop(linalg::LinalgOp op) {
     auto uses = llvm::count_if(map.getResults(), [&](AffineExpr index) {
       return index.isFunctionOfDim(loop.getPosition());
     });
-    if ((uses > 0 || op.isDpsInit(&operand)) &&
+    if ((uses > 0 || destinations.isDpsInit(&operand)) &&
         (uses != 1 || !map.getResultPosition(loop)))
       return std::nullopt;
   }
   return loop.getPosition();
 }
 
-/// For a reduction with an input that is the same for all rows: how many of
-/// those it has.
-static std::optional<int64_t> countProductRows(linalg::LinalgOp op,
-                                               unsigned loop) {
-  if (op.getNumReductionLoops() == 0 || op.getNumDpsInputs() != 2)
-    return std::nullopt;
+/// For an op with an input that all tiles read: the most tiles that pay.
+static std::optional<int64_t> getMostTiles(exec::FusedOp op, unsigned loop) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  auto *right = llvm::find_if(
-      maps, [&](AffineMap map) { return !map.isFunctionOfDim(loop); });
-  if (right == maps.end())
-    return std::nullopt;
-  AffineMap left = maps[right == maps.begin() ? 1 : 0];
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  // Either side may be the one that the tiles share.
+  bool sharesRight = !maps[1].isFunctionOfDim(loop);
+  if (!sharesRight && maps[0].isFunctionOfDim(loop))
+    return sizes[loop];
   int64_t rows = 1;
-  bool hasColumns = false;
-  for (auto [dim, size] : llvm::enumerate(op.getStaticLoopRanges())) {
-    rows *= right->isFunctionOfDim(dim) || !maps.back().isFunctionOfDim(dim)
-                ? 1
-                : size;
-    hasColumns |= size > 1 && maps.back().isFunctionOfDim(dim) &&
-                  !left.isFunctionOfDim(dim);
-  }
-  return hasColumns ? std::optional(rows) : std::nullopt;
+  for (auto [dim, size] : llvm::enumerate(sizes))
+    if (!maps[sharesRight].isFunctionOfDim(dim) && !op.isReduction(dim))
+      rows *= size;
+  auto contraction = dyn_cast<exec::ContractOp>(*op);
+  bool isReadInPlace = contraction && contraction.getPanel() &&
+                       contraction.getDecode().empty() &&
+                       getElementTypeOrSelf(op->getOperand(0)) ==
+                           getElementTypeOrSelf(op->getOperand(1));
+  return rows / (isReadInPlace ? leastRowsToRead : leastRowsToPack);
 }
 
 std::optional<RowKernel> RowKernel::get(const KernelOps &ops) {
   RowKernel kernel{ops};
-  bool canCut = llvm::all_of(ops.getOps(), [](linalg::LinalgOp op) {
-    return findLoop(op).has_value();
-  });
-  for (linalg::LinalgOp op : ops.getOps()) {
+  bool canCut = llvm::all_of(
+      ops.getOps(), [](Operation *op) { return findLoop(op).has_value(); });
+  for (Operation *op : ops.getOps()) {
     std::optional<unsigned> loop = findLoop(op);
-    for (auto [use, map] :
-         llvm::zip_equal(op->getOpOperands(), op.getIndexingMapsArray())) {
+    for (auto [use, map] : llvm::zip_equal(
+             op->getOpOperands(),
+             cast<IndexingMapOpInterface>(op).getIndexingMapsArray())) {
       if (!isa<MemRefType>(use.get().getType()))
         continue;
       Value root = getRootBuffer(use.get());
       std::optional<unsigned> dim =
           canCut
-              ? map.getResultPosition(getAffineDimExpr(*loop, op.getContext()))
+              ? map.getResultPosition(getAffineDimExpr(*loop, op->getContext()))
               : std::nullopt;
-      kernel.accesses.push_back({&use, root, op.isDpsInit(&use), dim,
-                                 dim && isProportional(use.get(), *dim, root)});
+      kernel.accesses.push_back(
+          {&use, root, cast<DestinationStyleOpInterface>(op).isDpsInit(&use),
+           dim, dim && isProportional(use.get(), *dim, root)});
     }
-    for (Operation &inner : *op.getBlock()) {
-      if (auto load = dyn_cast<memref::LoadOp>(inner))
-        kernel.accesses.push_back({&load.getMemrefMutable(),
-                                   getRootBuffer(load.getMemref()), false,
-                                   std::nullopt, false});
-      else if (!isMemoryEffectFree(&inner) || inner.getNumRegions() > 0 ||
-               llvm::any_of(inner.getOperandTypes(),
-                            llvm::IsaPred<BaseMemRefType>))
-        return std::nullopt;
+    for (Region &region : op->getRegions()) {
+      for (Operation &inner : region.getOps()) {
+        if (auto load = dyn_cast<memref::LoadOp>(inner))
+          kernel.accesses.push_back({&load.getMemrefMutable(),
+                                     getRootBuffer(load.getMemref()), false,
+                                     std::nullopt, false});
+        else if (!isMemoryEffectFree(&inner) || inner.getNumRegions() > 0 ||
+                 llvm::any_of(inner.getOperandTypes(),
+                              llvm::IsaPred<BaseMemRefType>))
+          return std::nullopt;
+      }
     }
   }
   if (!llvm::all_of(kernel.accesses, [](const Access &access) {
@@ -124,11 +132,11 @@ std::optional<RowKernel> RowKernel::get(const KernelOps &ops) {
     return std::nullopt;
   if (!canCut)
     return kernel;
-  linalg::LinalgOp main = ops.main;
-  unsigned loop = *findLoop(main);
-  kernel.rows = main.getStaticLoopRanges()[loop];
-  if (std::optional<int64_t> rows = countProductRows(main, loop))
-    kernel.maxTiles = *rows / leastProductRows;
+  unsigned loop = *findLoop(ops.getMain());
+  kernel.rows =
+      cast<IndexingMapOpInterface>(ops.getMain()).getStaticLoopRanges()[loop];
+  if (ops.fused)
+    kernel.maxTiles = getMostTiles(ops.fused, loop);
   return kernel;
 }
 
@@ -181,7 +189,7 @@ bool RowGroup::isFedBy(const RowKernel &kernel) const {
 }
 
 bool RowGroup::isLocal(Value root) const {
-  linalg::LinalgOp member = members.front()->ops.main;
+  Operation *member = members.front()->ops.getMain();
   if (!root.getDefiningOp<memref::AllocOp>() ||
       root.getParentBlock() != member->getBlock())
     return false;

@@ -29,14 +29,14 @@ struct RowKernel {
   /// Nothing if the kernel might touch buffers that it does not name.
   static std::optional<RowKernel> get(const KernelOps &ops);
   /// The loop of one of the ops.
-  static std::optional<unsigned> findLoop(linalg::LinalgOp op);
+  static std::optional<unsigned> findLoop(Operation *op);
 
   KernelOps ops;
   SmallVector<Access> accesses = {};
   /// The size of the loop; 1 if it cannot be cut.
   int64_t rows = 1;
-  /// A product packs its right side again for each tile, so its tiles must be
-  /// this few.
+  /// A contraction reads its right side again for each tile, so its tiles must
+  /// be this few.
   std::optional<int64_t> maxTiles = {};
 };
 

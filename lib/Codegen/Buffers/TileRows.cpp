@@ -23,7 +23,7 @@ class TileBuilder {
 public:
   TileBuilder(OpBuilder &b, const RowGroup &group, Value first, int64_t size)
       : b(b), group(group), first(first), size(size) {}
-  void clone(linalg::LinalgOp op, const RowKernel &kernel);
+  void clone(Operation *op, const RowKernel &kernel);
 
 private:
   Value getStart(Location loc, int64_t rows) {
@@ -74,29 +74,32 @@ Value TileBuilder::getView(const RowKernel::Access &access) {
              getAsIndexOpFoldResult(b.getContext(), shape), ones);
 }
 
-void TileBuilder::clone(linalg::LinalgOp op, const RowKernel &kernel) {
+void TileBuilder::clone(Operation *op, const RowKernel &kernel) {
   SmallVector<Value> operands = op->getOperands();
   for (const RowKernel::Access &access : kernel.accesses)
     if (access.use->getOwner() == op && access.dim)
       operands[access.use->getOperandNumber()] = getView(access);
   unsigned loop = *RowKernel::findLoop(op);
-  Value start = getStart(op.getLoc(), kernel.rows);
+  Value start = getStart(op->getLoc(), kernel.rows);
   Operation *copy = b.clone(*op);
   copy->setOperands(operands);
   OpBuilder::InsertionGuard guard(b);
-  for (auto index :
-       llvm::to_vector(copy->getRegion(0).getOps<linalg::IndexOp>())) {
+  auto shift = [&](auto index) {
     if (index.getDim() != loop)
-      continue;
+      return;
     b.setInsertionPointAfter(index);
-    auto whole = arith::AddIOp::create(b, op.getLoc(), index, start);
+    auto whole = arith::AddIOp::create(b, op->getLoc(), index, start);
     index.getResult().replaceAllUsesExcept(whole, whole);
+  };
+  for (Region &region : copy->getRegions()) {
+    llvm::for_each(llvm::to_vector(region.getOps<linalg::IndexOp>()), shift);
+    llvm::for_each(llvm::to_vector(region.getOps<exec::IndexOp>()), shift);
   }
 }
 
 static void rewrite(const RowGroup &group, int64_t size, bool marksLoop) {
-  linalg::LinalgOp last = group.members.front()->ops.getOps().back();
-  Location loc = group.members.back()->ops.getOps().back().getLoc();
+  Operation *last = group.members.front()->ops.getOps().back();
+  Location loc = group.members.back()->ops.getOps().back()->getLoc();
   OpBuilder b(last);
   auto index = [&](int64_t value) -> Value {
     return arith::ConstantIndexOp::create(b, loc, value);
@@ -104,7 +107,7 @@ static void rewrite(const RowGroup &group, int64_t size, bool marksLoop) {
   auto addTile = [&](Value first, int64_t steps) {
     TileBuilder tile(b, group, first, steps);
     for (const RowKernel *kernel : llvm::reverse(group.members))
-      for (linalg::LinalgOp op : kernel->ops.getOps())
+      for (Operation *op : kernel->ops.getOps())
         tile.clone(op, *kernel);
   };
   int64_t rest = group.steps % size;
@@ -119,8 +122,8 @@ static void rewrite(const RowGroup &group, int64_t size, bool marksLoop) {
   addTile(b.createOrFold<arith::MulIOp>(loc, loop.getInductionVars()[0], step),
           size);
   for (const RowKernel *kernel : group.members)
-    for (linalg::LinalgOp op : kernel->ops.getOps())
-      op.erase();
+    for (Operation *op : kernel->ops.getOps())
+      op->erase();
 }
 
 /// `kernels` have nothing between them that touches memory.
@@ -200,8 +203,9 @@ unsigned pdev::tileRows(Block &block, const TilePolicy &policy) {
   std::vector<KernelOps> all = KernelOps::findAll(block);
   auto next = all.begin();
   for (Operation &op : block) {
-    bool isBorder = !isTransparent(&op) && !isa<linalg::LinalgOp>(op);
-    if (next != all.end() && next->main == &op) {
+    bool isBorder =
+        !isTransparent(&op) && !isa<linalg::LinalgOp, exec::FusedOp>(op);
+    if (next != all.end() && next->getMain() == &op) {
       std::optional<RowKernel> kernel = RowKernel::get(*next++);
       if (kernel)
         runs.back().push_back(*kernel);
@@ -215,7 +219,7 @@ unsigned pdev::tileRows(Block &block, const TilePolicy &policy) {
     count += tileRun(kernels, policy);
   eraseUnusedBuffers(block);
   for (Operation &op : block)
-    if (!isa<linalg::LinalgOp>(op) &&
+    if (!isa<linalg::LinalgOp, exec::FusedOp>(op) &&
         (policy.entersTiles || !isa<scf::ParallelOp>(op)))
       for (Region &region : op.getRegions())
         for (Block &nested : region)

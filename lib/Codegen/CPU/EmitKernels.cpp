@@ -4,7 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CPU/Matmul.h"
+#include "CPU/Matmul/Attention.h"
+#include "CPU/Matmul/Matmul.h"
 #include "CPU/VectorLoops.h"
 #include "Kernels/NestKey.h"
 #include "ParallelDevice/Codegen/Arena.h"
@@ -42,7 +43,7 @@ struct Kernel {
   StringRef name;
   Value count, work;
   int64_t scratchBytes = 0;
-  bool launches = false;
+  bool launches = false, deals = false;
 };
 
 /// How to launch a kernel again, for a nest with the same key.
@@ -52,6 +53,7 @@ struct KnownKernel {
   SmallVector<size_t> inputs;
   StringRef name;
   int64_t count, scratchBytes;
+  bool deals;
 };
 
 class Emitter {
@@ -67,6 +69,13 @@ public:
 
 private:
   FailureOr<int64_t> emit(const KernelOps &ops, int64_t scratchOffset);
+  template <typename Plan, typename OpTy>
+  FailureOr<int64_t> emitFused(OpTy op, StringRef name, int64_t scratchOffset);
+  /// Launches the kernel of an equal nest, or else one whose code `build`
+  /// emits. That returns the bytes of scratch memory that the code needs.
+  int64_t launchNest(KernelBuilder &caller, const LoopNest &nest,
+                     StringRef name, Value work, int64_t scratchOffset,
+                     function_ref<int64_t(KernelBuilder &, WorkShare &)> build);
   FailureOr<int64_t> emitTileLoop(scf::ParallelOp loop, int64_t scratchOffset);
   exec::LaunchOp launch(KernelBuilder &caller, Kernel &kernel,
                         int64_t scratchOffset);
@@ -112,10 +121,10 @@ exec::LaunchOp Emitter::launch(KernelBuilder &caller, Kernel &kernel,
     }
   });
   function.setType(caller.getFunctionType(body->getArgumentTypes(), {}));
-  auto op = exec::LaunchOp::create(caller, kernels.insert(function).getName(),
-                                   operands, kernel.count, kernel.work,
-                                   kernel.name, scratchOffset,
-                                   kernel.scratchBytes, kernel.launches);
+  auto op = exec::LaunchOp::create(
+      caller, kernels.insert(function).getName(), operands, kernel.count,
+      kernel.work, kernel.name, scratchOffset, kernel.scratchBytes,
+      kernel.launches, kernel.deals);
   pollAfter(caller, op);
   return op;
 }
@@ -134,19 +143,22 @@ void Emitter::remember(const NestKey &key, exec::LaunchOp launch) {
         return llvm::find(key.inputs, input) - key.inputs.begin();
       });
   if (count && !llvm::is_contained(inputs, key.inputs.size()))
-    known[key.words] = {launch.getKernelAttr(), inputs, launch.getLabel(),
-                        *count, static_cast<int64_t>(launch.getScratchBytes())};
+    known[key.words] = {launch.getKernelAttr(),
+                        inputs,
+                        launch.getLabel(),
+                        *count,
+                        static_cast<int64_t>(launch.getScratchBytes()),
+                        launch.getDeals()};
 }
 
 /// In cycles, roughly.
-static Value estimateWork(KernelBuilder &b, const LoopNest &nest, bool isMatmul,
+static Value estimateWork(KernelBuilder &b, const LoopNest &nest,
                           const CpuTarget &target) {
   constexpr int64_t libraryCost = 16;
-  int64_t instructions = isMatmul ? 0 : 2 * std::ssize(nest.operands);
+  int64_t instructions = 2 * std::ssize(nest.operands);
   for (Operation &op : nest.body->without_terminator())
     instructions += isa<math::MathDialect>(op.getDialect()) ? libraryCost : 1;
-  return b.div(b.mul(countIterations(b, nest.loops),
-                     b.index(isMatmul ? 1 : instructions)),
+  return b.div(b.mul(countIterations(b, nest.loops), b.index(instructions)),
                b.index(2 * target.getLanes(b.getF32Type())));
 }
 
@@ -170,33 +182,11 @@ static bool needsRuntime(Block &body) {
       .wasInterrupted();
 }
 
-FailureOr<int64_t> Emitter::emit(const KernelOps &ops, int64_t scratchOffset) {
-  linalg::LinalgOp main = ops.main;
-  if (!main.hasPureBufferSemantics())
-    return main.emitOpError("must be bufferized before it becomes a kernel");
-  if (llvm::is_contained(main.getStaticLoopRanges(), 0))
-    return scratchOffset;
-  KernelBuilder caller(main.getLoc(), ops.getOps().back());
-  FailureOr<LoopNest> nest = LoopNest::get(caller, ops);
-  if (failed(nest)) {
-    if (failed(ops.lowerToLoops()))
-      return failure();
-    ++numScalar;
-    return scratchOffset;
-  }
-
-  std::optional<Matmul> matmul = Matmul::match(*nest);
-  Value work = estimateWork(caller, *nest, matmul.has_value(), target);
-  int64_t knownWork = getConstantIntValue(work).value_or(largeWork);
-  if (nest->loops.empty() || needsRuntime(*nest->body)) {
-    WorkShare all(caller, {}, {});
-    ++(emitVectorLoops(caller, *nest, all, target) ? numVectorised : numScalar);
-    if (knownWork >= largeWork)
-      exec::PollOp::create(caller);
-    return scratchOffset;
-  }
-
-  std::optional<NestKey> key = NestKey::get(*nest);
+int64_t
+Emitter::launchNest(KernelBuilder &caller, const LoopNest &nest, StringRef name,
+                    Value work, int64_t scratchOffset,
+                    function_ref<int64_t(KernelBuilder &, WorkShare &)> build) {
+  std::optional<NestKey> key = NestKey::get(nest);
   if (auto found = key ? known.find(key->words) : known.end();
       found != known.end()) {
     ++numReused;
@@ -207,28 +197,75 @@ FailureOr<int64_t> Emitter::emit(const KernelOps &ops, int64_t scratchOffset) {
               exec::LaunchOp::create(caller, same.function.getValue(), operands,
                                      caller.index(same.count), work, same.name,
                                      scratchOffset, same.scratchBytes,
-                                     /*launches=*/false));
+                                     /*launches=*/false, same.deals));
     return scratchOffset + same.scratchBytes;
   }
 
-  Kernel kernel(main.getLoc());
-  WorkShare share(caller,
-                  knownWork < smallWork ? Value() : kernel.code->getArgument(0),
+  Kernel kernel(caller.getLoc());
+  bool isSmall = getConstantIntValue(work).value_or(largeWork) < smallWork;
+  WorkShare share(caller, isSmall ? Value() : kernel.code->getArgument(0),
                   kernel.code->getArgument(1));
-  if (matmul) {
-    ++numMatmuls;
-    kernel.scratchBytes = matmul->emit(kernel.b, share, tiles, target);
-  } else {
-    ++(emitVectorLoops(kernel.b, *nest, share, target) ? numVectorised
-                                                       : numScalar);
-  }
-  kernel.name = matmul ? "product" : getName(main);
+  kernel.scratchBytes = build(kernel.b, share);
+  kernel.name = name;
   kernel.count = share.getCount();
   kernel.work = work;
+  kernel.deals = share.allowsPieces;
   exec::LaunchOp launched = launch(caller, kernel, scratchOffset);
   if (key)
     remember(*key, launched);
   return scratchOffset + kernel.scratchBytes;
+}
+
+template <typename Plan, typename OpTy>
+FailureOr<int64_t> Emitter::emitFused(OpTy op, StringRef name,
+                                      int64_t scratchOffset) {
+  KernelBuilder caller(op.getLoc(), op);
+  FailureOr<Plan> plan = Plan::get(caller, op);
+  if (failed(plan))
+    return op.emitOpError("has operands that no kernel can read");
+  return launchNest(caller, plan->nest, name,
+                    plan->estimateWork(caller, target), scratchOffset,
+                    [&](KernelBuilder &b, WorkShare &share) {
+                      ++numMatmuls;
+                      return plan->emit(b, share, tiles, target);
+                    });
+}
+
+FailureOr<int64_t> Emitter::emit(const KernelOps &ops, int64_t scratchOffset) {
+  Operation *main = ops.getMain();
+  if (!cast<DestinationStyleOpInterface>(main).hasPureBufferSemantics())
+    return main->emitOpError("must be bufferized before it becomes a kernel");
+  for (auto [loop, size] : llvm::enumerate(
+           cast<IndexingMapOpInterface>(main).getStaticLoopRanges()))
+    if (size == 0 &&
+        (!ops.fused || !cast<exec::FusedOp>(main).isReduction(loop)))
+      return scratchOffset;
+  if (auto op = dyn_cast<exec::ContractOp>(main))
+    return emitFused<Matmul>(op, "product", scratchOffset);
+  if (auto op = dyn_cast<exec::AttentionOp>(main))
+    return emitFused<Attention>(op, "attention", scratchOffset);
+
+  KernelBuilder caller(main->getLoc(), ops.getOps().back());
+  FailureOr<LoopNest> nest = LoopNest::get(caller, ops);
+  if (failed(nest)) {
+    if (failed(ops.lowerToLoops()))
+      return failure();
+    ++numScalar;
+    return scratchOffset;
+  }
+  auto build = [&](KernelBuilder &b, WorkShare &share) {
+    ++(emitVectorLoops(b, *nest, share, target) ? numVectorised : numScalar);
+    return 0;
+  };
+  Value work = estimateWork(caller, *nest, target);
+  if (!nest->loops.empty() && !needsRuntime(*nest->body))
+    return launchNest(caller, *nest, getName(ops.main), work, scratchOffset,
+                      build);
+  WorkShare all(caller, {}, {});
+  build(caller, all);
+  if (getConstantIntValue(work).value_or(largeWork) >= largeWork)
+    exec::PollOp::create(caller);
+  return scratchOffset;
 }
 
 /// In cycles, for all iterations of a tile loop whose kernels are launches
@@ -309,8 +346,8 @@ FailureOr<int64_t> Emitter::emit(Block &block, int64_t scratchOffset) {
   for (const KernelOps &ops : all) {
     if (!add(emit(ops, scratchOffset)))
       return failure();
-    for (linalg::LinalgOp op : ops.getOps())
-      op.erase();
+    for (Operation *op : ops.getOps())
+      op->erase();
   }
   return end;
 }

@@ -14,6 +14,7 @@
 #include "llvm/Support/DynamicLibrary.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include "CPU/BFloat.h"
 #include <numbers>
 
 namespace mlir::pdev {
@@ -226,6 +227,20 @@ Value LibraryCaller::call(Operation *op) {
   return vector::FromElementsOp::create(b, op->getResult(0).getType(), results);
 }
 
+/// A square or a cube, as in GELU, has the same special values as a product.
+static void multiplySmallPower(math::PowFOp op) {
+  APFloat exponent(0.0);
+  if (!matchPattern(op.getRhs(), m_ConstantFloat(&exponent)) ||
+      getElementTypeOrSelf(op).getIntOrFloatBitWidth() < 32 ||
+      (!exponent.isExactlyValue(2) && !exponent.isExactlyValue(3)))
+    return;
+  KernelBuilder b(op.getLoc(), op);
+  Value power = arith::MulFOp::create(b, op.getLhs(), op.getLhs());
+  if (exponent.isExactlyValue(3))
+    power = arith::MulFOp::create(b, power, op.getLhs());
+  IRRewriter(b).replaceOp(op, power);
+}
+
 /// No library has functions on 16-bit floats.
 static void computeInF32(Operation *op) {
   KernelBuilder b(op->getLoc(), op);
@@ -273,6 +288,8 @@ struct ExpandMath : pdev::impl::ExpandMathPassBase<ExpandMath> {
     if (failed(target))
       return signalPassFailure();
     ModuleOp module = getOperation();
+    emulateBFloat(module);
+    module.walk(multiplySmallPower);
     module.walk([](Operation *op) {
       if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
         orderZeros(op);

@@ -96,6 +96,7 @@ private:
   Value lowerGpuRead(exec::GpuReadOp op);
   Value lowerAllocateResult(exec::AllocateResultOp op);
   Value lowerExchange(exec::ExchangeOp op);
+  Value lowerSort(exec::SortOp op);
   Value lowerSeed();
   void check(Value condition, StringRef message, ValueRange operands = {});
 
@@ -332,6 +333,17 @@ Value ProgramLowering::lowerExchange(exec::ExchangeOp op) {
   return type ? readBuffer(type, output) : Value();
 }
 
+Value ProgramLowering::lowerSort(exec::SortOp op) {
+  SmallVector<Value> operands = {spill(
+      {i32(op.getAxis()), i32(op.getDescending()), i32(op.getIsUnsigned())})};
+  for (Value buffer : op->getOperands())
+    operands.push_back(makeBuffer(buffer, {}));
+  operands.push_back(globals.getLocation(b));
+  require(isZero(
+      callService(offsetof(pdev_services_t, sort), b.getI32Type(), operands)));
+  return {};
+}
+
 Type ProgramLowering::getRecordType(ValueRange inputs) {
   return LLVM::LLVMStructType::getLiteral(
       b.getContext(), llvm::map_to_vector(inputs, [&](Value input) {
@@ -353,7 +365,9 @@ Value ProgramLowering::lowerLaunch(exec::LaunchOp op) {
     bytes += llvm::alignTo(DataLayout().getTypeSize(value.getType()),
                            sizeof(int64_t));
   }
-  return callService(offsetof(pdev_services_t, launch), nullptr,
+  return callService(op.getDeals() ? offsetof(pdev_services_t, deal)
+                                   : offsetof(pdev_services_t, launch),
+                     nullptr,
                      {globals.getKernel(b, op), getRecord(bytes),
                       getScratch(op.getScratchOffset()),
                       convert(op.getCount(), b.getI64Type()),
@@ -452,6 +466,7 @@ Value ProgramLowering::lower(Operation *op) {
       })
       .Case([&](exec::AllocateResultOp op) { return lowerAllocateResult(op); })
       .Case([&](exec::ExchangeOp op) { return lowerExchange(op); })
+      .Case([&](exec::SortOp op) { return lowerSort(op); })
       .Case([&](exec::DeviceIndexOp) {
         Value index = LLVM::LoadOp::create(
             b, b.getI64Type(), at(call, offsetof(pdev_call_t, device_index)));

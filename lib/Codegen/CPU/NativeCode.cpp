@@ -14,11 +14,13 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/ThreadPool.h"
 #include "llvm/Target/TargetMachine.h"
+#include <set>
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -64,6 +66,29 @@ static bool usesBFloat(const llvm::Function &function) {
       });
 }
 
+/// The feature beyond the level that `function` needs, or the empty string.
+static StringRef getFeature(const llvm::Function &function,
+                            const CpuTarget &target) {
+  for (const llvm::Instruction &instruction : llvm::instructions(function)) {
+    const auto *call = dyn_cast<llvm::IntrinsicInst>(&instruction);
+    StringRef name = call ? call->getCalledFunction()->getName() : "";
+    if (name.contains(".vpdpbusd."))
+      return target.hasAvx512Vnni ? "avx512vnni" : "avxvnni";
+    if (name.contains(".dpbf16ps."))
+      return "avx512bf16";
+  }
+  return "";
+}
+
+std::string pdev::getNeededLevel(const llvm::Module &code,
+                                 const CpuTarget &target) {
+  std::set<StringRef> features;
+  for (const llvm::Function &function : code)
+    features.insert(getFeature(function, target));
+  features.insert("");
+  return target.level + llvm::join(features, "+");
+}
+
 static void setAttributes(llvm::Module &module,
                           ArrayRef<std::string> entryPoints,
                           const CpuTarget &target) {
@@ -72,6 +97,8 @@ static void setAttributes(llvm::Module &module,
     if (function.isDeclaration())
       continue;
     function.addFnAttr("target-cpu", target.level);
+    if (StringRef feature = getFeature(function, target); !feature.empty())
+      function.addFnAttr("target-features", ("+" + feature).str());
     function.addFnAttr("tune-cpu", target.tuning);
     function.addFnAttr("prefer-vector-width",
                        std::to_string(target.nativeVectorBits));

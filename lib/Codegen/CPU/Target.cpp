@@ -67,6 +67,21 @@ static void setX86Level(CpuTarget &target, StringRef cpu) {
     target.numVectorRegisters = level.numRegisters;
     target.hasFma = level.vectorBits > 128;
   }
+  bool isV4 = target.nativeVectorBits == 512;
+  target.hasAvx512Vnni = isV4 && available.lookup("avx512vnni");
+  target.hasAvxVnni = target.hasFma && available.lookup("avxvnni");
+  // Cores with AMX run this instruction no faster than f32's multiply-adds.
+  target.hasAvx512Bf16 =
+      isV4 && available.lookup("avx512bf16") && !available.lookup("amx-bf16");
+}
+
+static bool addFeature(CpuTarget &target, StringRef feature) {
+  bool isV4 = target.nativeVectorBits == 512;
+  if (feature == "avx512vnni")
+    return target.hasAvx512Vnni = isV4;
+  if (feature == "avx512bf16")
+    return target.hasAvx512Bf16 = isV4;
+  return feature == "avxvnni" && (target.hasAvxVnni = target.hasFma);
 }
 
 static bool applyOption(CpuTarget &target, StringRef option) {
@@ -75,6 +90,8 @@ static bool applyOption(CpuTarget &target, StringRef option) {
     (cache == "l1" ? target.l1Bytes : target.l2Bytes) = bytes ? *bytes : 0;
     return bytes && *bytes >= 256 && *bytes <= 1 << 30;
   }
+  if (option == "dots")
+    return target.dotsBytes = target.dotsBf16 = true;
   if (option.getAsInteger(10, target.vectorBits))
     return false;
   if (target.vectorBits == 512)
@@ -83,7 +100,8 @@ static bool applyOption(CpuTarget &target, StringRef option) {
 }
 
 FailureOr<CpuTarget> CpuTarget::get(StringRef name, MLIRContext *context) {
-  auto [cpu, options] = name.split(':');
+  auto [model, options] = name.split(':');
+  auto [cpu, features] = model.split('+');
   Location loc = UnknownLoc::get(context);
   CpuTarget target;
   target.triple = llvm::Triple(llvm::sys::getProcessTriple());
@@ -112,6 +130,17 @@ FailureOr<CpuTarget> CpuTarget::get(StringRef name, MLIRContext *context) {
     target.l2Bytes =
         std::clamp<int64_t>(HostCpu::get().l2Bytes, target.l2Bytes, 2 << 20);
   }
+  if (!features.empty())
+    for (StringRef feature : llvm::split(features, '+'))
+      if (!addFeature(target, feature))
+        return emitError(
+                   loc,
+                   "a feature of the target must be avxvnni from x86-64-v3 on, "
+                   "or avx512vnni or avx512bf16 with x86-64-v4, not '")
+               << feature << "'";
+  target.dotsBytes = target.hasAvx512Vnni ||
+                     (target.hasAvxVnni && target.nativeVectorBits == 256);
+  target.dotsBf16 = target.hasAvx512Bf16;
   target.vectorBits = target.nativeVectorBits;
   if (!options.empty())
     for (StringRef option : llvm::split(options, ':'))

@@ -145,11 +145,7 @@ Values LoopEmitter::walk(const Loop &loop, const Segment &segment,
                          const Position &from, ValueRange state, Body body) {
   return b.loop(segment.begin, segment.end, segment.width, state,
                 [&](Value at, ValueRange carried) {
-                  Position position = from;
-                  position.pointers = nest.advance(b, from.pointers, loop, at);
-                  if (loop.indexedDim)
-                    position.indices[*loop.indexedDim] = at;
-                  return body(position, carried);
+                  return body(nest.move(b, from, loop, at), carried);
                 });
 }
 
@@ -236,9 +232,9 @@ void LoopEmitter::emitOutputs(const Position &position, int64_t width) {
                      return emitBody(b, nest, at, vectorLoop, width, carried);
                    });
   if (nest.epilogue)
-    outputs = {emitEpilogue(b, nest, position,
-                            reducesLanes ? nullptr : vectorLoop, width,
-                            outputs.front())};
+    outputs = {emitFormula(b, nest, nest.epilogue, position,
+                           reducesLanes ? nullptr : vectorLoop, width,
+                           outputs.front())};
   for (auto [index, value] : llvm::enumerate(outputs))
     b.store(value, pointers[index], getStride(index));
 }
@@ -273,37 +269,26 @@ void LoopEmitter::emit(WorkShare &share) {
     batches.push_back(*loop);
   }
   const Loop &divided = *outer[batches.size()];
-  share.emit(
-      b, batches, divided.size,
-      &divided == vectorLoop ? segments.front().width : 1,
-      [&](ValueRange positions, Value low, Value high) {
-        Position corner(nest.advance(b, start.pointers, batches, positions));
-        for (auto [loop, at] : llvm::zip_equal(batches, positions))
-          if (loop.indexedDim)
-            corner.indices[*loop.indexedDim] = at;
-        if (&divided == vectorLoop)
-          return emitRow(corner, low, high);
-        walk(divided, {low, high, 1}, corner, {},
-             [&](const Position &at, ValueRange) {
-               return walk(ArrayRef(parallel).drop_front(batches.size() + 1),
-                           at, {}, [&](const Position &row, ValueRange) {
-                             emitRow(row);
-                             return Values();
-                           });
+  share.emit(b, batches, divided.size,
+             &divided == vectorLoop ? segments.front().width : 1,
+             [&](ValueRange positions, Value low, Value high) {
+               Position corner = nest.move(b, start, batches, positions);
+               if (&divided == vectorLoop)
+                 return emitRow(corner, low, high);
+               walk(divided, {low, high, 1}, corner, {},
+                    [&](const Position &at, ValueRange) {
+                      return walk(
+                          ArrayRef(parallel).drop_front(batches.size() + 1), at,
+                          {}, [&](const Position &row, ValueRange) {
+                            emitRow(row);
+                            return Values();
+                          });
+                    });
              });
-      });
 }
 
 bool pdev::emitVectorLoops(KernelBuilder &builder, const LoopNest &nest,
                            WorkShare &share, const CpuTarget &target) {
-  // As in a matmul, a sum of products may use fused multiply-adds.
-  if (nest.addsProducts() && llvm::any_of(nest.loops, [](const Loop &loop) {
-        return loop.isReduction;
-      }))
-    for (auto op : nest.body->getOps<arith::ArithFastMathInterface>())
-      op->setAttr(op.getFastMathAttrName(),
-                  arith::FastMathFlagsAttr::get(
-                      op.getContext(), arith::FastMathFlags::contract));
   LoopEmitter emitter(builder, nest, target);
   emitter.emit(share);
   return emitter.isVectorised() || nest.loops.empty();

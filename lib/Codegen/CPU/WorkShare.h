@@ -31,6 +31,9 @@ public:
   KernelBuilder &getCaller() const { return caller; }
   Value getCount() const { return count; }
 
+  /// Whether a thread loses nothing by getting its units in several ranges.
+  bool allowsPieces = true;
+
 private:
   KernelBuilder &caller;
   Value begin, end, count;

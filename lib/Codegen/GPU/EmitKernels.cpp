@@ -19,7 +19,7 @@ using namespace mlir::pdev;
 
 static SmallVector<Value> getBuffers(const KernelOps &ops) {
   llvm::SetVector<Value> buffers;
-  for (linalg::LinalgOp op : ops.getOps())
+  for (Operation *op : ops.getOps())
     op->walk([&](Operation *nested) {
       for (Value operand : nested->getOperands())
         if (isa<MemRefType>(operand.getType()) &&
@@ -66,10 +66,10 @@ private:
 /// A library does neither a fill nor an epilogue, so those are kernels of their
 /// own.
 LogicalResult Emitter::emitProduct(const KernelOps &ops) {
-  auto [fill, main, epilogue] = ops;
+  linalg::LinalgOp fill = ops.fill, main = ops.main, epilogue = ops.epilogue;
   Operation *last = ops.getOps().back();
   // Between the ops there is nothing that touches memory.
-  for (linalg::LinalgOp op : ops.getOps())
+  for (Operation *op : ops.getOps())
     if (op != last)
       op->moveBefore(last);
   bool overwrites = fill && matchPattern(getFillValue(fill), m_PosZeroFloat());
@@ -84,6 +84,8 @@ LogicalResult Emitter::emitProduct(const KernelOps &ops) {
 }
 
 LogicalResult Emitter::emit(const KernelOps &ops) {
+  if (ops.fused)
+    return ops.fused->emitOpError("has no kernel for GPUs");
   linalg::LinalgOp main = ops.main;
   if (!main.hasPureBufferSemantics())
     return main.emitOpError("must be bufferized before it becomes a kernel");
@@ -126,8 +128,8 @@ LogicalResult Emitter::emitTiles(scf::ParallelOp loop) {
         return;
       }
       emitNest(inside, *nest);
-      for (linalg::LinalgOp op : ops.getOps())
-        op.erase();
+      for (Operation *op : ops.getOps())
+        op->erase();
     }
   };
   Dispatcher(host, {}).dispatch("rows", loop.getUpperBound()[0], body);
@@ -152,8 +154,8 @@ LogicalResult Emitter::emit(Block &block) {
   for (const KernelOps &ops : all) {
     if (failed(emit(ops)))
       return failure();
-    for (linalg::LinalgOp op : ops.getOps())
-      op.erase();
+    for (Operation *op : ops.getOps())
+      op->erase();
   }
   return success();
 }

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "GPU/Kernels.h"
+#include "Kernels/Products.h"
 #include "ParallelDevice/Codegen/Arena.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -24,30 +25,14 @@ constexpr size_t left = 0, right = 1, sums = 2;
 constexpr int64_t maxCopyBytes = int64_t{2} << 30;
 
 bool pdev::isGemm(linalg::LinalgOp op) {
-  if (op.getNumDpsInputs() != 2 || op.getNumDpsInits() != 1 ||
-      !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
+  if (!SumOfProducts::match(op))
     return false;
   Block *body = op.getBlock();
   Type input = body->getArgument(left).getType(),
        output = body->getArgument(sums).getType();
   bool widens = input != output;
   if (!input.isFloat() || body->getArgument(right).getType() != input ||
-      (widens && (input.getIntOrFloatBitWidth() != 16 || !output.isF32())) ||
-      body->getOperations().size() != (widens ? 5 : 3))
-    return false;
-  auto add = body->back().getOperand(0).getDefiningOp<arith::AddFOp>();
-  if (!add || !llvm::is_contained(add->getOperands(), body->getArgument(sums)))
-    return false;
-  auto multiply = add->getOperand(add.getLhs() == body->getArgument(sums))
-                      .getDefiningOp<arith::MulFOp>();
-  if (!multiply)
-    return false;
-  auto factors = llvm::map_to_vector(multiply->getOperands(), [](Value factor) {
-    auto widen = factor.getDefiningOp<arith::ExtFOp>();
-    return widen ? widen.getIn() : factor;
-  });
-  if (!llvm::is_contained(factors, body->getArgument(left)) ||
-      !llvm::is_contained(factors, body->getArgument(right)))
+      (widens && (input.getIntOrFloatBitWidth() != 16 || !output.isF32())))
     return false;
 
   // A product with a vector is bound by memory, as any reduction is.

@@ -55,7 +55,8 @@ void pdev::storeOutputs(KernelBuilder &b, const LoopNest &nest,
                         const Position &position, SmallVector<Value> values,
                         const LoopNest::Loop *lanes, int64_t width) {
   if (nest.epilogue)
-    values[0] = emitEpilogue(b, nest, position, lanes, width, values[0]);
+    values[0] =
+        emitFormula(b, nest, nest.epilogue, position, lanes, width, values[0]);
   for (auto [value, pointer] : llvm::zip_equal(
            values, ArrayRef(position.pointers).drop_front(nest.numInputs)))
     b.store(value, pointer, nest.one);

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Buffers/TileRows.h"
+#include "Kernels/Products.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -93,8 +94,9 @@ struct TileGpuRows : pdev::impl::TileGpuRowsPassBase<TileGpuRows> {
     SmallVector<linalg::LinalgOp> candidates;
     program.walk([&](Block *block) {
       for (const KernelOps &ops : KernelOps::findAll(*block))
-        if (canShareBlock(ops.main))
-          candidates.append(ops.getOps());
+        if (ops.main && canShareBlock(ops.main))
+          for (Operation *op : ops.getOps())
+            candidates.push_back(cast<linalg::LinalgOp>(op));
     });
     llvm::for_each(candidates, collapseRows);
     // A reduction finds its fill and its epilogue by their having one output.
@@ -103,7 +105,10 @@ struct TileGpuRows : pdev::impl::TileGpuRowsPassBase<TileGpuRows> {
     eliminateCommonSubExpressions(rewriter, dominance, program);
 
     auto admits = [](const RowKernel &kernel) {
-      return llvm::all_of(kernel.ops.getOps(), canShareBlock);
+      return kernel.ops.main &&
+             llvm::all_of(kernel.ops.getOps(), [](Operation *op) {
+               return canShareBlock(cast<linalg::LinalgOp>(op));
+             });
     };
     for (Block &block : program)
       tileRows(block, {admits, chooseSize, /*entersTiles=*/false,

@@ -48,7 +48,7 @@ private:
         b, b.getIndexVectorAttr(llvm::to_vector(llvm::seq(width))));
   }
   Value getWide(Value value);
-  Value getIndex(linalg::IndexOp op);
+  Value getIndex(Value result, unsigned dim);
 
   void emitLoad(memref::LoadOp op);
   void emitCheck(CheckOp op);
@@ -72,10 +72,10 @@ Value BodyEmitter::getWide(Value value) {
   return b.add(wide, getLaneNumbers());
 }
 
-Value BodyEmitter::getIndex(linalg::IndexOp op) {
-  if (width > 1 && lanes->indexedDim == op.getDim())
-    consecutive.insert(op);
-  Value index = position.indices.lookup(op.getDim());
+Value BodyEmitter::getIndex(Value result, unsigned dim) {
+  if (width > 1 && lanes->indexedDim == dim)
+    consecutive.insert(result);
+  Value index = position.indices.lookup(dim);
   return index ? index : b.index(0);
 }
 
@@ -148,7 +148,7 @@ void BodyEmitter::emitOther(Operation *op) {
 }
 
 SmallVector<Value> BodyEmitter::run(Block *body, ValueRange outputs) {
-  if (body == nest.epilogue)
+  if (body != nest.body)
     values.map(body->getArguments().back(), outputs.front());
   for (auto [index, operand] : llvm::enumerate(nest.operands)) {
     if (!operand.argument || operand.argument.getOwner() != body)
@@ -164,8 +164,8 @@ SmallVector<Value> BodyEmitter::run(Block *body, ValueRange outputs) {
   }
   for (Operation &op : body->without_terminator()) {
     llvm::TypeSwitch<Operation *>(&op)
-        .Case([&](linalg::IndexOp op) {
-          values.map(op.getResult(), getIndex(op));
+        .Case<linalg::IndexOp, exec::IndexOp>([&](auto op) {
+          values.map(op.getResult(), getIndex(op, op.getDim()));
         })
         .Case([&](memref::LoadOp op) { emitLoad(op); })
         .Default([&](Operation *op) { emitOther(op); });
@@ -182,10 +182,13 @@ SmallVector<Value> pdev::emitBody(KernelBuilder &builder, const LoopNest &nest,
       .run(nest.body, outputs);
 }
 
-Value pdev::emitEpilogue(KernelBuilder &builder, const LoopNest &nest,
-                         const Position &position, const LoopNest::Loop *lanes,
-                         int64_t width, Value output) {
+Value pdev::emitFormula(KernelBuilder &builder, const LoopNest &nest,
+                        Block *formula, const Position &position,
+                        const LoopNest::Loop *lanes, int64_t width,
+                        Value value) {
+  if (!formula)
+    return value;
   return BodyEmitter(builder, nest, position, lanes, width)
-      .run(nest.epilogue, output)
+      .run(formula, value)
       .front();
 }

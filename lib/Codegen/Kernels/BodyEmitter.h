@@ -11,17 +11,6 @@
 
 namespace mlir::pdev {
 
-/// Where a loop nest stands.
-struct Position {
-  explicit Position(SmallVector<Value> pointers)
-      : pointers(std::move(pointers)) {}
-
-  /// For each operand.
-  SmallVector<Value> pointers;
-  /// By dimension of the op, for the loops that the body asks about.
-  llvm::SmallDenseMap<unsigned, Value> indices;
-};
-
 /// Whether `emitBody` takes widths above 1.
 bool canVectorize(const LoopNest &nest);
 
@@ -32,10 +21,11 @@ SmallVector<Value> emitBody(KernelBuilder &builder, const LoopNest &nest,
                             const LoopNest::Loop *lanes, int64_t width,
                             ValueRange outputs);
 
-/// The same for the epilogue.
-Value emitEpilogue(KernelBuilder &builder, const LoopNest &nest,
-                   const Position &position, const LoopNest::Loop *lanes,
-                   int64_t width, Value output);
+/// The same for an epilogue or another formula, whose last argument is `value`.
+/// Without a formula, that is the result.
+Value emitFormula(KernelBuilder &builder, const LoopNest &nest, Block *formula,
+                  const Position &position, const LoopNest::Loop *lanes,
+                  int64_t width, Value value);
 
 } // namespace mlir::pdev
 

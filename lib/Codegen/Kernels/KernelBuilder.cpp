@@ -180,6 +180,13 @@ Value KernelBuilder::gather(Value pointer, Type element, Value offsets) {
       *this, getWideType(element, lanes.size()), lanes);
 }
 
+Value KernelBuilder::getScratch(int64_t bytes) {
+  return getPointerAndStrides(
+             exec::ScratchOp::create(*this, MemRefType::get(bytes, getI8Type()),
+                                     0))
+      .first;
+}
+
 Value KernelBuilder::widen(Value value, int64_t width) {
   if (getWidth(value) == width)
     return value;

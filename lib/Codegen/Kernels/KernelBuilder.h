@@ -51,6 +51,9 @@ public:
   /// Broadcasts a scalar; leaves a vector as it is.
   Value widen(Value value, int64_t width);
 
+  /// The running thread's scratch memory, of which the kernel takes `bytes`.
+  Value getScratch(int64_t bytes);
+
   /// A loop that carries `state`. One that runs once is just its body.
   Values loop(Value begin, Value end, int64_t step, ValueRange state,
               function_ref<Values(Value, ValueRange)> body);

@@ -90,32 +90,51 @@ static bool canMerge(KernelBuilder &b, const LoopNest::Loop &outer,
 
 static void simplifyLoops(KernelBuilder &b, LoopNest &nest) {
   SmallVector<LoopNest::Loop> kept;
-  for (LoopNest::Loop &loop : nest.loops) {
+  for (auto [dim, loop] : llvm::enumerate(nest.loops)) {
     if (isOneInteger(loop.size))
       continue;
-    if (!kept.empty() && canMerge(b, kept.back(), loop))
+    if (!kept.empty() && canMerge(b, kept.back(), loop)) {
+      loop.dims = kept.back().dims;
       loop.size = b.mul(kept.pop_back_val().size, loop.size);
+    }
+    loop.dims.push_back(dim);
     kept.push_back(loop);
   }
   nest.loops = kept;
 }
 
 /// Leaves only what differs between iterations in the body.
-static void hoistInvariants(linalg::LinalgOp op) {
-  for (OpOperand *input : op.getDpsInputOperands())
-    if (!isa<ShapedType>(input->get().getType()))
-      op.getMatchingBlockArgument(input).replaceAllUsesWith(input->get());
-  Region *body = &op->getRegion(0);
+static void hoistInvariants(Region *body) {
   moveLoopInvariantCode(
       body,
       [](Value value, Region *region) {
         return !region->isAncestor(value.getParentRegion());
       },
       [](Operation *nested, Region *) {
-        return isPure(nested) && !isa<linalg::IndexOp>(nested) &&
+        return isPure(nested) && !isa<linalg::IndexOp, exec::IndexOp>(nested) &&
                nested->getNumRegions() == 0;
       },
-      [&](Operation *nested, Region *) { nested->moveBefore(op); });
+      [&](Operation *nested, Region *) {
+        nested->moveBefore(body->getParentOp());
+      });
+}
+
+static void hoistInvariants(linalg::LinalgOp op) {
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (!isa<ShapedType>(input->get().getType()))
+      op.getMatchingBlockArgument(input).replaceAllUsesWith(input->get());
+  hoistInvariants(&op->getRegion(0));
+}
+
+static LogicalResult addTables(KernelBuilder &b, LoopNest &nest, Block &body) {
+  for (auto load : body.getOps<memref::LoadOp>()) {
+    Value memref = load.getMemRef();
+    if (memref.getParentBlock() == &body || !load.getMemRefType().isStrided())
+      return failure();
+    auto [pointer, strides] = b.getPointerAndStrides(memref);
+    nest.tables[memref] = {pointer, strides};
+  }
+  return success();
 }
 
 /// `loops` gives the op's loops from those of the nest.
@@ -144,7 +163,7 @@ static LogicalResult addOperands(KernelBuilder &b, LoopNest &nest,
 }
 
 FailureOr<LoopNest> LoopNest::get(KernelBuilder &b, const KernelOps &ops) {
-  auto [fill, op, epilogue] = ops;
+  linalg::LinalgOp fill = ops.fill, op = ops.main, epilogue = ops.epilogue;
   hoistInvariants(op);
   LoopNest nest;
   nest.body = op.getBlock();
@@ -170,14 +189,50 @@ FailureOr<LoopNest> LoopNest::get(KernelBuilder &b, const KernelOps &ops) {
 
   for (auto index : nest.body->getOps<linalg::IndexOp>())
     nest.loops[index.getDim()].indexedDim = index.getDim();
-  for (auto load : nest.body->getOps<memref::LoadOp>()) {
-    Value memref = load.getMemRef();
-    if (memref.getParentBlock() == nest.body ||
-        !load.getMemRefType().isStrided())
+  if (failed(addTables(b, nest, *nest.body)))
+    return failure();
+  simplifyLoops(b, nest);
+  return nest;
+}
+
+FailureOr<LoopNest> LoopNest::get(KernelBuilder &b, exec::FusedOp op,
+                                  ArrayRef<AffineMap> maps,
+                                  ArrayRef<unsigned> apart) {
+  LoopNest nest;
+  nest.fused = op;
+  nest.one = b.index(1);
+  nest.loops.resize(maps.back().getNumDims());
+  for (auto [operand, map] :
+       llvm::zip_equal(op->getOperands(), op.getIndexingMapsArray()))
+    for (auto [dim, index] : llvm::enumerate(map.getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        if (Value &size = nest.loops[loop.getPosition()].size;
+            !size || !getConstantIntValue(size))
+          size = b.createOrFold<memref::DimOp>(operand, dim);
+  for (auto [dim, loop] : llvm::enumerate(nest.loops))
+    loop.isReduction = op.isReduction(dim);
+  for (unsigned dim : apart)
+    nest.loops[dim].indexedDim = dim;
+
+  SmallVector<BlockArgument> arguments(op.getFixedInputs().size());
+  for (Region &formula : op->getRegions()) {
+    if (formula.empty())
+      continue;
+    hoistInvariants(&formula);
+    llvm::append_range(arguments, formula.getArguments().drop_back());
+    for (auto index : formula.getOps<exec::IndexOp>())
+      nest.loops[index.getDim()].indexedDim = index.getDim();
+    if (failed(addTables(b, nest, formula.front())))
       return failure();
-    auto [pointer, strides] = b.getPointerAndStrides(memref);
-    nest.tables[memref] = {pointer, strides};
   }
+  nest.numInputs = arguments.size();
+  arguments.emplace_back();
+  for (auto [operand, map, argument] :
+       llvm::zip_equal(op->getOperands(), maps, arguments))
+    if (!cast<MemRefType>(operand.getType()).isStrided() ||
+        failed(addOperand(b, nest, operand, map, argument)))
+      return failure();
+  nest.epilogue = getFormula(op.getEpilogue());
   simplifyLoops(b, nest);
   return nest;
 }
@@ -205,17 +260,26 @@ SmallVector<Value> LoopNest::advance(KernelBuilder &b, ValueRange pointers,
   return moved;
 }
 
-bool LoopNest::addsProducts() const {
-  if (numInputs < 2 || getOutputs().size() != 1 ||
-      body->getOperations().size() != 3)
-    return false;
-  auto multiply = dyn_cast<arith::MulFOp>(body->front());
-  auto add = body->back().getOperand(0).getDefiningOp<arith::AddFOp>();
-  auto takes = [](Operation *op, Value first, Value second) {
-    return llvm::is_contained(op->getOperands(), first) &&
-           llvm::is_contained(op->getOperands(), second);
-  };
-  return multiply && add && (add.getType().isF32() || add.getType().isF64()) &&
-         takes(multiply, operands[0].argument, operands[1].argument) &&
-         takes(add, multiply, operands.back().argument);
+Position LoopNest::move(KernelBuilder &b, Position from, ArrayRef<Loop> several,
+                        ValueRange positions) const {
+  from.pointers = advance(b, from.pointers, several, positions);
+  for (auto [loop, at] : llvm::zip_equal(several, positions)) {
+    if (!loop.indexedDim)
+      continue;
+    Value &index = from.indices[*loop.indexedDim];
+    index = index ? b.add(index, at) : at;
+  }
+  return from;
+}
+
+LoopNest::Loop LoopNest::takeLoop(KernelBuilder &b, SmallVectorImpl<Loop> &from,
+                                  unsigned dim) const {
+  Loop *found = llvm::find_if(from, [&](const Loop &loop) {
+    return llvm::is_contained(loop.dims, dim);
+  });
+  if (found == from.end())
+    return {one, SmallVector<Value>(operands.size(), b.index(0))};
+  Loop taken = *found;
+  from.erase(found);
+  return taken;
 }

@@ -9,12 +9,24 @@
 
 #include "Buffers/KernelOps.h"
 #include "Kernels/KernelBuilder.h"
+#include "ParallelDevice/Dialect/Exec/ExecOps.h"
 
 namespace mlir::pdev {
 
-/// A linalg op on buffers, with its indexing maps and layouts folded into one
-/// stride per loop and operand. Transposes, broadcasts, slices and convolution
-/// windows are then all the same thing.
+/// Where a loop nest stands.
+struct Position {
+  explicit Position(SmallVector<Value> pointers)
+      : pointers(std::move(pointers)) {}
+
+  /// For each operand.
+  SmallVector<Value> pointers;
+  /// By dimension of the op, for the loops that the body asks about.
+  llvm::SmallDenseMap<unsigned, Value> indices;
+};
+
+/// A linalg op or a fused op on buffers, with its indexing maps and layouts
+/// folded into one stride per loop and operand. Transposes, broadcasts, slices
+/// and convolution windows are then all the same thing.
 struct LoopNest {
   struct Loop {
     /// A dynamic size counts as large.
@@ -29,6 +41,8 @@ struct LoopNest {
     bool isReduction = false;
     /// The op's dimension, if the body asks for its index.
     std::optional<unsigned> indexedDim = {};
+    /// The op's dimensions that it stands for.
+    SmallVector<unsigned, 2> dims = {};
   };
 
   /// What is in memory of the inputs, the epilogue's inputs and the outputs, in
@@ -53,8 +67,15 @@ struct LoopNest {
   /// overlap or that differ in their reduction loops.
   static FailureOr<LoopNest> get(KernelBuilder &builder, const KernelOps &ops);
 
-  /// Whether the body is `output += first * second`, in f32 or f64.
-  bool addsProducts() const;
+  /// The operands are the fixed inputs, those of the formulas and the output.
+  /// The loops of `apart` merge with no others.
+  static FailureOr<LoopNest> get(KernelBuilder &builder, exec::FusedOp op,
+                                 ArrayRef<AffineMap> maps,
+                                 ArrayRef<unsigned> apart);
+
+  /// Removes the loop of the op's dimension. One that was dropped has size 1.
+  Loop takeLoop(KernelBuilder &builder, SmallVectorImpl<Loop> &from,
+                unsigned dim) const;
 
   ArrayRef<Operand> getOutputs() const {
     return ArrayRef(operands).drop_front(numInputs);
@@ -66,6 +87,9 @@ struct LoopNest {
   SmallVector<Value> advance(KernelBuilder &builder, ValueRange pointers,
                              ArrayRef<Loop> several,
                              ValueRange positions) const;
+  /// The same, with the indices.
+  Position move(KernelBuilder &builder, Position from, ArrayRef<Loop> several,
+                ValueRange positions) const;
   SmallVector<Value> getPointers() const;
 
   /// Outermost first.
@@ -73,7 +97,9 @@ struct LoopNest {
   SmallVector<Operand> operands;
   size_t numInputs = 0;
   DenseMap<Value, Table> tables;
+  /// One of these is null.
   Block *body = nullptr;
+  exec::FusedOp fused;
   /// If set, the one output is not read, and starts as this scalar.
   Value start;
   /// If set, it updates each finished element of the one output, its last
@@ -82,6 +108,11 @@ struct LoopNest {
   /// The index 1.
   Value one;
 };
+
+/// Null for an empty one.
+inline Block *getFormula(Region &formula) {
+  return formula.empty() ? nullptr : &formula.front();
+}
 
 } // namespace mlir::pdev
 

@@ -88,8 +88,17 @@ void KeyBuilder::addBody(Block *body) {
 }
 
 std::optional<NestKey> KeyBuilder::build(const LoopNest &nest) {
-  addBody(nest.body);
-  addBody(nest.epilogue);
+  if (Operation *fused = nest.fused) {
+    addUniqued(fused->getName());
+    addUniqued(fused->getAttrDictionary());
+    // A packed operand's shape holds the distance between its panels.
+    addUniqued(fused->getOperand(1).getType());
+    for (Region &formula : fused->getRegions())
+      addBody(getFormula(formula));
+  } else {
+    addBody(nest.body);
+    addBody(nest.epilogue);
+  }
   addUse(nest.start);
   add(nest.numInputs);
   add(nest.operands.size());

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Buffers/KernelOps.h"
+#include "Kernels/Products.h"
 #include "PassDetail.h"
+#include "Tensors/Contractions/Factor.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Dominance.h"
@@ -108,12 +109,7 @@ struct Fuse : pdev::impl::FusePassBase<Fuse> {
   void runOnOperation() override {
     MLIRContext *context = &getContext();
     IRRewriter rewriter(context);
-    getOperation().walk([&](linalg::LinalgOp op) {
-      rewriter.setInsertionPoint(op);
-      if (!isa<linalg::FillOp, linalg::GenericOp>(op))
-        (void)linalg::generalizeNamedOp(rewriter, op);
-    });
-
+    generalizeNamedOps(getOperation());
     getOperation().walk(detachOutputs);
 
     RewritePatternSet patterns(context);

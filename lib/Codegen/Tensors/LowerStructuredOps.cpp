@@ -69,7 +69,8 @@ struct LowerStructuredOps
   void runOnOperation() override {
     getOperation().walk([&](Operation *op) {
       auto id = dyn_cast<DeviceIdOp>(op);
-      if ((id && !id.getGroupsAttr()) ||
+      // On a CPU, the runtime sorts.
+      if ((id && !id.getGroupsAttr()) || (isa<SortOp, TopKOp>(op) && !forGpu) ||
           llvm::any_of(op->getOperandTypes(),
                        llvm::IsaPred<UnrankedTensorType>) ||
           llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))

@@ -116,8 +116,12 @@ static LogicalResult promote(func::FuncOp program) {
   Operation *terminator = body.getTerminator();
   for (auto [variable, placeholder] : placeholders) {
     Value last = contents.at(variable);
-    if (last == placeholder->getResult(0))
+    if (last == placeholder->getResult(0)) {
+      program.setArgAttr(variable.getArgNumber(),
+                         exec::ExecDialect::weightAttrName,
+                         builder.getUnitAttr());
       continue;
+    }
     NamedAttribute updates(exec::ExecDialect::updatesAttrName,
                            builder.getI64IntegerAttr(variable.getArgNumber()));
     (void)program.insertResult(program.getNumResults(), last.getType(),

@@ -11,6 +11,7 @@
 #include "Core/DeviceRegistry.h"
 #include "Core/Plugins.h"
 #include "Execution/CallQueue.h"
+#include "Execution/PreparedWeights.h"
 #include "Execution/Watchdog.h"
 #include "ParallelDevice/Runtime/Core/Host.h"
 #include "Threading/Threads.h"
@@ -29,6 +30,7 @@ struct ContextState : std::enable_shared_from_this<ContextState> {
   DeviceRegistry devices;
   Plugins plugins;
   Arenas arenas;
+  PreparedStore prepared;
 
   /// The turn in `queue` guards these, and the runners of all the context's
   /// executables.

@@ -39,6 +39,12 @@ std::string_view runtime::getHostLevel() {
   return levels[__builtin_cpu_supports("x86-64-v2") ? 1 : 0];
 }
 
+static bool hasFeature(std::string_view name) {
+  return (name == "avx512vnni" && __builtin_cpu_supports("avx512vnni")) ||
+         (name == "avx512bf16" && __builtin_cpu_supports("avx512bf16")) ||
+         (name == "avxvnni" && __builtin_cpu_supports("avxvnni"));
+}
+
 std::string runtime::getHostCpuIdentity() {
   // The model and the feature bits. Leaf 1's `b` names the core, so it is left
   // out.
@@ -46,7 +52,9 @@ std::string runtime::getHostCpuIdentity() {
   __get_cpuid(1, &a, &b, &c, &d);
   std::string identity = strCat(getHostLevel(), ' ', a, ' ', c, ' ', d);
   __get_cpuid_count(7, 0, &a, &b, &c, &d);
-  return strCat(identity, ' ', b, ' ', c, ' ', d);
+  identity += strCat(' ', b, ' ', c, ' ', d);
+  __get_cpuid_count(7, 1, &a, &b, &c, &d);
+  return strCat(identity, ' ', a);
 }
 
 #elif defined(__aarch64__)
@@ -57,6 +65,8 @@ static constexpr std::array<std::string_view, 1> levels = {"generic"};
 
 std::string_view runtime::getHostLevel() { return levels[0]; }
 
+static bool hasFeature(std::string_view) { return false; }
+
 std::string runtime::getHostCpuIdentity() {
   return strCat("aarch64 ", getauxval(AT_HWCAP), ' ', getauxval(AT_HWCAP2));
 }
@@ -66,6 +76,9 @@ std::string runtime::getHostCpuIdentity() {
 #endif
 
 bool runtime::hostSupportsLevel(std::string_view level) {
+  if (size_t plus = level.rfind('+'); plus != std::string_view::npos)
+    return hasFeature(level.substr(plus + 1)) &&
+           hostSupportsLevel(level.substr(0, plus));
   return std::ranges::find(levels, level) <=
          std::ranges::find(levels, getHostLevel());
 }

@@ -9,6 +9,8 @@
 #include "Core/OutOfMemory.h"
 #include "ParallelDevice/Runtime/Cluster/Transfers.h"
 #include "ParallelDevice/Support/Strings.h"
+#include <atomic>
+#include <map>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -30,6 +32,9 @@ struct Tensor::Storage {
   size_t capacity;
   /// Set if the memory is borrowed.
   std::shared_ptr<const void> owner;
+  /// 0 until someone asks for it.
+  std::atomic<uint64_t> version = 0;
+  std::atomic<bool> isVolatile = false;
 };
 
 Tensor::Tensor(std::shared_ptr<Storage> storage)
@@ -49,6 +54,33 @@ void Tensor::replaceMemory(const Tensor &other) const {
   std::swap(storage->data, other.storage->data);
   std::swap(storage->capacity, other.storage->capacity);
   std::swap(storage->owner, other.storage->owner);
+  storage->version = other.storage->version.exchange(0);
+  storage->isVolatile = other.storage->isVolatile.exchange(storage->isVolatile);
+}
+
+uint64_t Tensor::getVersion() const {
+  static std::atomic<uint64_t> last = 0;
+  if (storage->isVolatile)
+    return ++last;
+  uint64_t version = storage->version;
+  if (version == 0)
+    storage->version.compare_exchange_strong(version, ++last);
+  return storage->version;
+}
+
+void Tensor::renewVersion() const {
+  storage->version.store(0, std::memory_order_relaxed);
+}
+
+void Tensor::freeze(std::span<const Tensor> tensors) {
+  std::map<std::pair<void *, size_t>, uint64_t> versions;
+  for (const Tensor &tensor : tensors)
+    if (tensor.storage->isVolatile.exchange(false))
+      tensor.storage->version =
+          versions
+              .try_emplace({tensor.getData(), tensor.getByteSize()},
+                           tensor.getVersion())
+              .first->second;
 }
 
 Tensor Tensor::borrow(DeviceRef device, TensorSpec type, void *data,
@@ -56,6 +88,7 @@ Tensor Tensor::borrow(DeviceRef device, TensorSpec type, void *data,
   auto storage =
       std::make_shared<Storage>(std::move(device), std::move(type), data, 0);
   storage->owner = std::move(owner);
+  storage->isVolatile = true;
   return Tensor(std::move(storage));
 }
 
@@ -117,6 +150,7 @@ static bool crossesTasks(const Device &from, const Device &to) {
 }
 
 Status Tensor::overwrite(const Tensor &source) const {
+  renewVersion();
   if (crossesTasks(*source.getDevice(), *getDevice()))
     return transfer(source, *this);
   if (getDevice()->isRemote())
@@ -129,8 +163,11 @@ std::optional<Tensor> Tensor::shareWith(DeviceRef device) const {
   if (!device->usesHostMemory() || !getDevice()->usesHostMemory() ||
       crossesTasks(*getDevice(), *device))
     return std::nullopt;
-  return borrow(std::move(device), getType(), getData(),
-                storage->owner ? storage->owner : storage);
+  Tensor shared = borrow(std::move(device), getType(), getData(),
+                         storage->owner ? storage->owner : storage);
+  shared.storage->isVolatile = storage->isVolatile.load();
+  shared.storage->version = getVersion();
+  return shared;
 }
 
 Result<Tensor> Tensor::shareOrCopy(const DeviceRef &device) const {

@@ -133,7 +133,14 @@ Result<std::vector<Tensor>> Function::moveArgument(size_t argument,
               : whole.error();
     if (!cut)
       return cut.error();
-    return std::move(*cut).take();
+    std::vector<Tensor> placed = std::move(*cut).take();
+    // What is still the given tensor keeps its version.
+    for (Tensor &piece : placed)
+      if (const Tensor &given = here->front();
+          piece.getData() == given.getData() &&
+          piece.getType() == given.getType())
+        piece = given.shareWith(piece.getDevice()).value_or(piece);
+    return placed;
   }
   std::vector<Tensor> moved;
   for (const DeviceRef &device : devices) {

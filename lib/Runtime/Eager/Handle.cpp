@@ -266,6 +266,7 @@ static Result<std::vector<Tensor>> copyPieces(std::span<const Tensor> pieces) {
     copies.push_back(Tensor::borrow(piece.getDevice(), piece.getType(),
                                     memory.copy->getData(), memory.copy));
   }
+  Tensor::freeze(copies);
   return copies;
 }
 

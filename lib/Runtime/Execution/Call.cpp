@@ -18,15 +18,6 @@ Call::Call(Call &&) noexcept = default;
 Call &Call::operator=(Call &&) noexcept = default;
 Call::~Call() = default;
 
-/// Programs write the `dims` of dynamic results alone. The others point at
-/// `shape`, which an earlier call has usually left in the devices' caches.
-static pdev_buffer_t describe(const Tensor &tensor,
-                              const std::vector<int64_t> &shape) {
-  return {tensor.getData(), const_cast<int64_t *>(shape.data()),
-          static_cast<int32_t>(shape.size()),
-          static_cast<int32_t>(tensor.getType().elementType)};
-}
-
 Call::Call(std::shared_ptr<ExecutableState> executable,
            std::vector<ParallelTensor> given)
     : executable(std::move(executable)), arguments(std::move(given)) {
@@ -37,7 +28,11 @@ Call::Call(std::shared_ptr<ExecutableState> executable,
     for (const pdx::Component &component : file.arguments[i].components) {
       Frame &frame = frames[component.device];
       frame.arguments.reserve(arguments.size());
-      frame.arguments.push_back(describe(*tensor, tensor->getType().shape));
+      frame.arguments.push_back(
+          describeBuffer(*tensor, tensor->getType().shape));
+      if (!file.programs[*file.devices[component.device].program]
+               .preparations.empty())
+        frame.tensors.push_back(&*tensor);
       ++tensor;
     }
   }
@@ -57,7 +52,9 @@ Status Call::allocateResults() {
       if (!tensor)
         return tensor.error();
       Frame &frame = frames[component.device];
-      frame.results.push_back(describe(
+      // Programs write the `dims` of dynamic results alone. The others point
+      // at shapes that an earlier call has usually left in the caches.
+      frame.results.push_back(describeBuffer(
           *tensor, component.type.isStatic()
                        ? component.type.shape
                        : frame.shapes.emplace_back(tensor->getType().shape)));
@@ -126,5 +123,10 @@ Status Call::runInTurn(const Limits &limits, Trace *trace) {
     return status && hasDynamicResults ? adoptDynamicResults() : status;
   });
   runner.freeAllocations();
+  for (size_t i = 0; i < arguments.size(); ++i)
+    if (executable->file.arguments[i].isWritten())
+      std::ranges::for_each(arguments[i].unpack(), &Tensor::renewVersion);
+  for (const ParallelTensor &result : results)
+    std::ranges::for_each(result.unpack(), &Tensor::renewVersion);
   return status;
 }

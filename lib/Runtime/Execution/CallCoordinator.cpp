@@ -192,6 +192,18 @@ Error CallCoordinator::describeWaits(uint64_t callNumber) const {
   return failedCheck(location, std::move(message));
 }
 
+void CallCoordinator::helpOthers(int device) {
+  Launcher *spinner = slots[device].spinner;
+  // A short call must not wait to learn that there was nothing to do.
+  if (!spinner || !spinner->hasShared())
+    return;
+  spinner->helpUntil([&] {
+    return std::ranges::all_of(slots, [&](const Slot &other) {
+      return other.isRemote || other.callCount >= slots[device].callCount;
+    });
+  });
+}
+
 void CallCoordinator::wakeAll() {
   if (sleeperCount == 0)
     return;

@@ -27,6 +27,7 @@
 #include "ParallelDevice/Support/Pdx.h"
 #include "Threading/Spin.h"
 
+#include "Execution/Launcher.h"
 #include <atomic>
 #include <condition_variable>
 #include <functional>
@@ -53,8 +54,9 @@ public:
   void markRemote(int device) { slots[device].isRemote = true; }
 
   /// Every local device with a program brackets every call with these.
-  void enter(int device, bool maySpin, Trace::Track *track) {
-    slots[device].maySpin = maySpin;
+  /// A device spins as it waits only if it has a `spinner`.
+  void enter(int device, Launcher *spinner, Trace::Track *track) {
+    slots[device].spinner = spinner;
     slots[device].track = track;
   }
   void leave(int device);
@@ -99,8 +101,10 @@ public:
   template <typename IsOver, typename Describe>
   void wait(int device, const Meeting &meeting, const IsOver &isOver,
             const Describe &describe) {
-    wait(device, meeting, isOver, describe,
-         [&] { return slots[device].maySpin ? spinUntil(isOver) : isOver(); });
+    wait(device, meeting, isOver, describe, [&] {
+      return isOver() || (slots[device].spinner &&
+                          slots[device].spinner->helpUntil(isOver));
+    });
   }
   /// The same, where `spin()` tells whether the wait ended before sleep is due.
   template <typename IsOver, typename Describe, typename Spin>
@@ -110,6 +114,9 @@ public:
     if (!spin())
       sleep(device, {std::cref(isOver), std::cref(describe), meeting});
   }
+
+  /// After `leave`: helps the local devices that are still in the call.
+  void helpOthers(int device);
 
   /// Must follow any change that may end the wait of one of `devices`.
   void wake(std::span<const int32_t> devices) {
@@ -138,7 +145,8 @@ private:
   struct alignas(sharingDistance) Slot {
     /// The calls that the device has left; the maximum if it has no program.
     std::atomic<uint64_t> callCount = 0;
-    bool maySpin = false, isRemote = false;
+    bool isRemote = false;
+    Launcher *spinner = nullptr;
     Trace::Track *track = nullptr;
     const Wait *wait = nullptr;
     /// The last search for a deadlock that came here, and its verdict.

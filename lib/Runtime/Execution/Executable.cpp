@@ -99,15 +99,18 @@ Executable::link(const Context &context, pdx::File file,
                  std::span<const DeviceName> devices) {
   if (Status status = pdx::verify(file); !status)
     return status.error();
-  if (entryPoints.size() != file.programs.size())
-    return invalidArgument(strCat("expected ",
-                                  countOf(file.programs.size(), "entry point"),
+  size_t count = file.programs.size();
+  for (const pdx::Program &program : file.programs)
+    count += program.preparations.size();
+  if (entryPoints.size() != count)
+    return invalidArgument(strCat("expected ", countOf(count, "entry point"),
                                   ", but got ", entryPoints.size()));
   Result<std::vector<DeviceRef>> bound = bindDevices(context, file, devices);
   if (!bound)
     return bound.error();
   Result<std::unique_ptr<Runner>> runner = Runner::create(
-      file, *bound, context.getState().arenas, entryPoints,
+      file, *bound, context.getState().arenas, context.getState().prepared,
+      entryPoints,
       bound->front()->getCluster() ? getManifest(file) : Manifest());
   if (!runner)
     return runner.error();
@@ -135,10 +138,16 @@ Result<Executable> Executable::load(const Context &context, pdx::File file,
       return library.error();
     libraries.push_back(std::move(*library));
   }
+  std::vector<std::pair<uint32_t, std::string>> symbols;
+  symbols.reserve(file.programs.size());
+  for (const pdx::Program &program : file.programs)
+    symbols.emplace_back(program.code, program.symbol);
+  for (const pdx::Program &program : file.programs)
+    for (const pdx::Preparation &preparation : program.preparations)
+      symbols.emplace_back(program.code, preparation.symbol);
   std::vector<pdev_entry_point_t> entryPoints;
-  for (const pdx::Program &program : file.programs) {
-    Result<pdev_entry_point_t> entry =
-        libraries[program.code].lookUp(program.symbol);
+  for (const auto &[code, symbol] : symbols) {
+    Result<pdev_entry_point_t> entry = libraries[code].lookUp(symbol);
     if (!entry)
       return entry.error();
     entryPoints.push_back(*entry);

@@ -11,6 +11,7 @@
 #include "ParallelDevice/Runtime/Core/Tensor.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include "Execution/Sort.h"
 #include <algorithm>
 
 using namespace pd;
@@ -48,12 +49,15 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
   static int32_t exchange(pdev_call_t *call, const pdev_exchange_t *exchange,
                           const pdev_keys_t *keys, const pdev_buffer_t *input,
                           pdev_buffer_t *output);
+  template <bool InPieces>
   static void launch(pdev_call_t *call, const pdev_kernel_t *kernel,
                      const void *operands, void *scratch, int64_t count,
                      int64_t work);
   static int32_t commit(pdev_call_t *call);
-  static constexpr pdev_services_t serviceTable = {
-      allocate, deallocate, fail, exchange, launch, commit};
+  static int32_t sort(pdev_call_t *call, const pdev_order_t *order,
+                      const pdev_buffer_t *input, const pdev_buffer_t *values,
+                      const pdev_buffer_t *positions, const char *location);
+  static const pdev_services_t serviceTable;
 
   struct Backup {
     /// Among the frame's arguments, and in the arena.
@@ -67,6 +71,8 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
   /// Absent if it needs no arena.
   std::optional<Arenas::Claim> claim;
   Allocations allocations;
+  /// Absent if the program has no preparations.
+  std::optional<PreparedWeights> prepared;
   // These belong to the current call.
   Launcher *launcher = nullptr;
   Trace::Track *track = nullptr;
@@ -141,14 +147,30 @@ int32_t Runner::Task::exchange(pdev_call_t *call,
   });
 }
 
+template <bool InPieces>
 void Runner::Task::launch(pdev_call_t *call, const pdev_kernel_t *kernel,
                           const void *operands, void *scratch, int64_t count,
                           int64_t work) {
   auto &task = *static_cast<Task *>(call);
   ScopedSpan span(task.track, "kernel", task.track ? kernel->name : "",
                   kernel->location);
-  task.launcher->launch(task, *kernel, operands, scratch, count, work);
+  task.launcher->launch(task, *kernel, operands, scratch, count, work,
+                        InPieces);
 }
+
+int32_t Runner::Task::sort(pdev_call_t *call, const pdev_order_t *order,
+                           const pdev_buffer_t *input,
+                           const pdev_buffer_t *values,
+                           const pdev_buffer_t *positions,
+                           const char *location) {
+  return !static_cast<Task *>(call)->attempt(location, [&] {
+    return sortLines(*call, *order, *input, *values, *positions, location);
+  }) || __atomic_load_n(call->cancelled, __ATOMIC_RELAXED);
+}
+
+const pdev_services_t Runner::Task::serviceTable = {
+    allocate,      deallocate, fail,         exchange,
+    launch<false>, commit,     launch<true>, sort};
 
 int32_t Runner::Task::commit(pdev_call_t *call) {
   auto &task = *static_cast<Task *>(call);
@@ -190,20 +212,30 @@ void Runner::Task::restore(const Frame &frame) {
 
 void Runner::Task::run(Frame &frame) {
   ScopedSpan span(track, "call", "call", nullptr);
-  runner.coordinator.enter(device_index, maySpin, track);
+  runner.coordinator.enter(device_index, maySpin ? launcher : nullptr, track);
   hasBackups = hasArrived = false;
-  int32_t code =
-      backups.empty() || attempt(nullptr, [&] { return backUp(frame); })
-          ? device.execute(entry, *this, frame.arguments.data(),
-                           frame.results.data())
-          : 1;
+  bool isReady =
+      (!prepared || attempt(nullptr,
+                            [&] {
+                              return prepared->update(*this, frame.tensors,
+                                                      frame.arguments);
+                            })) &&
+      (backups.empty() || attempt(nullptr, [&] { return backUp(frame); }));
+  int32_t code = isReady ? device.execute(entry, *this,
+                                          prepared ? prepared->getArguments()
+                                                   : frame.arguments.data(),
+                                          frame.results.data())
+                         : 1;
   // Usually the coordinator has the real reason by now, and ignores this one.
   if (code != 0)
     attempt(nullptr, [&]() -> Status {
       return failedCheck(nullptr,
                          strCat("the program failed with status ", code));
     });
+  bool hasCommitted = hasArrived;
   arrive();
+  if (!hasCommitted)
+    runner.coordinator.helpOthers(device_index);
 }
 
 Runner::Runner(const pdx::File &file, std::span<const DeviceRef> devices,
@@ -226,7 +258,8 @@ Runner::~Runner() = default;
 
 Result<std::unique_ptr<Runner>>
 Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
-               Arenas &arenas, std::span<const pdev_entry_point_t> entryPoints,
+               Arenas &arenas, PreparedStore &store,
+               std::span<const pdev_entry_point_t> entryPoints,
                const Manifest &manifest) {
   std::vector<size_t> positions(devices.size());
   std::vector<std::vector<Task::Backup>> backups(devices.size());
@@ -235,6 +268,11 @@ Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
       if (size_t position = positions[piece.device]++; argument.needsBackup())
         backups[piece.device].push_back(
             {position, 0, *piece.type.getByteSize()});
+
+  std::vector<size_t> firstPreparations = {file.programs.size()};
+  for (const pdx::Program &program : file.programs)
+    firstPreparations.push_back(firstPreparations.back() +
+                                program.preparations.size());
 
   std::unique_ptr<Runner> runner(new Runner(file, devices, manifest));
   std::map<const Device *, size_t> repeats;
@@ -246,6 +284,10 @@ Runner::create(const pdx::File &file, std::span<const DeviceRef> devices,
       continue;
     Task &task = *runner->tasks.emplace_back(
         std::make_unique<Task>(*runner, i, entryPoints[*program], *devices[i]));
+    if (const auto &preparations = file.programs[*program].preparations;
+        !preparations.empty())
+      task.prepared.emplace(store, devices[i], preparations,
+                            entryPoints.subspan(firstPreparations[*program]));
     size_t bytes = file.programs[*program].arenaBytes;
     task.backups = std::move(backups[i]);
     for (Task::Backup &backup : task.backups) {

@@ -11,6 +11,7 @@
 #include "Collectives/Collectives.h"
 #include "Core/Arenas.h"
 #include "Execution/CommitPoint.h"
+#include "Execution/PreparedWeights.h"
 #include "Execution/Watchdog.h"
 #include "ParallelDevice/Runtime/Cluster/Cluster.h"
 #include "ParallelDevice/Runtime/Execution/Executable.h"
@@ -21,6 +22,8 @@ namespace pd::runtime {
 /// One device's arguments and results in a call.
 struct Frame {
   std::vector<pdev_buffer_t> arguments, results;
+  /// The arguments, if the program has preparations.
+  std::vector<const Tensor *> tensors;
   /// What the `dims` of the dynamic results point to.
   std::vector<std::vector<int64_t>> shapes;
 };
@@ -33,11 +36,13 @@ struct Frame {
 /// backed up behind the arena first, and restored if the call fails.
 class Runner {
 public:
-  /// `devices` go with `file.devices`, and `entryPoints` with `file.programs`.
-  /// If the devices are a cluster's, `manifest` identifies the program there.
+  /// `devices` go with `file.devices`, and `entryPoints` are as for
+  /// `Executable::link`. If the devices are a cluster's, `manifest` identifies
+  /// the program there.
   static Result<std::unique_ptr<Runner>>
   create(const pdx::File &file, std::span<const DeviceRef> devices,
-         Arenas &arenas, std::span<const pdev_entry_point_t> entryPoints,
+         Arenas &arenas, PreparedStore &store,
+         std::span<const pdev_entry_point_t> entryPoints,
          const Manifest &manifest = {});
   ~Runner();
 

@@ -35,7 +35,7 @@ void Threads::run(size_t deviceCount, Job job, void *argument) {
   auto [place, count] = share.load();
   size_t cores = coreCount / count, width = allowedCpus.size() / count;
   size_t busy = busyDevices += deviceCount;
-  Call call{job, argument,
+  Call call{job, argument, deviceCount,
             std::max<size_t>(limit ? limit / deviceCount : cores / busy, 1)};
   // A store of the same value would still evict it from the workers' caches.
   if (current != call)
@@ -46,7 +46,9 @@ void Threads::run(size_t deviceCount, Job job, void *argument) {
       [](void *self, size_t device, Cpus cpus) {
         auto &threads = *static_cast<Threads *>(self);
         Launcher &launcher = *threads.launchers[device];
-        launcher.assign(cpus, threads.current.threadsPerDevice);
+        launcher.assign(
+            cpus, threads.current.threadsPerDevice,
+            std::span(threads.launchers).first(threads.current.deviceCount));
         threads.current.job(threads.current.argument, device, launcher,
                             !cpus.empty());
       },

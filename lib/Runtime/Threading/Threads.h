@@ -41,7 +41,7 @@ private:
 
     Job job;
     void *argument;
-    size_t threadsPerDevice;
+    size_t deviceCount = 0, threadsPerDevice;
   };
 
   struct alignas(8) Share {

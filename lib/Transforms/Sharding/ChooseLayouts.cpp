@@ -4,7 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A greedy search adds one axis to one argument at a time. Each candidate is
+// A greedy search adds one axis to one argument at a time, or to the weights of
+// every other layer at once. Each candidate is
 // propagated and planned as the later passes will, so the estimate is of the
 // program that they produce.
 //
@@ -13,6 +14,7 @@
 #include "Sharding/CostModel.h"
 #include "Sharding/Propagation.h"
 #include "Utils/PassDetail.h"
+#include "llvm/ADT/BitVector.h"
 
 namespace mlir::pdev {
 #define GEN_PASS_DEF_CHOOSELAYOUTSPASS
@@ -52,6 +54,10 @@ private:
   }
   /// The moves that leave no device without a piece of this argument.
   SmallVector<Move> getMoves(unsigned slot) const;
+  /// The move that splits the outputs of a layer by way of its weight.
+  std::optional<Move> getColumnMove(const Node &node, Axis axis) const;
+  /// Tensor parallelism, which no single move leads to.
+  SmallVector<Move> getLayerMoves(Axis axis) const;
   /// With `keepsMemory`, no move may go further beyond the limit.
   bool takeBestMove(bool keepsMemory);
   void improveTime(bool keepsMemory) {
@@ -117,13 +123,77 @@ SmallVector<Move> Search::getMoves(unsigned slot) const {
   return moves;
 }
 
+std::optional<Move> Search::getColumnMove(const Node &node, Axis axis) const {
+  auto findDim = [](const TensorRule &tensor,
+                    int factor) -> std::optional<size_t> {
+    const DimRule *dim = llvm::find_if(
+        tensor.dims, [&](DimRule each) { return each.factor == factor; });
+    return factor != DimRule::none && dim != tensor.dims.end()
+               ? std::optional<size_t>(dim - tensor.dims.begin())
+               : std::nullopt;
+  };
+  // A weight is the second operand, and its first free dimension may be heads.
+  for (auto [index, column] : llvm::enumerate(node.rule.tensors[1].dims)) {
+    if (!findDim(node.rule.tensors.back(), column.factor) ||
+        findDim(node.rule.tensors[0], column.factor) || !column.isTied())
+      continue;
+    unsigned slot = node.slots[1];
+    std::optional<size_t> dim = index;
+    for (const Node *view; dim && (view = model.getViewOf(slot));
+         slot = view->slots.front())
+      dim = findDim(view->rule.tensors.front(),
+                    view->rule.tensors.back().dims[*dim].factor);
+    if (!dim || slot >= graph.numArgumentSlots)
+      continue;
+    for (Move move : getMoves(slot))
+      if (move.dim == *dim && move.axis == axis)
+        return move;
+  }
+  return std::nullopt;
+}
+
+/// A layer whose input is whole gets its outputs split. The next one then finds
+/// its inputs split, and adds up to a whole output again.
+SmallVector<Move> Search::getLayerMoves(Axis axis) const {
+  SmallVector<Move> moves;
+  BitVector isSplit(graph.slots.size()), canMove(graph.slots.size());
+  for (unsigned slot : open)
+    canMove.set(slot);
+  for (auto [index, node] : llvm::enumerate(graph.nodes)) {
+    ArrayRef<unsigned> operands =
+        ArrayRef(node.slots).take_front(node.rule.numOperands);
+    bool splits = llvm::any_of(
+        operands, [&](unsigned slot) { return isSplit.test(slot); });
+    if (std::optional<Move> move = model.multiplies(index)
+                                       ? getColumnMove(node, axis)
+                                       : std::nullopt) {
+      splits = !splits;
+      if (splits && canMove.test(move->slot))
+        moves.push_back(*move);
+      canMove.reset(move->slot);
+    } else if (!model.multiplies(index) &&
+               llvm::any_of(node.rule.factors, [](const Factor &factor) {
+                 return factor.isReduced;
+               })) {
+      // A statistic of the features, such as a quantization's scale.
+      splits = false;
+    }
+    for (unsigned slot : ArrayRef(node.slots).drop_front(operands.size()))
+      isSplit[slot] = splits;
+  }
+  return moves;
+}
+
 bool Search::takeBestMove(bool keepsMemory) {
   // The rows of the inputs come first: they may be small, and still carry all
   // the work.
   SmallVector<Move> moves, others;
   for (unsigned slot : open)
     for (Move move : getMoves(slot))
-      (move.dim == 0 && !isa<VariableType>(graph.slots[slot].value.getType())
+      (llvm::all_of(
+           getShape(graph.slots[slot].value.getType()).take_front(move.dim),
+           [](int64_t size) { return size == 1; }) &&
+               !isa<VariableType>(graph.slots[slot].value.getType())
            ? moves
            : others)
           .push_back(move);
@@ -135,8 +205,17 @@ bool Search::takeBestMove(bool keepsMemory) {
   // The model is too rough for a smaller gain to be worth a more involved plan.
   constexpr double leastGain = 0.98;
   std::optional<Choice> next;
-  for (Move move : moves)
-    if (Choice choice = evaluate(best, move);
+  auto candidates = llvm::map_to_vector(
+      moves, [](Move move) { return SmallVector<Move>{move}; });
+  AxisSet used = 0;
+  for (const Layout &layout : llvm::make_second_range(best.seeds))
+    used |= layout.getSplitAxes();
+  for (Axis axis : llvm::seq(graph.grid.getNumAxes()))
+    if (SmallVector<Move> layers = getLayerMoves(axis);
+        layers.size() > 1 && !(used & toSet(axis)))
+      candidates.push_back(layers);
+  for (ArrayRef<Move> candidate : candidates)
+    if (Choice choice = evaluate(best, candidate);
         choice.estimate.seconds <
             leastGain * (next ? *next : best).estimate.seconds &&
         (!keepsMemory || getExcess(choice) <= getExcess(best)))

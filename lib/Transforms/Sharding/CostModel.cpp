@@ -10,19 +10,66 @@
 #include "Sharding/Reshard.h"
 #include "Sharding/Strategy.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
 using namespace mlir::pdev::sharding;
 
-// A core of a CPU, in round numbers. Only their ratios matter.
-constexpr double flopsPerSecond = 1e11, memoryBytesPerSecond = 2e10;
-constexpr double linkBytesPerSecond = 5e9, secondsPerCollective = 1e-6;
+// One core of a server with AVX-512, as its traces show. Only the ratios
+// matter. Fusion keeps most intermediate values out of even the cache.
+constexpr double flopsPerSecond = 1.2e11, memoryBytesPerSecond = 1e10,
+                 cacheBytesPerSecond = 1e11;
+constexpr double linkBytesPerSecond = 2.5e9, secondsPerCollective = 3e-6;
 
-CostModel::CostModel(const Graph &graph) : graph(graph) {
-  for (const Node &node : graph.nodes)
-    flops.push_back(node.kind == Node::Compute ? countFlops(node.op) : 0);
+static double getElementBits(Value value) {
+  Type element = getElementTypeOrSelf(getValueType(value.getType()));
+  return element.isIntOrFloat() ? std::max(element.getIntOrFloatBitWidth(), 8U)
+                                : 64;
+}
+
+/// Whether code generation folds the op into the contraction that uses it.
+static bool isFoldedView(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  if (!structured)
+    return isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
+  return structured.getNumDpsInputs() == 1 &&
+         structured.getNumDpsInits() == 1 &&
+         structured.getNumReductionLoops() == 0 &&
+         llvm::all_of(
+             structured.getBlock()->without_terminator(), [](Operation &inner) {
+               return isa<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
+                          arith::SIToFPOp, arith::UIToFPOp>(inner);
+             });
+}
+
+CostModel::CostModel(const Graph &graph)
+    : graph(graph), views(graph.slots.size()), storedShare(graph.slots.size()) {
+  std::fill_n(storedShare.begin(), graph.numArgumentSlots, 1);
+  for (const Node &node : graph.nodes) {
+    auto structured = dyn_cast<linalg::LinalgOp>(node.op);
+    bool computes = node.kind == Node::Compute,
+         sumsProducts =
+             structured && linalg::isaContractionOpInterface(structured);
+    isContraction.push_back(computes &&
+                            (sumsProducts || isa<ConvolutionOp>(node.op)));
+    double flops = computes ? countFlops(node.op) : 0;
+    // Integers are mostly widened bytes, which multiply four at a time.
+    if (sumsProducts && flops == 0 && !structured.hasDynamicShape())
+      flops = llvm::product_of(structured.getStaticLoopRanges(), 0.5);
+    arithmeticSeconds.push_back(flops / flopsPerSecond);
+
+    if (!computes || node.rule.numOperands == 0 ||
+        node.rule.getResults().size() != 1 ||
+        storedShare[node.slots.front()] == 0 || !isFoldedView(node.op))
+      continue;
+    views[node.slots.back()] = &node;
+    storedShare[node.slots.back()] =
+        storedShare[node.slots.front()] *
+        getElementBits(node.rule.tensors.front().value) /
+        getElementBits(node.rule.tensors.back().value);
+  }
 }
 
 static double timeReshard(const Grid &grid, Type type, const Layout &from,
@@ -55,13 +102,14 @@ Estimate CostModel::estimate(const Layouts &propagated) const {
 
   for (auto [index, node, chosen] :
        llvm::enumerate(graph.nodes, strategy.nodes)) {
-    double seconds = flops[index] / chosen.numParts / flopsPerSecond,
-           touched = 0, copies = 0, freed = 0, least = INFINITY;
+    double seconds = 0, stored = 0, touched = 0, copies = 0, freed = 0,
+           least = INFINITY;
     for (auto [place, tensor, slot, layout] :
          llvm::enumerate(node.rule.tensors, node.slots, chosen.layouts)) {
       Type type = tensor.value.getType();
       double bytes = grid.getBytes(type, layout);
       touched += graph.slots[slot].isFree ? 0 : bytes;
+      stored += bytes * storedShare[slot];
       least = std::min(least, bytes);
       if (layout != strategy.held[slot]) {
         copies += bytes;
@@ -80,14 +128,17 @@ Estimate CostModel::estimate(const Layouts &propagated) const {
               ? getHeldBytes(slot)
               : 0;
     }
-    // A slice or a reshape touches no more than its smallest tensor.
-    if (node.kind == Node::Compute)
-      seconds += (isa<OffsetSizeAndStrideOpInterface>(node.op) ? least
-                  : node.rule.getOperands().size() == 1 &&
-                          node.rule.tensors.front().isAddend
-                      ? 0
-                      : touched) /
-                 memoryBytesPerSecond;
+    // A slice or a reshape touches no more than its smallest tensor. Weights
+    // arrive from memory while the arithmetic goes on.
+    bool isSlice = isa<OffsetSizeAndStrideOpInterface>(node.op);
+    if (node.kind == Node::Compute &&
+        (node.slots.empty() || views[node.slots.back()] != &node) &&
+        (isSlice || node.rule.getOperands().size() != 1 ||
+         !node.rule.tensors.front().isAddend))
+      seconds += (isSlice ? least : touched) / cacheBytesPerSecond +
+                 std::max(arithmeticSeconds[index] / chosen.numParts,
+                          (isSlice ? std::min(least, stored) : stored) /
+                              memoryBytesPerSecond);
     if (chosen.communicates)
       seconds += secondsPerCollective + least / linkBytesPerSecond;
     total.seconds += seconds * node.runs;

@@ -22,10 +22,22 @@ public:
   explicit CostModel(const Graph &graph);
   Estimate estimate(const Layouts &propagated) const;
 
+  /// The node that only converts or rearranges an argument to give this slot,
+  /// on the way from that argument. Null for other slots.
+  const Node *getViewOf(unsigned slot) const { return views[slot]; }
+  /// Whether the node is a matmul or a convolution.
+  bool multiplies(size_t node) const { return isContraction[node]; }
+
 private:
   const Graph &graph;
   /// By node, for the whole op.
-  std::vector<double> flops;
+  std::vector<double> arithmeticSeconds;
+  std::vector<bool> isContraction;
+  /// By slot. `storedShare` is 0 for what is computed in the call. For an
+  /// argument or a view of one, it is the share of its bytes that are read from
+  /// memory.
+  std::vector<const Node *> views;
+  std::vector<double> storedShare;
 };
 
 } // namespace mlir::pdev::sharding

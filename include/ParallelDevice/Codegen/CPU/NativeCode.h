@@ -31,6 +31,9 @@ llvm::Expected<std::string> emitNativeCode(llvm::Module &code,
                                            const CpuTarget &target,
                                            NativeFormat format);
 
+/// As in pd::pdx::Code: the target's level, and the features that `code` uses.
+std::string getNeededLevel(const llvm::Module &code, const CpuTarget &target);
+
 } // namespace mlir::pdev
 
 #endif // PARALLELDEVICE_CODEGEN_CPU_NATIVECODE_H

@@ -27,6 +27,11 @@ struct CpuTarget {
   int64_t vectorBits = 128;
   int64_t numVectorRegisters = 16;
   bool hasFma = false;
+  /// Features beyond the level. Code names only those that it uses.
+  bool hasAvx512Vnni = false, hasAvxVnni = false, hasAvx512Bf16 = false;
+  /// Whether contractions add the products of four bytes, or of two bf16, in
+  /// one step.
+  bool dotsBytes = false, dotsBf16 = false;
   /// The data caches of one core: the host's, or else the smallest that come
   /// with the level.
   int64_t l1Bytes = 32 << 10, l2Bytes = 256 << 10;
@@ -35,9 +40,11 @@ struct CpuTarget {
     return vectorBits / element.getIntOrFloatBitWidth();
   }
 
-  /// `name` is a level or a CPU that LLVM knows, or empty for the host. The
-  /// suffixes `:256`, `:l1=32K` and `:l2=1M` override the vector width and the
-  /// caches.
+  /// `name` is a level or a CPU that LLVM knows, or empty for the host.
+  /// Features follow it, as in `+avx512vnni`. With the suffix `:dots`,
+  /// contractions are built for dot products that the CPU lacks, and emulate
+  /// them. The suffixes `:256`, `:l1=32K` and `:l2=1M` override the vector
+  /// width and the caches.
   static FailureOr<CpuTarget> get(StringRef name, MLIRContext *context);
 };
 

@@ -4,3 +4,6 @@ pdev_tablegen(ExecOps.td
   ExecOps.h.inc -gen-op-decls
   ExecOps.cpp.inc -gen-op-defs
   FLAGS -dialect=pdev_exec)
+pdev_tablegen(FusedOpInterface.td
+  FusedOpInterface.h.inc -gen-op-interface-decls
+  FusedOpInterface.cpp.inc -gen-op-interface-defs)

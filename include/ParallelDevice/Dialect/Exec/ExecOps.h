@@ -8,8 +8,11 @@
 #define PARALLELDEVICE_DIALECT_EXEC_EXECOPS_H
 
 #include "ParallelDevice/Dialect/Ops.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/IndexingMapOpInterface.h"
 
 #include "ParallelDevice/Dialect/Exec/ExecDialect.h.inc"
+#include "ParallelDevice/Dialect/Exec/FusedOpInterface.h.inc"
 
 #define GET_OP_CLASSES
 #include "ParallelDevice/Dialect/Exec/ExecOps.h.inc"

@@ -20,6 +20,10 @@ def Exec_Dialect : Dialect {
   let extraClassDeclaration = [{
     /// On a result: it is the new value of the argument with this index.
     static constexpr ::llvm::StringLiteral updatesAttrName = "pdev_exec.updates";
+    /// On an argument: it seldom changes between calls.
+    static constexpr ::llvm::StringLiteral weightAttrName = "pdev_exec.weight";
+    /// On a program: its preparations, as `pdev-hoist-weights` describes them.
+    static constexpr ::llvm::StringLiteral preparationsAttrName = "pdev_exec.preparations";
     /// On a program: the indices of the arguments that it writes.
     static constexpr ::llvm::StringLiteral writtenAttrName = "pdev_exec.written";
     /// On a program: those of them that it writes only after its commit.
@@ -71,11 +75,12 @@ def Exec_LaunchOp : Exec_Op<"launch"> {
     The kernel takes the start and the end of a range of units, and then the
     inputs. `work` estimates the cycles of all units. This thread's scratch
     memory is at an offset in the arena, or in its own if this is a kernel too.
+    With `deals`, a thread may get its units in several ranges.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyType>:$inputs,
                        Index:$count, Index:$work, StrAttr:$label,
                        I64Attr:$scratch_offset, I64Attr:$scratch_bytes,
-                       UnitAttr:$launches);
+                       UnitAttr:$launches, UnitAttr:$deals);
   let assemblyFormat = [{
     $label $kernel `(` $inputs `)` `count` $count `work` $work attr-dict
     (`:` type($inputs)^)?
@@ -171,6 +176,17 @@ def Exec_CommitOp
   let assemblyFormat = "attr-dict";
 }
 
+def Exec_SortOp : Exec_Op<"sort", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
+  let summary = "`pdev.sort` on contiguous buffers, whose results may be shorter";
+  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$input,
+                       Arg<AnyMemRef, "", [MemWrite]>:$values,
+                       Arg<AnyMemRef, "", [MemWrite]>:$positions, I32Attr:$axis,
+                       UnitAttr:$descending, UnitAttr:$is_unsigned);
+  let assemblyFormat = [{
+    $input `into` $values `,` $positions attr-dict `:` type(operands)
+  }];
+}
+
 def Exec_ExchangeOp : Exec_Op<"exchange", [
     AttrSizedOperandSegments, MemoryEffects<[MemWrite<Exec_Peers>]>]> {
   let summary = "A collective, a send or a receive on contiguous buffers";
@@ -198,5 +214,7 @@ def Exec_ExchangeOp : Exec_Op<"exchange", [
     (`origins` `(` $origins^ `)`)? attr-dict (`->` type($allocated)^)?
   }];
 }
+
+include "ParallelDevice/Dialect/Exec/FusedOps.td"
 
 #endif // PARALLELDEVICE_DIALECT_EXEC_EXECOPS_TD

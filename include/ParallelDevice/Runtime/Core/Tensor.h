@@ -57,6 +57,14 @@ public:
   /// has this type and device.
   void replaceMemory(const Tensor &other) const;
 
+  /// Tensors of one version have the same contents. Borrowed memory may change
+  /// at any time, so until it is frozen each answer is a new one.
+  uint64_t getVersion() const;
+  /// To be called when the contents change.
+  void renewVersion() const;
+  /// Promises that nobody else writes to the memory that `tensors` borrow.
+  static void freeze(std::span<const Tensor> tensors);
+
   const DeviceRef &getDevice() const;
   const TensorSpec &getType() const;
   /// An address on the device.

@@ -77,7 +77,8 @@ public:
                                      std::span<const DeviceName> devices = {});
 
   /// As `load`, for programs that are part of this process: `entryPoints` go
-  /// with `file.programs`, and the bytes of `file.code` are not used.
+  /// with `file.programs` and then with their preparations, and the bytes of
+  /// `file.code` are not used.
   static Result<Executable>
   link(const Context &context, pdx::File file,
        std::span<const pdev_entry_point_t> entryPoints,

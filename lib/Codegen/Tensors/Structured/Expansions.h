@@ -20,8 +20,8 @@ Values lower(ImplicitLocOpBuilder &b, GatherOp op);
 Values lower(ImplicitLocOpBuilder &b, NonzeroOp op);
 Values lower(ImplicitLocOpBuilder &b, ScanOp op);
 Values lower(ImplicitLocOpBuilder &b, ScatterOp op, bool inParallel = false);
-Values lower(ImplicitLocOpBuilder &b, SortOp op, bool inParallel = false);
-Values lower(ImplicitLocOpBuilder &b, TopKOp op, bool inParallel = false);
+Values lower(ImplicitLocOpBuilder &b, SortOp op);
+Values lower(ImplicitLocOpBuilder &b, TopKOp op);
 Values lower(ImplicitLocOpBuilder &b, UniqueOp op);
 
 } // namespace mlir::pdev::structured

@@ -19,10 +19,9 @@ namespace {
 /// a 2xN workspace and writes the other; swapping two tensors would copy them.
 class MergeSort {
 public:
-  MergeSort(ImplicitLocOpBuilder &b, SortOp op, const Line &line,
-            ValueRange place, Value length)
-      : b(b), op(op), line(line), place(place), length(length),
-        zero(getIndex(b, 0)), one(getIndex(b, 1)) {}
+  MergeSort(ImplicitLocOpBuilder &b, SortOp op, const Line &line, Value length)
+      : b(b), op(op), line(line), length(length), zero(getIndex(b, 0)),
+        one(getIndex(b, 1)) {}
 
   /// From the workspace, the values and the positions, their next states.
   Values run(ValueRange state);
@@ -34,7 +33,7 @@ private:
     return tensor::ExtractOp::create(b, op.getInput(), line.at(position));
   }
   Values inWork(Value row, Value position) {
-    Values at(place);
+    Values at(line.others);
     at.append({row, position});
     return at;
   }
@@ -45,8 +44,6 @@ private:
   ImplicitLocOpBuilder &b;
   SortOp op;
   const Line &line;
-  /// The coordinates of this line's workspace, if each has its own.
-  ValueRange place;
   Value length, zero, one;
 };
 } // namespace
@@ -126,36 +123,31 @@ Values MergeSort::run(ValueRange state) {
   return {work, results[0], results[1]};
 }
 
-Values structured::lower(ImplicitLocOpBuilder &b, SortOp op, bool inParallel) {
+Values structured::lower(ImplicitLocOpBuilder &b, SortOp op) {
   SmallVector<OpFoldResult> sizes = getSizes(b, op.getInput());
-  SmallVector<OpFoldResult> workSizes;
-  if (inParallel) {
-    workSizes = sizes;
-    workSizes.erase(workSizes.begin() + op.getAxis());
-  }
+  SmallVector<OpFoldResult> workSizes = sizes;
+  workSizes.erase(workSizes.begin() + op.getAxis());
   workSizes.append({b.getIndexAttr(2), sizes[op.getAxis()]});
   Value length = b.createOrFold<tensor::DimOp>(op.getInput(), op.getAxis());
   Values state = {tensor::EmptyOp::create(b, workSizes, b.getIndexType())};
   for (Type type : op->getResultTypes())
     state.push_back(tensor::EmptyOp::create(
         b, sizes, cast<ShapedType>(type).getElementType()));
-  state =
-      forEachLine(b, op.getInput(), op.getAxis(), state,
-                  [&](const Line &line, ValueRange carried) {
-                    ValueRange place = inParallel ? line.others : ValueRange();
-                    markIndependent(place);
-                    return MergeSort(b, op, line, place, length).run(carried);
-                  });
+  state = forEachLine(b, op.getInput(), op.getAxis(), state,
+                      [&](const Line &line, ValueRange carried) {
+                        markIndependent(line.others);
+                        return MergeSort(b, op, line, length).run(carried);
+                      });
   return {state[1], state[2]};
 }
 
-Values structured::lower(ImplicitLocOpBuilder &b, TopKOp op, bool inParallel) {
+Values structured::lower(ImplicitLocOpBuilder &b, TopKOp op) {
   RankedTensorType type = op.getInput().getType();
   auto sort = SortOp::create(
       b, type, type.clone(op.getPositions().getType().getElementType()),
       op.getInput(), type.getRank() - 1, /*descending=*/true,
       op.getIsUnsigned());
-  Values results = lower(b, sort, inParallel);
+  Values results = lower(b, sort);
   sort.erase();
   SmallVector<OpFoldResult> sizes = getSizes(b, op.getInput());
   sizes.back() = b.getIndexAttr(op.getValues().getType().getShape().back());

@@ -28,7 +28,7 @@ using namespace pd::runtime;
 static void *allocateBlock(size_t bytes) {
   // Huge pages spare large tensors most of their page faults and TLB misses.
   constexpr size_t hugePage = 2 << 20;
-  bool isLarge = bytes >= 2 * hugePage;
+  bool isLarge = bytes >= hugePage;
   void *data = nullptr;
   if (posix_memalign(&data, isLarge ? hugePage : PDEV_BUFFER_ALIGNMENT, bytes))
     return nullptr;

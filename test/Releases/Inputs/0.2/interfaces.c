@@ -22,4 +22,10 @@ pdev_status_t *pdev_context_resynchronize(pdev_context_t *);
 
 AT(pdev_parameter_t, is_written, 6);
 AT(pdev_services_t, commit, 40);
+AT(pdev_services_t, deal, 48);
+AT(pdev_services_t, sort, 56);
+AT(pdev_order_t, axis, 0);
+AT(pdev_order_t, is_descending, 4);
+AT(pdev_order_t, is_unsigned, 8);
+pdev_status_t *pdev_tensor_freeze(const pdev_tensor_t *);
 AT(pdev_device_table_t, trim, 144);

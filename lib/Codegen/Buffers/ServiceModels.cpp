@@ -1,9 +1,10 @@
-//===- ExchangeModels.cpp - Bufferizing communication ---------------------===//
+//===- ServiceModels.cpp - Bufferizing the ops that the runtime runs ------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
+#include "Buffers/Models.h"
 #include "ParallelDevice/Support/ProgramABI.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
@@ -94,9 +95,9 @@ static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
 }
 
 namespace {
-template <typename OpTy>
-struct ExchangeModel
-    : BufferizableOpInterface::ExternalModel<ExchangeModel<OpTy>, OpTy> {
+/// An op that only reads its operands, and gives new buffers.
+template <typename Model, typename OpTy>
+struct AllocatingModel : BufferizableOpInterface::ExternalModel<Model, OpTy> {
   bool bufferizesToAllocation(Operation *, Value) const { return true; }
   bool bufferizesToMemoryRead(Operation *, OpOperand &,
                               const AnalysisState &) const {
@@ -117,6 +118,42 @@ struct ExchangeModel
     return cast<BufferLikeType>(getMemRefTypeWithStaticIdentityLayout(
         cast<TensorType>(value.getType())));
   }
+};
+
+template <typename OpTy>
+struct SortModel : AllocatingModel<SortModel<OpTy>, OpTy> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    auto sort = cast<OpTy>(op);
+    FailureOr<Value> input =
+        getContiguousBuffer(rewriter, sort.getInput(), options, state);
+    if (failed(input))
+      return failure();
+    auto outputs =
+        llvm::map_to_vector(op->getResultTypes(), [&](Type result) -> Value {
+          auto type = cast<RankedTensorType>(result);
+          SmallVector<Value> sizes;
+          for (int64_t dim : llvm::seq(type.getRank()))
+            if (type.isDynamicDim(dim))
+              sizes.push_back(
+                  memref::DimOp::create(rewriter, op->getLoc(), *input, dim));
+          return memref::AllocOp::create(
+              rewriter, op->getLoc(),
+              MemRefType::get(type.getShape(), type.getElementType()), sizes);
+        });
+    auto whole = dyn_cast<SortOp>(op);
+    exec::SortOp::create(rewriter, op->getLoc(), *input, outputs[0], outputs[1],
+                         whole ? whole.getAxis()
+                               : sort.getInput().getType().getRank() - 1,
+                         !whole || whole.getDescending(), sort.getIsUnsigned());
+    replaceOpWithBufferizedValues(rewriter, op, outputs);
+    return success();
+  }
+};
+
+template <typename OpTy>
+struct ExchangeModel : AllocatingModel<ExchangeModel<OpTy>, OpTy> {
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
                           const BufferizationOptions &options,
@@ -184,7 +221,7 @@ static void attachModels(MLIRContext &context) {
   (OpTys::template attachInterface<ExchangeModel<OpTys>>(context), ...);
 }
 
-void pdev::registerBufferizationModels(DialectRegistry &registry) {
+void pdev::registerServiceModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, PdevDialect *) {
     attachModels<AllGatherOp, AllReduceOp, AllToAllOp, BroadcastFromOp,
                  KeyedAllGatherOp, KeyedAllReduceOp, KeyedAllToAllOp,
@@ -192,5 +229,7 @@ void pdev::registerBufferizationModels(DialectRegistry &registry) {
                  KeyedReduceScatterOp, PermuteOp, RecvOp, ReduceScatterOp,
                  SendOp>(*context);
     FetchOp::attachInterface<FetchModel>(*context);
+    SortOp::attachInterface<SortModel<SortOp>>(*context);
+    TopKOp::attachInterface<SortModel<TopKOp>>(*context);
   });
 }

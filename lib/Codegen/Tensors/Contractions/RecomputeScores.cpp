@@ -1,0 +1,365 @@
+//===- RecomputeScores.cpp - Attention's gradient in blocks ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "PassDetail.h"
+#include "Tensors/Contractions/Factor.h"
+#include "Tensors/Contractions/Formulas.h"
+#include "Tensors/Contractions/Softmax.h"
+#include "Tensors/Weights/WeightAnalysis.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::pdev;
+
+namespace mlir::pdev {
+#define GEN_PASS_DEF_RECOMPUTESCORESPASS
+#include "ParallelDevice/Codegen/Passes.h.inc"
+} // namespace mlir::pdev
+
+namespace {
+/// A tensor, and the dimension along which it is cut into blocks of queries.
+using Cut = std::pair<Value, unsigned>;
+
+class ScoreBlocks {
+public:
+  ScoreBlocks(ArrayRef<int64_t> shape, unsigned queryDim,
+              DominanceInfo &dominance)
+      : shape(shape), queryDim(queryDim), dominance(dominance) {}
+
+  /// Returns whether it has rewritten the gradient that depends on `logits`.
+  bool run(Value logits);
+
+private:
+  bool isScores(Value value) const {
+    auto type = dyn_cast<RankedTensorType>(value.getType());
+    return type && type.getShape() == shape;
+  }
+  /// Finds the contractions that take scores and give none. Fails if the scores
+  /// go anywhere else.
+  bool findSinks(Value logits);
+  bool isRecomputed(Value value, int depth = 0) const;
+  /// The loop of a sink that runs over the queries.
+  std::optional<AffineExpr> getQueryLoop(exec::ContractOp sink) const;
+  /// Whether the inputs of `op` can be had block by block before `place`.
+  bool canCut(Operation *op, AffineExpr loop, Operation *place);
+  bool canCut(Cut cut, Operation *place);
+
+  Operation *cloneOnBlock(ImplicitLocOpBuilder &b, Operation *op,
+                          AffineExpr loop);
+  Value getBlock(ImplicitLocOpBuilder &b, Cut cut);
+  SmallVector<Range> getRanges(ImplicitLocOpBuilder &b, Cut cut) const;
+  SmallVector<Value> addBlock(ImplicitLocOpBuilder &b,
+                              ArrayRef<exec::ContractOp> group,
+                              ValueRange results);
+  void rewrite(ArrayRef<exec::ContractOp> group);
+
+  ArrayRef<int64_t> shape;
+  unsigned queryDim;
+  DominanceInfo &dominance;
+  SmallVector<exec::ContractOp> sinks;
+  DenseSet<std::pair<Cut, Operation *>> checked;
+
+  /// The block that is being built.
+  Value first;
+  int64_t size = 0;
+  DenseMap<Cut, Value> blocks;
+};
+} // namespace
+
+static AffineMap getMapOf(OpOperand &use) {
+  return cast<IndexingMapOpInterface>(use.getOwner())
+      .getMatchingIndexingMap(&use);
+}
+
+/// The dimension of a reshape's source that `dim` is the whole of.
+static std::optional<unsigned> getSourceDim(tensor::ExpandShapeOp op,
+                                            unsigned dim) {
+  unsigned source = op.getCorrespondingSourceDim(dim);
+  return op.getSrcType().getDimSize(source) ==
+                 op.getResultType().getDimSize(dim)
+             ? std::optional(source)
+             : std::nullopt;
+}
+
+bool ScoreBlocks::findSinks(Value logits) {
+  llvm::SetVector<Value> scores;
+  scores.insert(logits);
+  for (size_t next = 0; next < scores.size(); ++next) {
+    for (Operation *user : scores[next].getUsers()) {
+      if (!isa<exec::ContractOp, linalg::GenericOp>(user) ||
+          user->getNumResults() != 1 ||
+          user->getBlock() != logits.getParentBlock())
+        return false;
+      auto contraction = dyn_cast<exec::ContractOp>(user);
+      if (isScores(user->getResult(0)))
+        scores.insert(user->getResult(0));
+      else if (contraction && !llvm::is_contained(sinks, contraction))
+        sinks.push_back(contraction);
+    }
+  }
+  llvm::sort(sinks,
+             [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+  return true;
+}
+
+/// That holds for scores and masks, and for what is computed of their rows.
+bool ScoreBlocks::isRecomputed(Value value, int depth) const {
+  constexpr int maxDepth = 4;
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getNumResults() != 1 || !isMemoryEffectFree(op) ||
+      depth > maxDepth || !cast<ShapedType>(value.getType()).hasStaticShape())
+    return false;
+  if (isa<exec::ContractOp>(op))
+    return isScores(value) && op->getNumOperands() == 3;
+  bool isSquare = isScores(value) ||
+                  cast<ShapedType>(value.getType()).getShape().take_back(2) ==
+                      shape.take_back(2);
+  return isa<linalg::GenericOp, tensor::ExpandShapeOp>(op) &&
+         ((isSquare && isa<linalg::GenericOp>(op)) ||
+          llvm::any_of(op->getOperands(), [&](Value operand) {
+            return isa<RankedTensorType>(operand.getType()) &&
+                   isRecomputed(operand, depth + 1);
+          }));
+}
+
+std::optional<AffineExpr>
+ScoreBlocks::getQueryLoop(exec::ContractOp sink) const {
+  OpOperand &scores = sink->getOpOperand(isScores(sink.getInputs()[0]) ? 0 : 1);
+  AffineExpr loop = getMapOf(scores).getResult(queryDim);
+  if (sink->getNumOperands() != 3 || !sink.getEpilogue().empty() ||
+      !isa<AffineDimExpr>(loop) ||
+      !cast<ShapedType>(sink.getOutput().getType()).hasStaticShape())
+    return std::nullopt;
+  return loop;
+}
+
+/// Whether a block of the op gets a new destination, since the old one holds
+/// nothing or one constant.
+static bool needsNoDestination(OpOperand &use) {
+  auto op = cast<DestinationStyleOpInterface>(use.getOwner());
+  return op.isDpsInit(&use) &&
+         (isa<exec::ContractOp>(op) ||
+          use.get().getDefiningOp<tensor::EmptyOp>() || getSplat(use.get()));
+}
+
+bool ScoreBlocks::canCut(Operation *op, AffineExpr loop, Operation *place) {
+  for (OpOperand *use : getOuterUses(op)) {
+    bool isOwn = use->getOwner() == op && isa<ShapedType>(use->get().getType());
+    if (isOwn &&
+        !getMapOf(*use).isProjectedPermutation(/*allowZeroInResults=*/true))
+      return false;
+    if (isOwn && needsNoDestination(*use))
+      continue;
+    std::optional<unsigned> dim =
+        isOwn ? getMapOf(*use).getResultPosition(loop) : std::nullopt;
+    if (dim ? !canCut({use->get(), *dim}, place)
+            : !dominance.properlyDominates(use->get(), place))
+      return false;
+  }
+  return true;
+}
+
+bool ScoreBlocks::canCut(Cut cut, Operation *place) {
+  auto [value, dim] = cut;
+  if (!isRecomputed(value))
+    return dominance.properlyDominates(value, place);
+  if (checked.contains({cut, place}))
+    return true;
+  Operation *op = value.getDefiningOp();
+  bool can = false;
+  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
+    std::optional<unsigned> source = getSourceDim(expand, dim);
+    can = source && canCut({expand.getSrc(), *source}, place);
+  } else {
+    can =
+        canCut(op, getMapOf(op->getOpOperands().back()).getResult(dim), place);
+  }
+  if (can)
+    checked.insert({cut, place});
+  return can;
+}
+
+SmallVector<Range> ScoreBlocks::getRanges(ImplicitLocOpBuilder &b,
+                                          Cut cut) const {
+  auto ranges = llvm::map_to_vector(
+      tensor::getMixedSizes(b, b.getLoc(), cut.first), [&](OpFoldResult whole) {
+        return Range{b.getIndexAttr(0), whole, b.getIndexAttr(1)};
+      });
+  ranges[cut.second].offset = first;
+  ranges[cut.second].size = b.getIndexAttr(size);
+  return ranges;
+}
+
+Operation *ScoreBlocks::cloneOnBlock(ImplicitLocOpBuilder &b, Operation *op,
+                                     AffineExpr loop) {
+  SmallVector<Value> operands;
+  for (OpOperand &use : op->getOpOperands()) {
+    std::optional<unsigned> dim = getMapOf(use).getResultPosition(loop);
+    if (!needsNoDestination(use)) {
+      operands.push_back(dim ? getBlock(b, {use.get(), *dim}) : use.get());
+      continue;
+    }
+    SmallVector<int64_t> sizes(
+        cast<ShapedType>(use.get().getType()).getShape());
+    if (dim)
+      sizes[*dim] = size;
+    Value destination =
+        tensor::EmptyOp::create(b, sizes, getElementTypeOrSelf(use.get()));
+    if (Attribute start = getSplat(use.get()))
+      destination =
+          linalg::FillOp::create(
+              b,
+              arith::ConstantOp::create(b, cast<TypedAttr>(start)).getResult(),
+              destination)
+              .getResult(0);
+    operands.push_back(destination);
+  }
+  Operation *copy = b.clone(*op);
+  copy->setOperands(operands);
+  copy->getResult(0).setType(operands.back().getType());
+  for (auto index :
+       llvm::to_vector(copy->getRegion(0).getOps<linalg::IndexOp>())) {
+    if (b.getAffineDimExpr(index.getDim()) != loop)
+      continue;
+    OpBuilder after(index->getNextNode());
+    auto whole = arith::AddIOp::create(after, b.getLoc(), index, first);
+    index.getResult().replaceAllUsesExcept(whole, whole);
+  }
+  return copy;
+}
+
+Value ScoreBlocks::getBlock(ImplicitLocOpBuilder &b, Cut cut) {
+  if (Value known = blocks.lookup(cut))
+    return known;
+  auto [value, dim] = cut;
+  Operation *op = value.getDefiningOp();
+  Value block;
+  if (!isRecomputed(value)) {
+    block = tensor::ExtractSliceOp::create(b, value, getRanges(b, cut));
+  } else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
+    SmallVector<int64_t> sizes(expand.getResultType().getShape());
+    sizes[dim] = size;
+    block = tensor::ExpandShapeOp::create(
+        b, expand.getResultType().clone(sizes),
+        getBlock(b, {expand.getSrc(), *getSourceDim(expand, dim)}),
+        expand.getReassociationIndices());
+  } else {
+    block =
+        cloneOnBlock(b, op, getMapOf(op->getOpOperands().back()).getResult(dim))
+            ->getResult(0);
+  }
+  return blocks[cut] = block;
+}
+
+/// A result either has rows for the queries, or is a sum over them.
+SmallVector<Value> ScoreBlocks::addBlock(ImplicitLocOpBuilder &b,
+                                         ArrayRef<exec::ContractOp> group,
+                                         ValueRange results) {
+  blocks.clear();
+  SmallVector<Value> next;
+  for (auto [sink, result] : llvm::zip_equal(llvm::to_vector(group), results)) {
+    AffineExpr loop = *getQueryLoop(sink);
+    AffineMap output = getMapOf(sink.getOutputMutable());
+    auto part = cast<exec::ContractOp>(cloneOnBlock(b, sink, loop));
+    if (std::optional<unsigned> dim = output.getResultPosition(loop)) {
+      next.push_back(tensor::InsertSliceOp::create(
+          b, part.getResult(), result, getRanges(b, {result, *dim})));
+      continue;
+    }
+    FormulaEditor epilogue(part, part.getEpilogue(), part.getAccumulator());
+    Value earlier = epilogue.read(result, output);
+    epilogue.setResult(
+        arith::AddFOp::create(epilogue.b, earlier, epilogue.getResult()));
+    part.getOutputMutable().set(result);
+    next.push_back(part.getResult());
+  }
+  return next;
+}
+
+void ScoreBlocks::rewrite(ArrayRef<exec::ContractOp> group) {
+  ImplicitLocOpBuilder b(group.front()->getLoc(), group.front());
+  auto results =
+      llvm::map_to_vector(group, [&](exec::ContractOp sink) -> Value {
+        Value zero =
+            arith::ConstantOp::create(b, b.getZeroAttr(sink.getAccumulator()));
+        Value empty = tensor::EmptyOp::create(b, sink.getResult().getType(),
+                                              ValueRange());
+        return linalg::FillOp::create(b, zero, empty).getResult(0);
+      });
+  // Enough queries for the contractions that sum over them to be efficient.
+  constexpr int64_t blockQueries = 128;
+  int64_t queries = shape[queryDim], rest = queries % blockQueries;
+  auto index = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(b, value);
+  };
+  Value zero = index(0), end = index(queries - rest),
+        step = index(blockQueries);
+  results = scf::ForOp::create(
+                b, zero, end, step, results,
+                [&](OpBuilder &, Location, Value at, ValueRange carried) {
+                  first = at;
+                  size = blockQueries;
+                  scf::YieldOp::create(b, addBlock(b, group, carried));
+                })
+                .getResults();
+  if (rest > 0) {
+    first = end;
+    size = rest;
+    results = addBlock(b, group, results);
+  }
+  for (auto [sink, result] : llvm::zip_equal(llvm::to_vector(group), results))
+    sink.getResult().replaceAllUsesWith(result);
+}
+
+bool ScoreBlocks::run(Value logits) {
+  // The first sink is the attention itself, which gets an op of its own.
+  if (!findSinks(logits) || sinks.size() < 2)
+    return false;
+  // A sink shares the loop of an earlier one if its inputs are ready by then.
+  SmallVector<SmallVector<exec::ContractOp>> groups;
+  for (exec::ContractOp sink : llvm::drop_begin(sinks)) {
+    std::optional<AffineExpr> loop = getQueryLoop(sink);
+    if (!loop || !sink.getAccumulator().isFloat() || !canCut(sink, *loop, sink))
+      return false;
+    if (groups.empty() || !canCut(sink, *loop, groups.back().front()))
+      groups.emplace_back();
+    groups.back().push_back(sink);
+  }
+  for (ArrayRef<exec::ContractOp> group : groups)
+    rewrite(group);
+  return true;
+}
+
+namespace {
+struct RecomputeScores : pdev::impl::RecomputeScoresPassBase<RecomputeScores> {
+  void runOnOperation() override {
+    SmallVector<FusedSoftmax> all;
+    getOperation().walk([&](linalg::GenericOp op) {
+      if (std::optional<FusedSoftmax> softmax = FusedSoftmax::match(op))
+        all.push_back(*softmax);
+    });
+    // Shorter sequences have scores that are small beside their activations.
+    constexpr int64_t leastLength = 512;
+    DominanceInfo dominance;
+    DenseSet<Value> seen;
+    for (const FusedSoftmax &softmax : all) {
+      ArrayRef<int64_t> shape =
+          cast<ShapedType>(softmax.logits.getType()).getShape();
+      SmallVector<int64_t> others(shape);
+      others[softmax.axis] = 0;
+      unsigned queryDim = llvm::max_element(others) - others.begin();
+      if (std::min(others[queryDim], shape[softmax.axis]) >= leastLength &&
+          seen.insert(softmax.logits).second)
+        numRecomputed +=
+            ScoreBlocks(shape, queryDim, dominance).run(softmax.logits);
+    }
+    IRRewriter rewriter(&getContext());
+    if (!seen.empty())
+      (void)runRegionDCE(rewriter, getOperation()->getRegions());
+  }
+};
+} // namespace
