@@ -7,6 +7,9 @@ EXAMPLE := examples/data-parallel
 WITH_TOOLS := PATH="$(CURDIR)/$(BUILD)/bin:$$PATH" PDEV_CACHE_DIR="$(CURDIR)/$(BUILD)/test/cache"
 PYTEST := $(WITH_TOOLS) PDEV_VERIFY_EACH=1 PYTHONPATH="$(CURDIR)/test" $(BUILD)/tensorflow/bin/python -B \
   -m pytest -q --tb=short --disable-warnings -p no:cacheprovider
+PIP_INSTALL := $(BUILD)/tensorflow/bin/pip install --quiet --disable-pip-version-check
+# The newest JAX needs Python 3.12.
+JAX_PYTHON := python3
 
 .PHONY: all everything setup configure demo python test test-python test-sanitizers test-tensorflow \
   test-fuzzers fuzz packages test-packages wheel test-wheel test-clean-root test-standalone \
@@ -77,7 +80,7 @@ test-tensorflow: all
 # Without a second build of the compiler: the package then takes the one on PATH.
 python: setup
 	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
-	$(BUILD)/tensorflow/bin/pip install --quiet --disable-pip-version-check --no-build-isolation \
+	$(PIP_INSTALL) --no-build-isolation \
 	  --config-settings build-dir=$(BUILD)/python --config-settings cmake.define.PDEV_WERROR=ON \
 	  --config-settings cmake.define.PDEV_BUILD_COMPILER=OFF .
 
@@ -118,13 +121,17 @@ bench: all python bench-cluster
 	cmake $(BUILD) > /dev/null
 	$(CMAKE_BUILD) --target pd-bench pd-limits
 	@scripts/make-venv.sh $(BUILD)/compare bench/compare/requirements.txt
+	@PYTHON=$(JAX_PYTHON) scripts/make-venv.sh $(BUILD)/jax bench/compare/requirements-jax.txt
+	$(PIP_INSTALL) huggingface_hub safetensors
+	$(PIP_INSTALL) --no-deps openvino==2026.5.1  # Its one dependency is for telemetry.
 	status=0; \
 	$(BUILD)/bin/pd-bench || status=1; \
 	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python bench/library.py $(BUILD)/lib/libpdev_runtime.so || status=1; \
 	$(WITH_TOOLS) PYTHONPATH=bench/compare $(BUILD)/tensorflow/bin/python -B bench/variables.py $(VARIABLES) || status=1; \
 	python3 bench/partition.py $(BUILD)/bin || status=1; \
 	$(BUILD)/compare/bin/python -B bench/compile_time.py $(BUILD)/bin/pd-compile $(COMPILE_TIME) || status=1; \
-	$(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run $(COMPARE) || status=1; \
+	$(WITH_TOOLS) $(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run \
+	  --keras-python $(BUILD)/tensorflow/bin/python --jax-python $(BUILD)/jax/bin/python $(COMPARE) || status=1; \
 	exit $$status
 
 bench-cluster: all

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 //
 // Prints the limits as JSON. The arguments are the working sets, in bytes, at
-// which to measure the copy bandwidth.
+// which to measure the bandwidth.
 //
 //===----------------------------------------------------------------------===//
 
@@ -138,7 +138,23 @@ static double bytesPerSecond(size_t bytes) {
     for (size_t i = 0; i < count; ++i)
       to[i] = from[i] + 1.0f; // The addition keeps this from becoming memcpy.
   });
-  return 4.0 * size * repeats / std::min(library, loop);
+  // Weights are only read, and several streams of them arrive faster than one.
+  const double reading = timeCopy([count](Vector *, Vector *from) {
+    constexpr size_t streams = 8;
+    const size_t length = 2 * count / streams;
+    Vector sums[streams] = {};
+    for (size_t i = 0; i < length; ++i) {
+#pragma GCC unroll streams
+      for (size_t stream = 0; stream < streams; ++stream)
+        sums[stream] += from[stream * length + i];
+    }
+    Vector total = {};
+#pragma GCC unroll streams
+    for (const Vector &sum : sums)
+      total += sum;
+    escape(&total);
+  });
+  return 4.0 * size * repeats / std::min({library, loop, reading});
 }
 
 static double roundTripSeconds() {

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from models import Model
 from system import HERE, TIMEOUT_S, Failure, Measurement, last_line
 from workloads import Array, Workload
 
@@ -23,12 +24,18 @@ PEERS = (
     "iree-tiled",
 )
 
+# On whole models, ours are called from Python too. The first gives the reference results.
+MODEL_SINGLE, MODEL_AUTO = MODEL_PRODUCTS = "pdev-single", "pdev-auto"
+MODEL_SYSTEMS = ("keras-tf", "keras-jax", "openvino", *MODEL_PRODUCTS)
+
 # TensorFlow turns oneDNN on by itself only for some CPUs. The caller's environment wins.
 ENVIRONMENT = {"TF_ENABLE_ONEDNN_OPTS": "1", **os.environ}
 CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
 
 
-def peers_for(workload: Workload) -> list[str]:
+def peers_for(workload: Workload | Model) -> list[str]:
+    if isinstance(workload, Model):
+        return [name for name in MODEL_SYSTEMS if name != "openvino" or workload.task != "train"]
     if workload.is_scaled:
         return []
     if workload.model == "allreduce":
@@ -39,12 +46,16 @@ def peers_for(workload: Workload) -> list[str]:
 class Peer:
     """One peer on one workload, in a process that sleeps between requests."""
 
-    def __init__(self, name: str, python: str, workload: Workload, folder: Path) -> None:
+    def __init__(self, name: str, python: str, workload: Workload | Model, folder: Path) -> None:
         self.name = name
         self.measurement = Measurement()
         self._log = folder / f"{name}.log"
         self._results = folder / f"{name}.npz"
-        script = HERE / f"{name.split('-')[0]}_peer.py"
+        script = HERE / f"{'model' if name in MODEL_SYSTEMS else name.split('-')[0]}_peer.py"
+        own = {
+            "KERAS_BACKEND": "jax" if name == "keras-jax" else "tensorflow",
+            "PDEV_CACHE_DIR": str(folder / f"{name}.cache"),
+        }
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(TIMEOUT_S)
         self._replies = self._socket.makefile()
@@ -54,7 +65,7 @@ class Peer:
                 stdin=theirs.fileno(),
                 stdout=log,
                 stderr=log,
-                env=ENVIRONMENT | CPU_ONLY,
+                env=ENVIRONMENT | CPU_ONLY | own,
             )
 
     def wait_until_ready(self) -> None:

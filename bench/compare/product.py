@@ -28,9 +28,11 @@ def products_for(workload: Workload) -> list[str]:
 
 
 def plan(name: str, workload: Workload) -> list[str]:
+    weights = [str(k) for k, arg in enumerate(workload.args) if arg.is_weight]
+    argv = ["--weights", ",".join(weights)] if weights and not workload.updated else []
     if name == SINGLE:
-        return []
-    argv = ["--devices", ",".join(f"CPU:{i}" for i in range(DEVICES))]
+        return argv
+    argv += ["--devices", ",".join(f"CPU:{i}" for i in range(DEVICES))]
     if workload.replicated:
         return [*argv, "--replicate"]
     argv += ["--mesh", f"{AXIS}={DEVICES}"]

@@ -5,10 +5,12 @@ from dataclasses import asdict
 from typing import Any
 
 from floor import Limits
-from peer import PEERS
+from models import Model
+from peer import MODEL_SYSTEMS, PEERS
 from product import PRODUCTS
 from system import Measurement
-from targets import Row, Target, geometric_mean, of_row
+from targets import Row, Target, geometric_means, of_row
+from workloads import Workload
 
 
 def _time(us: float) -> str:
@@ -48,26 +50,33 @@ def _verdict(target: Target) -> str:
     return value + (f" MISSES {target.bound}" if target.is_missed else "")
 
 
-def markdown(rows: list[Row], limits: Limits) -> str:
-    names = [name for name in (*PEERS, *PRODUCTS) if any(name in row.systems for row in rows)]
+def _tables(rows: list[Row]) -> list[str]:
+    every = (*PEERS, *PRODUCTS, *MODEL_SYSTEMS)
+    names = [name for name in every if any(name in row.systems for row in rows)]
     times = [["workload", *names, "floor"]]
     ratios = [["workload", *(target.measure for target in of_row(rows[0], rows))]]
     for row in rows:
         cells = [_cell(row.systems.get(name)) for name in names]
         times.append([row.workload.name, *cells, _time(row.floor_us)])
-        if not row.workload.is_scaled:
+        if not getattr(row.workload, "is_scaled", False):
             ratios.append([row.workload.name, *map(_verdict, of_row(row, rows))])
+    return [*_table(times), "", *_table(ratios), ""]
+
+
+def markdown(rows: list[Row], limits: Limits) -> str:
+    lines = []
+    for kind in Model, Workload:
+        if some := [row for row in rows if isinstance(row.workload, kind)]:
+            lines += _tables(some)
     rates = limits.bytes_per_s.values()
-    lines = [
-        *_table(times),
-        "",
+    lines += [
         "Cells: median time per call (first call in ms, peak RSS in MiB).",
         f"Limits: {limits.flops_per_s / 1e9:.0f} GFLOP/s, {min(rates) / 1e9:.0f} GB/s at the"
         f" slowest working set, {limits.round_trip_s * 1e9:.0f} ns round trip.",
-        "",
-        *_table(ratios),
-        "",
-        f"Geometric mean of best peer / ours, heavy workloads: {_verdict(geometric_mean(rows))}",
+        *(
+            f"Geometric mean of best peer / ours, {mean.measure}: {_verdict(mean)}"
+            for mean in geometric_means(rows)
+        ),
     ]
     notes = [note for row in rows for note in _notes(row)]
     return "\n".join(lines + ["", *notes] if notes else lines)
@@ -84,5 +93,5 @@ def as_json(rows: list[Row], limits: Limits) -> dict[str, Any]:
         }
         for row in rows
     }
-    mean = geometric_mean(rows).value
-    return {"limits": asdict(limits), "workloads": workloads, "geometric_mean": mean}
+    means = {mean.measure: mean.value for mean in geometric_means(rows)}
+    return {"limits": asdict(limits), "workloads": workloads, "geometric_means": means}

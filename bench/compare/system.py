@@ -9,7 +9,7 @@ from typing import Protocol
 from workloads import Array
 
 HERE = Path(__file__).resolve().parent
-TIMEOUT_S = 120
+TIMEOUT_S = 300
 
 
 class Failure(Exception):

@@ -5,10 +5,15 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from product import AUTO, SHARDED, SINGLE
+from models import BYTES, INFERENCE, Model
+from peer import MODEL_AUTO, MODEL_PRODUCTS, MODEL_SINGLE
+from product import AUTO, PRODUCTS, SHARDED, SINGLE
 from system import Measurement
 from workloads import HEAVY, SCALE, Workload
 
+OURS = (*PRODUCTS, *MODEL_PRODUCTS)
+#: How much faster than f32 a decoding step should be. Other models must not be slower.
+DECODING_SPEEDUPS = {"bfloat16": 1.6, "int8": 2.5}
 SPEEDUPS = {
     "elementwise": 2.5,
     "mlp_train": 1.7,
@@ -24,7 +29,7 @@ SPEEDUPS = {
 
 @dataclass(frozen=True)
 class Row:
-    workload: Workload
+    workload: Workload | Model
     floor_us: float
     systems: dict[str, Measurement]
 
@@ -38,12 +43,13 @@ class Row:
 
     @property
     def peers(self) -> list[str]:
-        return [name for name in self.systems if not name.startswith(SHARDED) and self.time(name)]
+        return [name for name in self.systems if name not in OURS and self.time(name)]
 
     @property
     def ratio(self) -> float | None:
         """The best peer's time divided by the product's: above 1, the product wins."""
-        return self.speedup(SHARDED, self.peers)
+        own = MODEL_PRODUCTS if isinstance(self.workload, Model) else [SHARDED]
+        return max(filter(None, (self.speedup(name, self.peers) for name in own)), default=None)
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,28 @@ class Target:
         return self.value > self.bound if self.is_upper else self.value < self.bound
 
 
+def _of_model(model: Model, row: Row, rows: list[Row]) -> Iterator[Target]:
+    own = row.time(MODEL_SINGLE)
+    yield Target("best peer / ours", row.ratio, 1)
+    yield Target("auto / one device", row.speedup(MODEL_SINGLE, [MODEL_AUTO]), 1.1, is_upper=True)
+
+    stem = model.name.rpartition("_")[0] if model.precision != "float32" else None
+    wide = next((other.time(MODEL_SINGLE) for other in rows if other.workload.name == stem), None)
+    bound = DECODING_SPEEDUPS.get(model.precision, 1) if model.builder == "decode_step" else 1
+    yield Target("our f32 / ours", wide / own if wide and own else None, bound)
+
+    extra = None
+    if own and row.time("keras-tf"):
+        ours, theirs = (row.systems[name].peak_rss_mib for name in (MODEL_SINGLE, "keras-tf"))
+        extra = (ours - theirs) * 2**20 / (model.weights * BYTES[model.precision])
+    yield Target("RSS above TensorFlow's / weights", extra, 1, is_upper=True)
+    yield Target("ours / floor", own / row.floor_us if own else None, float("inf"), is_upper=True)
+
+
 def of_row(row: Row, rows: list[Row]) -> Iterator[Target]:
+    if isinstance(row.workload, Model):
+        yield from _of_model(row.workload, row, rows)
+        return
     ours = row.systems.get(SHARDED, Measurement())
     leanest = min((row.systems[name].peak_rss_mib for name in row.peers), default=None)
     memory = ours.peak_rss_mib / leanest if leanest and ours.peak_rss_mib else None
@@ -82,8 +109,9 @@ def of_row(row: Row, rows: list[Row]) -> Iterator[Target]:
     yield Target(f"RSS at {SCALE}x batch", memories, SCALE, is_upper=True)
 
 
-def geometric_mean(rows: list[Row]) -> Target:
-    """It has a value only if every heavy workload has a ratio, so failing cannot raise it."""
-    ratios = [row.ratio for row in rows if row.workload.name in HEAVY and row.ratio]
-    value = statistics.geometric_mean(ratios) if len(ratios) == len(HEAVY) else None
-    return Target("geometric mean", value, 2)
+def geometric_means(rows: list[Row]) -> Iterator[Target]:
+    """One has a value only if all its workloads have a ratio, so failing cannot raise it."""
+    for measure, names, bound in ("whole models", INFERENCE, 1.5), ("heavy layers", HEAVY, 2):
+        ratios = [row.ratio for row in rows if row.workload.name in names and row.ratio]
+        value = statistics.geometric_mean(ratios) if len(ratios) == len(names) else None
+        yield Target(measure, value, bound)

@@ -24,11 +24,11 @@ class Program:
     fetch: Callable[[Any], list[Array]]  # The global results of that call.
 
 
-def median_us(call: Callable[[], Any], seconds: float) -> float:
+def median_us(call: Callable[[], Any], seconds: float, least_calls: int = MIN_CALLS) -> float:
     """Times single calls for about `seconds`."""
     samples: list[float] = []
     deadline = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < deadline or len(samples) < MIN_CALLS:
+    while (start := time.perf_counter()) < deadline or len(samples) < least_calls:
         call()
         samples.append(time.perf_counter() - start)
     return statistics.median(samples) * 1e6
@@ -41,14 +41,18 @@ def _peak_rss_mib() -> float:
 
 
 def serve(build: Callable[[str, Workload, list[Array]], Program], version: str) -> None:
-    """Runs SYSTEM on WORKLOAD, both from the command line. Standard input is a socket."""
+    """Runs SYSTEM on WORKLOAD, both from the command line."""
     system, workload = sys.argv[1], WORKLOADS[sys.argv[2]]
+    serve_program(build(system, workload, make_inputs(workload)), version)
+
+
+def serve_program(program: Program, version: str) -> None:
+    """Standard input is a socket."""
     channel = socket.socket(fileno=0).makefile("rw")
 
     def reply(**fields: float | str) -> None:
         print(json.dumps(fields), file=channel, flush=True)
 
-    program = build(system, workload, make_inputs(workload))
     reply(version=version)
     for line in channel:
         request = json.loads(line)
@@ -60,6 +64,6 @@ def serve(build: Callable[[str, Workload, list[Array]], Program], version: str) 
             del results
             reply(first_call_ms=elapsed * 1e3)
         else:
-            median_us(program.call, request["seconds"] / 5)  # Warm-up.
+            median_us(program.call, request["seconds"] / 5, least_calls=1)  # Warm-up.
             median = median_us(program.call, request["seconds"])
             reply(median_us=median, peak_rss_mib=_peak_rss_mib())

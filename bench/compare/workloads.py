@@ -32,6 +32,10 @@ class Arg:
     split: int | None = None
     fill: Literal["normal", "weight", "bias", "gain", "one_hot"] = "normal"
 
+    @property
+    def is_weight(self) -> bool:
+        return self.fill in ("weight", "bias", "gain")
+
 
 @dataclass(frozen=True)
 class Workload:

@@ -18,10 +18,12 @@ def generate(model: GPT2, count: int, prompt: Tensor) -> Tensor:
     """The `count` likeliest next tokens. The loop updates the caches in place."""
     first = prompt.shape[0]
     caches = [tf.zeros(cache.shape) for cache in model.make_caches(first + count)]
-    token, *caches = model([prompt, tf.range(first), *caches])
+    logits, *caches = model([prompt, tf.range(first), *caches])
+    token = tf.argmax(logits, -1, tf.int32)
     tokens = tf.TensorArray(tf.int32, count).write(0, token[0])
     for done in tf.range(1, count):
-        token, *caches = model([token, [first - 1] + done[None], *caches])
+        logits, *caches = model([token, first - 1 + done[None], *caches])
+        token = tf.argmax(logits, -1, tf.int32)
         tokens = tokens.write(done, token[0])
     return tokens.stack()
 

@@ -24,7 +24,7 @@ def find_files(name: str) -> Path:
 
 
 class GPT2(keras.layers.Layer):  # type: ignore[misc]
-    """Takes `[tokens, positions, *caches]`, and gives `[next token, *caches]`.
+    """Takes `[tokens, positions, *caches]`, and gives `[logits of the next token, *caches]`.
 
     Each block has a cache of keys and one of values, with a row for each position.
     """
@@ -81,4 +81,4 @@ class GPT2(keras.layers.Layer):  # type: ignore[misc]
             hidden = self._dense(f"{name}.mlp.c_fc", self._normalize(f"{name}.ln_2", x))
             x += self._dense(f"{name}.mlp.c_proj", ops.gelu(hidden, approximate=True))
         logits = ops.matmul(self._normalize("ln_f", x[-1:]), ops.transpose(words))
-        return [ops.argmax(logits, -1), *caches]
+        return [logits, *caches]

@@ -9,6 +9,7 @@
 #include "Tensors/Contractions/Factor.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -82,6 +83,25 @@ static bool widensForProduct(OpOperand *operand) {
          });
 }
 
+/// Whether a cast after a reshape should come before it, where it can fuse.
+static bool castsReshaped(OpOperand *operand) {
+  auto user = dyn_cast<linalg::GenericOp>(operand->getOwner());
+  Operation *reshape = operand->get().getDefiningOp();
+  if (!user || !user.isDpsInput(operand) || user->getNumOperands() != 2 ||
+      user.getBody()->getOperations().size() != 2 ||
+      !isa<CastOpInterface>(user.getBody()->front()) ||
+      user.hasDynamicShape() ||
+      !llvm::all_of(user.getIndexingMapsArray(),
+                    [](AffineMap map) { return map.isIdentity(); }) ||
+      !isa_and_nonnull<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+          reshape) ||
+      !reshape->hasOneUse())
+    return false;
+  auto producer = reshape->getOperand(0).getDefiningOp<linalg::GenericOp>();
+  return producer && producer->hasOneUse() &&
+         producer.getNumReductionLoops() == 0;
+}
+
 /// An output that is only overwritten needs its shape, and not its producer.
 /// Upstream's pattern for this takes quadratic time on dynamic shapes.
 static void detachOutputs(linalg::GenericOp op) {
@@ -117,6 +137,13 @@ struct Fuse : pdev::impl::FusePassBase<Fuse> {
         patterns, [&](OpOperand *operand) {
           return shouldFuse(operand) || (forGpu && widensForProduct(operand));
         });
+    if (!forGpu) {
+      linalg::populateFoldReshapeOpsByCollapsingPatterns(patterns,
+                                                         castsReshaped);
+      linalg::populateFoldReshapeOpsByExpansionPatterns(patterns,
+                                                        castsReshaped);
+      tensor::populateFoldTensorEmptyPatterns(patterns);
+    }
     linalg::populateEraseUnnecessaryInputsPatterns(patterns);
     linalg::GenericOp::getCanonicalizationPatterns(patterns, context);
     CheckOp::getCanonicalizationPatterns(patterns, context);

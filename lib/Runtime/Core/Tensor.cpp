@@ -69,7 +69,9 @@ uint64_t Tensor::getVersion() const {
 }
 
 void Tensor::renewVersion() const {
-  storage->version.store(0, std::memory_order_relaxed);
+  // A store of the same value would still evict it from the workers' caches.
+  if (storage->version != 0)
+    storage->version = 0;
 }
 
 void Tensor::freeze(std::span<const Tensor> tensors) {

@@ -78,13 +78,20 @@ struct FuseEpilogues : pdev::impl::FuseEpiloguesPassBase<FuseEpilogues> {
     tensor::CollapseShapeOp::getCanonicalizationPatterns(patterns,
                                                          &getContext());
     tensor::populateFoldTensorEmptyPatterns(patterns);
-    (void)applyPatternsGreedily(getOperation(), std::move(patterns));
+    FrozenRewritePatternSet frozen(std::move(patterns));
 
-    SmallVector<exec::ContractOp> ops;
-    getOperation().walk([&](exec::ContractOp op) { ops.push_back(op); });
-    for (exec::ContractOp op : ops)
-      if (op.getResult())
-        numFused += fuseEpilogue(op);
+    // A second round finds what a reshape had kept apart from the first op.
+    for (bool isFirst : {true, false}) {
+      (void)applyPatternsGreedily(getOperation(), frozen);
+      SmallVector<exec::ContractOp> ops;
+      getOperation().walk([&](exec::ContractOp op) { ops.push_back(op); });
+      int64_t count = llvm::count_if(ops, [](exec::ContractOp op) {
+        return op.getResult() && fuseEpilogue(op);
+      });
+      numFused += count;
+      if (isFirst && count == 0)
+        break;
+    }
   }
 };
 } // namespace
