@@ -78,6 +78,22 @@ def test_infinities_and_nans_mean_what_they_do_in_a_softmax(kernels):
     assert kernels(program, [q, k, v, bias], expected) == ["attention"]
 
 
+def test_a_mask_after_the_softmax_removes_its_nans(kernels):
+    def program(tf, q, k, v, bias, mask):
+        def after(x):
+            return tf.SelectV2(mask, x, 0.0, out=[np.float32])
+
+        return attend(tf, q, k, v, lambda x: tf.AddV2(x, bias), after)
+
+    (q, k, v), bias = make_heads(32, 300), np.zeros((32, 300), np.float32)
+    bias[:2], bias[2:4, 7], bias[4:6, 7] = -np.inf, np.inf, np.nan
+    mask = random(32, 300) > 0
+    mask[:8:2] = False
+    expected = np.where(mask, softmax(q @ k.swapaxes(1, 2) + bias), 0) @ v
+    assert np.isnan(expected[0, :, 0]).nonzero()[0].tolist() == [1, 3, 5]
+    assert kernels(program, [q, k, v, bias, mask], expected) == ["attention"]
+
+
 def test_what_is_not_linear_stays_outside(kernels):
     q, k, v = make_heads(32, 40)
     expected = np.sqrt(softmax(q @ k.swapaxes(1, 2))) @ v

@@ -79,7 +79,8 @@ private:
   void multiply(const Position &corner, size_t operand, const Loop &rows,
                 Value rowCount, const Loop &along, Value depth, Value panel,
                 Value sums, Value starts);
-  /// From the running maxima and sums, the next ones.
+  /// From the running maxima, sums and NaNs, the next ones. The last are what
+  /// the probabilities would add up to if the softmax gave NaNs.
   Values addKeys(const Position &corner, Value first, ValueRange state);
   void emitQueries(const Position &corner);
 
@@ -251,17 +252,28 @@ Values AttentionEmitter::addKeys(const Position &start, Value first,
     return math::ExpOp::create(b, arith::SubFOp::create(b, value, shift));
   };
 
-  Value added = b.loop(zero, count, 1, constant(0),
-                       [&](Value at, ValueRange sums) -> Values {
-                         Value weight = exponentiate(load(getRow(scores, at)));
-                         b.store(apply(attention.probability, at, weight),
-                                 getRow(scores, at), one);
-                         return {arith::AddFOp::create(b, sums[0], weight)};
-                       })
-                    .front();
+  // Only a select can make a NaN a number again.
+  bool selects = attention.probability &&
+                 !attention.probability->getOps<arith::SelectOp>().empty();
+  Values added =
+      b.loop(zero, count, 1, {constant(0), selects ? state[2] : constant(NAN)},
+             [&](Value at, ValueRange sums) -> Values {
+               Value weight = exponentiate(load(getRow(scores, at))),
+                     nans = sums[1];
+               b.store(apply(attention.probability, at, weight),
+                       getRow(scores, at), one);
+               if (selects)
+                 nans = arith::AddFOp::create(
+                     b, nans, apply(attention.probability, at, constant(NAN)));
+               return {arith::AddFOp::create(b, sums[0], weight), nans};
+             });
   Value isFirst =
       b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, first, zero);
+  // After an infinite score, the sum alone carries the NaN.
   Value decay = exponentiate(state[0]);
+  decay = arith::SelectOp::create(
+      b, arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, decay, decay),
+      decay, constant(0));
   b.loop(zero,
          b.createOrFold<arith::SelectOp>(isFirst, zero, attention.column.size),
          1, [&](Value at) {
@@ -270,8 +282,10 @@ Values AttentionEmitter::addKeys(const Position &start, Value first,
          });
   multiply(corner, Attention::v, attention.column, attention.column.size,
            attention.key, count, scores, outputs, isFirst);
-  return {maxima, arith::AddFOp::create(
-                      b, arith::MulFOp::create(b, state[1], decay), added)};
+  return {maxima,
+          arith::AddFOp::create(b, arith::MulFOp::create(b, state[1], decay),
+                                added[0]),
+          added[1]};
 }
 
 void AttentionEmitter::emitQueries(const Position &corner) {
@@ -285,13 +299,19 @@ void AttentionEmitter::emitQueries(const Position &corner) {
             attention.query.strides[Attention::q],
             attention.depth.strides[Attention::q], queries,
             attention.depth.size, panel, width);
-  Value sums = b.loop(zero, attention.key.size, blockKeys,
-                      {constant(-INFINITY), constant(0)},
-                      [&](Value first, ValueRange state) {
-                        return addKeys(corner, first, state);
-                      })[1];
+  Values last = b.loop(zero, attention.key.size, blockKeys,
+                       {constant(-INFINITY), constant(0), constant(0)},
+                       [&](Value first, ValueRange state) {
+                         return addKeys(corner, first, state);
+                       });
 
-  Value scale = arith::DivFOp::create(b, constant(1), sums);
+  // Without a positive sum all probabilities are NaN, unless a mask zeroes
+  // them.
+  Value hasSum =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, last[1], constant(0));
+  Value scale = arith::SelectOp::create(
+      b, hasSum, arith::DivFOp::create(b, constant(1), last[1]),
+      arith::AddFOp::create(b, constant(1), last[2]));
   b.loop(zero, attention.column.size, 1, [&](Value at) {
     b.store(arith::MulFOp::create(
                 b, b.load(getRow(outputs, at), f32, one, queries), scale),

@@ -72,7 +72,7 @@ static bool batchSteps(exec::ContractOp op) {
       ShapedType::isDynamicShape(fused.getStaticLoopRanges()))
     return false;
   SmallVector<AffineMap> maps = fused.getIndexingMapsArray();
-  ImplicitLocOpBuilder b(op.getLoc(), loop);
+  ImplicitLocOpBuilder b(op.getLoc(), op);
   Factor left{op.getInputs()[0], maps[0], op.getLhsUnsigned()};
   Type operand = left.getElementType();
   if (auto cast = left.value.getDefiningOp<linalg::GenericOp>();
@@ -97,6 +97,7 @@ static bool batchSteps(exec::ContractOp op) {
     return false;
 
   // The steps become the first loop.
+  b.setInsertionPoint(loop);
   AffineExpr step = b.getAffineDimExpr(0);
   Factor sequence{slice.getSource(),
                   left.map.shiftDims(1).insertResult(step, *dim),
