@@ -36,7 +36,8 @@ public:
   explicit Approximator(Operation *op)
       : KernelBuilder(op->getLoc(), op), width(getWidth(op->getResult(0))) {}
 
-  Value exp(Value x);
+  /// `scales` says whether one instruction multiplies by a power of two.
+  Value exp(Value x, bool scales);
   Value log(Value x);
 
 private:
@@ -87,7 +88,7 @@ private:
 } // namespace
 
 /// exp(x) = 2^n exp(r), with |r| <= ln(2) / 2.
-Value Approximator::exp(Value x) {
+Value Approximator::exp(Value x, bool scales) {
   // Computing an underflow is slow on some CPUs, and masks are full of them.
   Value isZero = is(x, FloatPredicate::OLT, -104);
   x = select(isZero, real(0),
@@ -99,8 +100,12 @@ Value Approximator::exp(Value x) {
   Value r = fma(n, real(-ln2Low), fma(n, real(-ln2High), x));
   Value result = polynomial(
       r, {1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, 1.F / 2, 1, 1});
-  // 2^n may be out of range where the result is not, so scale in two steps.
   Value exponent = sub(toBits(shifted), toBits(real(rounder)));
+  if (scales && width % 16 == 0)
+    return select(
+        isZero, real(0),
+        LLVM::LoadExpOp::create(*this, result.getType(), result, exponent));
+  // 2^n may be out of range where the result is not, so scale in two steps.
   Value half = arith::ShRSIOp::create(*this, exponent, integer(1));
   for (Value part : {half, sub(exponent, half)})
     result = times(result,
@@ -310,7 +315,8 @@ struct ExpandMath : pdev::impl::ExpandMathPassBase<ExpandMath> {
       if (!target->hasFma || !getElementTypeOrSelf(op->getResult(0)).isF32())
         return {};
       if (isa<math::ExpOp>(op))
-        return Approximator(op).exp(op->getOperand(0));
+        return Approximator(op).exp(op->getOperand(0),
+                                    target->nativeVectorBits == 512);
       if (isa<math::LogOp>(op))
         return Approximator(op).log(op->getOperand(0));
       return {};

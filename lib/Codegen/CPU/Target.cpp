@@ -45,8 +45,10 @@ static void setX86Level(CpuTarget &target, StringRef cpu) {
   if (cpu.empty())
     available = HostCpu::get().features;
   else
-    for (StringRef feature : getX86Features(cpu))
+    for (StringRef feature : getX86Features(cpu)) {
       available[feature] = true;
+      llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, available);
+    }
   // Every x86-64 CPU has these, but they are not always listed.
   for (StringRef feature : getX86Features("x86-64"))
     available[feature] = true;

@@ -60,6 +60,7 @@ private:
   }
 
   void select(const Bits *elements);
+  void insert(const Bits *elements);
   void sortByDigits();
 
   const SortJob &job;
@@ -111,6 +112,19 @@ void LineSorter<Bits, IsFloat>::select(const Bits *elements) {
   }
 }
 
+/// Keeps the first `kept` entries in order as it goes, which suits a few.
+template <typename Bits, bool IsFloat>
+void LineSorter<Bits, IsFloat>::insert(const Bits *elements) {
+  entries.resize(job.kept + 1);
+  for (int64_t i = 0; i < job.length; ++i) {
+    Bits key = getKey(elements[i * job.stride]);
+    int64_t place = std::min(i, job.kept);
+    for (; place > 0 && key < entries[place - 1].key; --place)
+      entries[place] = entries[place - 1];
+    entries[place] = {key, i};
+  }
+}
+
 /// A radix sort, which keeps equal keys in their order.
 template <typename Bits, bool IsFloat>
 void LineSorter<Bits, IsFloat>::sortByDigits() {
@@ -141,8 +155,10 @@ void LineSorter<Bits, IsFloat>::run(int64_t line) {
   };
   const Bits *elements =
       static_cast<const Bits *>(job.input.data) + getStart(job.length);
-  constexpr int64_t shortLine = 64, leastShareToSelect = 16;
-  if (job.length > shortLine && job.kept <= job.length / leastShareToSelect) {
+  constexpr int64_t few = 48, shortLine = 256, leastShareToSelect = 16;
+  if (job.kept <= few && job.length <= shortLine) {
+    insert(elements);
+  } else if (job.kept <= job.length / leastShareToSelect) {
     entries.clear();
     select(elements);
     std::sort(entries.begin(), entries.end());
@@ -150,8 +166,7 @@ void LineSorter<Bits, IsFloat>::run(int64_t line) {
     entries.resize(job.length);
     for (int64_t i = 0; i < job.length; ++i)
       entries[i] = {getKey(elements[i * job.stride]), i};
-    job.length > shortLine ? sortByDigits()
-                           : std::sort(entries.begin(), entries.end());
+    sortByDigits();
   }
 
   bool isNarrow =

@@ -248,7 +248,10 @@ void Blocker::emitStrip(const Block &block, Value stripSums, Value first,
   row.bTapStep = stagesB ? b.mul(block.depth, width) : matmul.taps.strides[opB];
   // Memory delivers more to several streams than to one, so a tile that waits
   // for it takes the parts of its sum in turns.
-  constexpr int64_t mostStreams = 8;
+  constexpr int64_t leastStreamBytes = 6 << 10;
+  int64_t mostStreams = llvm::bit_floor(std::clamp<uint64_t>(
+      blockDepth * tile.columns * getByteWidth(stored) / leastStreamBytes, 1,
+      8));
   if (int64_t streams =
           std::gcd(getConstantIntValue(row.depth).value_or(1), mostStreams);
       streams > 1 && matmul.panel && strips <= 2 && !stagesB &&
