@@ -29,6 +29,7 @@ add_executable(pd-unittests
   Runtime/Harness.cpp
   Runtime/LoaderTest.cpp
   Runtime/OpRunnerTest.cpp
+  Runtime/PreparedWeightsTest.cpp
   Runtime/SimulatorTest.cpp
   Runtime/TensorTest.cpp
   Runtime/ThreadsTest.cpp

@@ -155,7 +155,12 @@ def main() -> int:
     if options.json:
         options.json.write_text(json.dumps(report.as_json(rows, limits), indent=2) + "\n")
     return int(
-        any(row.systems[name].failure for row in rows for name in row.systems if name in targets.OURS)
+        any(
+            row.systems[name].failure
+            for row in rows
+            for name in row.systems
+            if name in targets.OURS
+        )
     )
 
 

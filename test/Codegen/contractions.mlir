@@ -89,6 +89,26 @@ func.func @a_loop_of_unknown_length_keeps_its_steps(%x: !steps, %w: !f, %n: inde
   return %last : !row
 }
 
+// CHECK-LABEL: func @widened_steps_leave_their_loop
+// CHECK: contract {{.*}} -> tensor<9x1x64xf32>
+// CHECK: scf.for
+// CHECK-NOT: contract
+// CHECK: return
+!halves = tensor<9x1x64xbf16>
+func.func @widened_steps_leave_their_loop(%x: !halves, %w: !f) -> !row {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c9 = arith.constant 9 : index
+  %zeros = arith.constant dense<0.0> : !row
+  %last = scf.for %i = %c0 to %c9 step %c1 iter_args(%h = %zeros) -> !row {
+    %step = tensor.extract_slice %x[%i, 0, 0] [1, 1, 64] [1, 1, 1] : !halves to tensor<1x64xbf16>
+    %y = linalg.matmul ins(%step, %w : tensor<1x64xbf16>, !f) outs(%zeros : !row) -> !row
+    %next = arith.addf %h, %y : !row
+    scf.yield %next : !row
+  }
+  return %last : !row
+}
+
 // A division that a branch guards must not run early.
 // CHECK-LABEL: func @only_harmless_ops_leave_a_branch
 // CHECK-NOT: pdev_exec.preparations

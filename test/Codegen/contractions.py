@@ -8,7 +8,7 @@ import random as draws
 
 import numpy as np
 import pytest
-from pdtest import TARGETS, check, error, generic, run, tensor
+from pdtest import TARGETS, check, error, generic, run, tensor, tool
 
 # With `:dots`, the layouts for dot products run on any CPU.
 ALL_TARGETS = [*TARGETS, ":dots", ":256:dots:l1=4K:l2=16K", ":l1=4K:l2=16K"]
@@ -80,7 +80,9 @@ def check_case(spec, sizes, types, target, is_weight, is_dynamic=False):
     wide = [tensor(shape, total) for shape in shapes]
     lines.append(generic(spec, wide, body, values[:2], init=values[2]))
     text = "\n".join(lines)
-    source = f"func.func @main({', '.join(arguments)}) -> {wide[2]} {{{text}\nreturn %r : {wide[2]}}}"
+    source = (
+        f"func.func @main({', '.join(arguments)}) -> {wide[2]} {{{text}\nreturn %r : {wide[2]}}}"
+    )
 
     a, b, c = (
         (x.view(np.uint8) if name == "u8" else x).astype(float)
@@ -91,7 +93,9 @@ def check_case(spec, sizes, types, target, is_weight, is_dynamic=False):
     equation = "{},{}->{}".format(*(x.replace("*2+", "").replace(",", "") for x in terms))
     expected = (c + np.einsum(equation, a, b)).astype(arrays[2].dtype)
     flags = ["--weights=1"] if is_weight else []
-    check(run(source, *arrays, flags=flags, target=target, declared_types=is_dynamic), [expected], 0)
+    check(
+        run(source, *arrays, flags=flags, target=target, declared_types=is_dynamic), [expected], 0
+    )
 
 
 @pytest.mark.parametrize("is_weight", [False, True])
@@ -174,3 +178,24 @@ def test_quantized_weights_stay_narrow(op, decode, rows, columns, target, tmp_pa
 def test_weights_must_be_arguments():
     source = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
     assert "names argument 1" in error(source, np.float32(1), flags=["--weights=1"])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the features are x86-64's")
+@pytest.mark.parametrize(
+    "cpu, operand, total, level",
+    [
+        ("znver4", "f32", "f32", "x86-64-v4"),
+        ("znver4", "bf16", "f32", "x86-64-v4+avx512bf16"),
+        ("znver4", "i8", "i32", "x86-64-v4+avx512vnni"),
+        ("alderlake", "i8", "i32", "x86-64-v3+avxvnni"),
+        ("znver3", "i8", "i32", "x86-64-v3"),
+    ],
+)
+def test_a_file_names_the_features_that_it_uses(cpu, operand, total, level, tmp_path):
+    x, y = tensor((32, 32), operand), tensor((32, 32), total)
+    source = f"""func.func @main(%x: {x}, %y: {y}) -> {y} {{
+      %r = linalg.matmul ins(%x, %x : {x}, {x}) outs(%y : {y}) -> {y}
+      return %r : {y}
+    }}"""
+    tool("pd-compile", "-", "--target-cpu", cpu, "-o", tmp_path / "out.pdx", input=source)
+    assert len(level).to_bytes(8, "little") + level.encode() in (tmp_path / "out.pdx").read_bytes()

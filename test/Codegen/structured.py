@@ -70,7 +70,9 @@ def test_sort_is_stable(dtype, length, declared):
     check(run(source, x, declared_types=declared), [np.take_along_axis(x, order, 0), order], 0)
 
 
-@pytest.mark.parametrize("length, k", [(5, 5), (99, 7), (300, 0), (300, 200), (5000, 1), (5000, 70)])
+@pytest.mark.parametrize(
+    "length, k", [(5, 5), (99, 7), (300, 0), (300, 200), (5000, 1), (5000, 70)]
+)
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int16, np.int64])
 def test_top_k_keeps_the_first_of_equals(dtype, length, k):
     given, values = (f"tensor<3x{size}x{element_type(dtype)}>" for size in (length, k))

@@ -82,7 +82,9 @@ def test_the_precisions_of_keras(mode, policy):
 
 
 def test_the_generation_example_gives_tensorflows_tokens(monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path, str(Path(__file__).parents[2] / "examples/generation")])
+    monkeypatch.setattr(
+        sys, "path", [*sys.path, str(Path(__file__).parents[2] / "examples/generation")]
+    )
     from generate import generate
     from gpt2 import GPT2
 

@@ -55,6 +55,7 @@ def test_a_wrong_array(x, named, compiled):
         ([X], ["--devices", "CPU:zero"], "CPU:zero"),
         ([X], ["--function", "other"], "no function 'other'; it has main"),
         ([X], ["--target-cpu", "z80"], "unknown target CPU 'z80'"),
+        ([X], ["--target-cpu", "+fast"], "not 'fast'"),
     ],
 )
 def test_a_bad_plan(inputs, flags, text):

@@ -50,6 +50,8 @@ TEST(Loader, RefusesWhatCannotRun) {
   EXPECT_FAILS(load(), "is compiled for 'riscv64'");
   file.code[0].level = "x86-64-v5";
   EXPECT_FAILS(load(), "needs a CPU of level 'x86-64-v5'");
+  file.code[0].level = strCat(getHostLevel(), "+unknown");
+  EXPECT_FAILS(load(), "+unknown', and this one is");
   file.code[0].abiVersion = 99;
   EXPECT_FAILS(load(), "version 99");
   file.code[0].bytes = std::string(100, 'x');

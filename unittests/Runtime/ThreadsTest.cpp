@@ -6,6 +6,7 @@
 
 #include "Harness.h"
 
+#include "ParallelDevice/Runtime/Core/Host.h"
 #include <atomic>
 #include <mutex>
 #include <set>
@@ -94,6 +95,34 @@ TEST(Threads, DevicesDivideTheThreadsAndEachHasItsScratch) {
     EXPECT_GE(scratch, free);
     free = scratch + scratchBytes;
   }
+}
+
+TEST(Threads, AWaitingDeviceRunsUnitsOfAnother) {
+  if (runtime::getUsableCoreCount() < 2)
+    GTEST_SKIP() << "a device helps only from a core of its own";
+  Harness harness = makeHarness(2, 2);
+  bool wasHelped = false;
+  // A device that has waited long sleeps, so one call may not show it.
+  for (int call = 0; call < raceRepeats || (!wasHelped && call < 1000);
+       ++call) {
+    std::vector<std::thread::id> runners(100);
+    ASSERT_OK(harness.run([&](const Self &self) {
+      if (self.index == 0)
+        launch(self.call, 100, muchWork, /*launches=*/true,
+               [&](pdev_call_t *, void *, int64_t unit, int64_t) {
+                 EXPECT_EQ(
+                     std::exchange(runners[unit], std::this_thread::get_id()),
+                     std::thread::id());
+                 std::this_thread::sleep_for(std::chrono::microseconds(1));
+               });
+      HostTensor value = host("i32", {1});
+      return self.exchange(harness.over(PDEV_EXCHANGE_ALL_REDUCE), &value,
+                           &value);
+    }));
+    ASSERT_EQ(std::ranges::count(runners, std::thread::id()), 0);
+    wasHelped |= std::ranges::count(runners, std::this_thread::get_id()) < 100;
+  }
+  EXPECT_TRUE(wasHelped);
 }
 
 TEST(Threads, LittleWorkStaysOnTheCaller) {

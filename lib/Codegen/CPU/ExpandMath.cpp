@@ -101,10 +101,13 @@ Value Approximator::exp(Value x, bool scales) {
   Value result = polynomial(
       r, {1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, 1.F / 2, 1, 1});
   Value exponent = sub(toBits(shifted), toBits(real(rounder)));
-  if (scales && width % 16 == 0)
-    return select(
-        isZero, real(0),
-        LLVM::LoadExpOp::create(*this, result.getType(), result, exponent));
+  if (scales && width % 16 == 0) {
+    // LLVM::LoadExpOp takes no vector of exponents.
+    auto scaled = LLVM::CallIntrinsicOp::create(*this, result.getType(),
+                                                getStringAttr("llvm.ldexp"),
+                                                ValueRange{result, exponent});
+    return select(isZero, real(0), scaled.getResult(0));
+  }
   // 2^n may be out of range where the result is not, so scale in two steps.
   Value half = arith::ShRSIOp::create(*this, exponent, integer(1));
   for (Value part : {half, sub(exponent, half)})

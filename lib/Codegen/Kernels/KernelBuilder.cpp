@@ -180,11 +180,17 @@ Value KernelBuilder::gather(Value pointer, Type element, Value offsets) {
       *this, getWideType(element, lanes.size()), lanes);
 }
 
-Value KernelBuilder::getScratch(int64_t bytes) {
-  return getPointerAndStrides(
-             exec::ScratchOp::create(*this, MemRefType::get(bytes, getI8Type()),
-                                     0))
-      .first;
+int64_t
+KernelBuilder::divideScratch(ArrayRef<std::pair<Value *, int64_t>> parts) {
+  int64_t offset = 0;
+  for (auto [pointer, bytes] : parts) {
+    auto type = MemRefType::get(bytes, getI8Type());
+    *pointer =
+        getPointerAndStrides(exec::ScratchOp::create(*this, type, offset))
+            .first;
+    offset += getBufferBytes(type);
+  }
+  return offset;
 }
 
 Value KernelBuilder::widen(Value value, int64_t width) {

@@ -51,8 +51,9 @@ public:
   /// Broadcasts a scalar; leaves a vector as it is.
   Value widen(Value value, int64_t width);
 
-  /// The running thread's scratch memory, of which the kernel takes `bytes`.
-  Value getScratch(int64_t bytes);
+  /// Sets each pointer to so many bytes of the running thread's scratch memory.
+  /// Returns the total.
+  int64_t divideScratch(ArrayRef<std::pair<Value *, int64_t>> parts);
 
   /// A loop that carries `state`. One that runs once is just its body.
   Values loop(Value begin, Value end, int64_t step, ValueRange state,

@@ -132,14 +132,9 @@ AttentionEmitter::AttentionEmitter(KernelBuilder &b, const Attention &attention,
   for (auto &[index, buffer] : masks)
     parts.emplace_back(&buffer, getByteWidth(nest.operands[index].elementType) *
                                     blockKeys);
-  SmallVector<int64_t> offsets;
-  for (int64_t bytes : llvm::make_second_range(parts)) {
-    offsets.push_back(scratchBytes);
-    scratchBytes += llvm::alignTo(bytes * width, PDEV_BUFFER_ALIGNMENT);
-  }
-  Value scratch = b.getScratch(scratchBytes);
-  for (auto [part, offset] : llvm::zip_equal(parts, offsets))
-    *part.first = b.advance(scratch, b.getI8Type(), b.index(offset));
+  for (int64_t &bytes : llvm::make_second_range(parts))
+    bytes *= width;
+  scratchBytes = b.divideScratch(parts);
 }
 
 void AttentionEmitter::transpose(Type element, Value from, Value rowStride,

@@ -188,14 +188,7 @@ void Blocker::placeScratch() {
                   getByteWidth(types.sum)},
       {&stagedB, stagesB ? blockColumns * depthBytes : 0},
       {&stagedA, stagesA ? tile.rows * depthBytes : 0}};
-  SmallVector<int64_t> offsets;
-  for (int64_t bytes : llvm::make_second_range(parts)) {
-    offsets.push_back(scratchBytes);
-    scratchBytes += llvm::alignTo(bytes, PDEV_BUFFER_ALIGNMENT);
-  }
-  Value scratch = b.getScratch(scratchBytes);
-  for (auto [part, offset] : llvm::zip_equal(parts, offsets))
-    *part.first = b.advance(scratch, b.getI8Type(), b.index(offset));
+  scratchBytes = b.divideScratch(parts);
 }
 
 Value Blocker::getSums(const Block &block, Value first, Value row) {
