@@ -107,7 +107,12 @@ def time_unchanged() -> bool:
     def make_timer(inputs: list[Any]) -> Callable[[], float]:
         total = mesh.shard(lambda: tf.add_n(inputs))
         assert np.asarray(total())[0] == sum(range(count))
-        return lambda: get_time(total, 20)
+
+        def call() -> None:
+            tf.raw_ops.NoOp()  # If TensorFlow has run nothing, no variable is looked at.
+            total()
+
+        return lambda: get_time(call, 20)
 
     timers = [make_timer(list(map(tf.Variable, values))), make_timer(values)]
     variables, constants = take_turns(timers, 101)

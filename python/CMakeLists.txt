@@ -3,6 +3,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_DOMAIN pdev NB_SUPPRESS_WARNINGS NOMINSIZE
+  native/Activity.cpp
   native/Blocking.cpp
   native/Capsules.cpp
   native/Gil.cpp

@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Activity.h"
 #include "Blocking.h"
 #include "Capsules.h"
 #include "Mirror.h"
@@ -244,5 +245,6 @@ NB_MODULE(_native, module) {
   bindExecutable(module);
   bindOp(module);
   bindMirror(module);
+  bindActivity(module);
   bindTimedLock(module);
 }

@@ -83,6 +83,7 @@ class Binding:
         weakref.finalize(self, _release, self._uses).atexit = False
         for captured in self._variables:
             self._use(captured, self._host)
+        self._epoch: object = None
         self.refresh()
         self._arguments = [_Argument(x, import_tensor(x.seen, plan.runtime).type) for x in sources]
         self._slots: list[tuple[dict[str, _native.Tensor], str]] = []
@@ -101,10 +102,13 @@ class Binding:
 
     def refresh(self) -> None:
         """Notices what TensorFlow has written."""
+        if (epoch := _eager.get_epoch()) == self._epoch:
+            return
         for group, read in self._readers:
             tensors = read()
             for position in _native.find_moved(group, tensors):
                 group[position].notice(tensors[position])
+        self._epoch = epoch
 
     def get_values(self) -> list[_native.Tensor]:
         self.refresh()

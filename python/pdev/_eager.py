@@ -4,6 +4,7 @@
 The public way to read a variable takes ten times as long, and nothing public sees every op.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -16,11 +17,21 @@ from pdev import _native
 
 #: Every eager op and every call of a `tf.function`, on any thread, passes through one of these.
 _ENTRY_POINTS = {
-    name: getattr(pywrap_tfe, name)
+    name: _native.count_calls(getattr(pywrap_tfe, name))
     for name in ("TFE_Py_Execute", "TFE_Py_ExecuteCancelable", "TFE_Py_FastPathExecute")
 }
-_execute = _ENTRY_POINTS["TFE_Py_Execute"]
+#: Our own ops are not counted.
+_execute = pywrap_tfe.TFE_Py_Execute
 _native.use_tensorflow(_execute, pywrap_tfe.TFE_ToDlpackCapsule, pywrap_tfe.TFE_FromDlpackCapsule)
+
+
+def get_epoch() -> object:
+    """While this stays equal, no program can tell that TensorFlow has written a variable.
+
+    An op that no call waits for, as in a prefetching dataset, is noticed as time passes.
+    """
+    count = _native.get_call_count()
+    return object() if count is None else (count, time.monotonic() // 0.1)
 
 
 def get_context() -> Any:
@@ -58,3 +69,6 @@ def intercept(check: Callable[[Any], None] | None) -> None:
     """Calls `check` with each input before TensorFlow runs anything. None ends that."""
     for name, function in _ENTRY_POINTS.items():
         setattr(pywrap_tfe, name, partial(_run_checked, function, check) if check else function)
+
+
+intercept(None)

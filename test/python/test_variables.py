@@ -7,6 +7,7 @@ import random
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -187,6 +188,47 @@ def test_an_unchanged_variable_is_placed_once(placements):
         # After this, TensorFlow copies the table on each read.
         tf.gather(table, [0])
     assert len(placements) == 2
+
+
+def test_variables_are_read_again_only_after_tensorflow_has_run(monkeypatch):
+    v = tf.Variable(1.0)
+    read = pdev.Mesh(a=2).shard(lambda: v + 0)
+    read()
+    checks, now, original = [], [0], pdev._native.find_moved
+    monkeypatch.setattr(pdev._native, "find_moved", lambda *a: checks.append(0) or original(*a))
+    monkeypatch.setattr(pdev._eager, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    assert [float(read()) for _ in range(3)] == [1, 1, 1] and len(checks) == 1
+
+    # A function that is still running has written it.
+    @tf.function
+    def write_twice():
+        seen = []
+        for value in 2.0, 3.0:
+            with tf.control_dependencies(seen):
+                written = v.assign(value)
+            with tf.control_dependencies([written]):
+                seen.append(tf.numpy_function(lambda: np.float32(read()), [], tf.float32))
+        return seen
+
+    assert list(map(float, write_twice())) == [2, 3]
+
+    # A dataset's thread writes it, and no op waits for that.
+    start, done = threading.Event(), threading.Event()
+
+    def wait_and_write(index):
+        if index == 1:
+            tf.numpy_function(start.wait, [], tf.bool)
+            with tf.control_dependencies([v.assign(4.0)]):
+                tf.numpy_function(done.set, [], [])
+        return index
+
+    items = iter(tf.data.Dataset.range(2).map(wait_and_write).prefetch(2))
+    next(items)
+    assert float(read()) == 3
+    start.set()
+    assert done.wait(60)
+    now[0] += 1
+    assert float(read()) == 4
 
 
 def test_replicas_that_differ(device, tmp_path):
