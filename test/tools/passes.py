@@ -13,7 +13,7 @@ from pdtest import tool
 ROOT = Path(__file__).parents[2]
 PASSES = re.findall(r"^  (--pdev-[\w-]+)(?<!-pipeline)\s", tool("pd-opt", "--help"), re.M)
 DEFINITIONS = "".join(path.read_text() for path in ROOT.glob("include/**/Passes.td"))
-# Flags, of which the last is the pass, and a program; then the program or the messages that pd-opt prints.
+# Flags, of which the last is the pass, and a program; then what pd-opt prints.
 EXAMPLE = re.compile(r"// Before (--.*)\n([^`]*)```\s+```(mlir\s+// After|text)\n([^`]*)```")
 EXAMPLES = EXAMPLE.findall(DEFINITIONS)
 

@@ -611,7 +611,8 @@ def ChooseLayoutsPass : Pdev_ShardingPass<"choose-layouts"> {
     A greedy search: it splits one dimension of one argument over one more axis,
     for as long as that lowers the estimated time of arithmetic, memory traffic
     and collectives. It then splits the largest arguments until the estimated
-    memory fits the limit.
+    memory fits the limit. A tensor that several ops cut along a split dimension
+    is constrained to be whole, if one all-gather costs less than their fetches.
 
     ```mlir
     // Before --pdev-choose-layouts

@@ -13,8 +13,11 @@
 
 #include "Sharding/CostModel.h"
 #include "Sharding/Propagation.h"
+#include "Sharding/Strategy.h"
 #include "Utils/PassDetail.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::pdev {
 #define GEN_PASS_DEF_CHOOSELAYOUTSPASS
@@ -43,7 +46,11 @@ struct Choice {
 class Search {
 public:
   Search(func::FuncOp function, double memoryLimit);
-  void run();
+  Estimate run();
+  /// Of the function as it is now, with the layouts that it has.
+  Estimate estimate() { return evaluate({}, {}).estimate; }
+  /// The values that several ops each fetch a slice of.
+  SmallVector<Value> findSlicedValues() const;
 
 private:
   Choice evaluate(const Choice &base, ArrayRef<Move> moves);
@@ -247,7 +254,7 @@ void Search::fitMemory() {
   }
 }
 
-void Search::run() {
+Estimate Search::run() {
   Choice start = best = evaluate(best, {});
   improveTime(/*keepsMemory=*/false);
   if (getExcess(best) > 0) {
@@ -266,6 +273,47 @@ void Search::run() {
   }
   for (const auto &[slot, layout] : best.seeds)
     graph.grid.setLayout(graph.slots[slot].value, layout);
+  return best.estimate;
+}
+
+SmallVector<Value> Search::findSlicedValues() const {
+  Strategy strategy(graph, best.layouts);
+  llvm::MapVector<Value, unsigned> fetches;
+  for (auto [node, chosen] : llvm::zip_equal(graph.nodes, strategy.nodes))
+    if (auto slice = dyn_cast<tensor::ExtractSliceOp>(node.op);
+        slice && chosen.communicates)
+      ++fetches[slice.getSource()];
+  fetches.remove_if([](auto entry) { return entry.second < 2; });
+  return llvm::to_vector(fetches.keys());
+}
+
+static void chooseLayouts(func::FuncOp function, double memoryLimit) {
+  Search search(function, memoryLimit);
+  Estimate chosen = search.run();
+
+  // One all-gather may cost less than a fetch for each slice, as with the gates
+  // of a recurrent cell.
+  SmallVector<ConstrainOp> gathers;
+  for (Value value : search.findSlicedValues()) {
+    OpBuilder builder(function);
+    builder.setInsertionPointAfterValue(value);
+    gathers.push_back(ConstrainOp::create(
+        builder, value.getLoc(), value,
+        LayoutAttr::get(builder.getContext(), {}), nullptr));
+    value.replaceUsesWithIf(gathers.back(), [](OpOperand &use) {
+      return isa<tensor::ExtractSliceOp>(use.getOwner());
+    });
+  }
+  if (gathers.empty())
+    return;
+  if (Estimate other = Search(function, memoryLimit).estimate();
+      other.seconds < chosen.seconds &&
+      (memoryLimit == 0 || other.peakBytes <= memoryLimit))
+    return;
+  for (ConstrainOp gather : gathers) {
+    gather.replaceAllUsesWith(gather.getInput());
+    gather.erase();
+  }
 }
 
 static bool hasLayouts(func::FuncOp function) {
@@ -286,7 +334,7 @@ struct ChooseLayouts : pdev::impl::ChooseLayoutsPassBase<ChooseLayouts> {
   void runOnOperation() override {
     for (func::FuncOp function : getPartitionedFunctions(getOperation()))
       if (always || !hasLayouts(function))
-        Search(function, static_cast<double>(memoryLimit)).run();
+        chooseLayouts(function, static_cast<double>(memoryLimit));
   }
 };
 } // namespace

@@ -145,6 +145,16 @@ def test_auto_splits_large_weights_under_a_small_batch():
     assert report.layouts("arguments")[1:4] == ["[_, x]", "[x]", "[x, _]"]
 
 
+def test_auto_gathers_the_gates_of_a_cell_once():
+    def cell(tf, x, w):
+        gates = tf.MatMul(x, w)
+        a, b, c, d = (tf.Slice(gates, [0, 256 * k], [2, 256]) for k in range(4))
+        return tf.AddV2(tf.Mul(tf.Sigmoid(a), b), tf.Mul(tf.Tanh(c), d))
+
+    flags = ["--mesh", "x=2", "--shard", "1=_,x", "--shard", "auto"]
+    assert split(cell, [random(2, 512), *weights((512, 1024))], flags).kinds == ["all_gather"]
+
+
 def test_auto_changes_strategy_when_gathered_weights_would_not_fit():
     flags = ["--mesh", "x=2", "--memory-limit", "9K"]
     assert split(feed_forward, MODELS[feed_forward], flags).kinds == ["all_reduce"]
