@@ -23,6 +23,7 @@ from models import MODELS, Model
 from peer import MODEL_SYSTEMS, PEERS, Peer, peers_for
 from product import PRODUCTS, Product, products_for, stage
 from system import HERE, Failure, Measurement, System
+from worker import LONG_CALL_US
 from workloads import WORKLOADS, Array, Workload, make_inputs
 
 ROUNDS = 5
@@ -98,6 +99,8 @@ def measure(
                 system.measurement.result_error = check(system.first_call())
         for index in range(ROUNDS):
             for system in working()[:: -1 if index % 2 else 1]:
+                if min(system.measurement.rounds_us, default=0) >= LONG_CALL_US:
+                    continue
                 time.sleep(0.1)  # The previous system's threads stop spinning.
                 with _recording_failure(system):
                     system.measurement.rounds_us.append(system.time_round(ROUND_S))

@@ -31,8 +31,12 @@ def _compile_with_openvino(function: Function, workload: Model) -> Function:
         if (key := inputs[0].shape) not in requests:
             traced = tf.function(function).get_concrete_function(*map(tf.constant, inputs))
             compiled = ov.compile_model(ov.convert_model(traced), "CPU", options)
-            requests[key] = compiled.create_infer_request()
-        return list(requests[key].infer(list(inputs), share_inputs=True).values())
+            # OpenVINO orders the outputs by name.
+            ports = [compiled.output(output.name) for output in traced.outputs]
+            requests[key] = compiled.create_infer_request(), ports
+        request, ports = requests[key]
+        results = request.infer(list(inputs), share_inputs=True)
+        return [results[port] for port in ports]
 
     return run
 
@@ -121,8 +125,9 @@ def build_program(system: str, workload: Model) -> Program:
 
     def generate() -> Array:
         caches = _place(system, model.make_caches(PROMPT_TOKENS + NEW_TOKENS))
-        tokens = np.array([464, 2106, 286, 262, 17050, 6140, 351, 262], np.int32)
-        positions, text = np.arange(PROMPT_TOKENS, dtype=np.int32), []
+        tokens: Array = np.array([464, 2106, 286, 262, 17050, 6140, 351, 262], np.int32)
+        positions: Array = np.arange(PROMPT_TOKENS, dtype=np.int32)
+        text = []
         for _ in range(NEW_TOKENS):
             logits, *caches = run(tokens, positions, *caches)
             tokens, positions = np.asarray(logits).argmax(-1).astype(np.int32), positions[-1:] + 1

@@ -16,6 +16,8 @@ import numpy as np
 from workloads import WORKLOADS, Array, Workload, make_inputs
 
 MIN_CALLS = 3
+#: A peer may take this long where it emulates bf16. It is then timed by one call.
+LONG_CALL_US = 2e6
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def serve_program(program: Program, version: str) -> None:
             del results
             reply(first_call_ms=elapsed * 1e3)
         else:
-            median_us(program.call, request["seconds"] / 5, least_calls=1)  # Warm-up.
-            median = median_us(program.call, request["seconds"])
+            median = median_us(program.call, request["seconds"] / 5, least_calls=1)  # Warm-up.
+            if median < LONG_CALL_US:
+                median = median_us(program.call, request["seconds"])
             reply(median_us=median, peak_rss_mib=_peak_rss_mib())
