@@ -26,7 +26,7 @@ TESTS = [
 ]
 # The results of the last two depend on the device's type and name.
 SELECTION = "not x86 and not 512 and not tf32 and not follow_names"
-MODULES = ["check", "jax_models", "networks", "reference", "system", "workloads"]
+MODULES = ["check", "models", "jax_models", "networks", "reference", "system", "workloads"]
 MAX_CASE_BYTES, MAX_BYTES = 1_000_000, 50_000_000
 # The other machine's CPU is unknown.
 PORTABLE = ["--target-cpu", "x86-64" if platform.machine() == "x86_64" else "generic"]

@@ -217,8 +217,8 @@ def test_variables_are_read_again_only_after_tensorflow_has_run(monkeypatch):
 
     def wait_and_write(index):
         if index == 1:
-            tf.numpy_function(start.wait, [], tf.bool)
-            with tf.control_dependencies([v.assign(4.0)]):
+            is_due = tf.numpy_function(lambda: start.wait(60), [], tf.bool)
+            with tf.control_dependencies([v.assign(4 * tf.cast(is_due, tf.float32))]):
                 tf.numpy_function(done.set, [], [])
         return index
 

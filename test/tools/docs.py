@@ -39,6 +39,8 @@ def test_commands(page, tmp_path):
             continue
         if not shutil.which(program):
             pytest.skip(f"there is no {program}")
+        if program == "pd-compile" and "FLOP" in output:
+            words.append("--target-cpu=x86-64-v4")  # A kernel's scratch memory depends on it.
         if source:
             (folder / words[0]).write_text(source)
         printed = tool("sh", "-c", " ".join([program, *words]), cwd=folder, env=variables)

@@ -49,9 +49,9 @@ static void emitNest(Dispatcher &dispatcher, const LoopNest &nest) {
 }
 
 namespace {
-class Emitter {
+class GpuEmitter {
 public:
-  explicit Emitter(bool allowsTf32) : allowsTf32(allowsTf32) {}
+  explicit GpuEmitter(bool allowsTf32) : allowsTf32(allowsTf32) {}
   LogicalResult emit(Block &block);
 
 private:
@@ -65,7 +65,7 @@ private:
 
 /// A library does neither a fill nor an epilogue, so those are kernels of their
 /// own.
-LogicalResult Emitter::emitProduct(const KernelOps &ops) {
+LogicalResult GpuEmitter::emitProduct(const KernelOps &ops) {
   linalg::LinalgOp fill = ops.fill, main = ops.main, epilogue = ops.epilogue;
   Operation *last = ops.getOps().back();
   // Between the ops there is nothing that touches memory.
@@ -83,7 +83,7 @@ LogicalResult Emitter::emitProduct(const KernelOps &ops) {
                  (!epilogue || succeeded(emit({{}, epilogue, {}}))));
 }
 
-LogicalResult Emitter::emit(const KernelOps &ops) {
+LogicalResult GpuEmitter::emit(const KernelOps &ops) {
   if (ops.fused)
     return ops.fused->emitOpError("has no kernel for GPUs");
   linalg::LinalgOp main = ops.main;
@@ -106,7 +106,7 @@ LogicalResult Emitter::emit(const KernelOps &ops) {
   return ops.lowerToLoops();
 }
 
-LogicalResult Emitter::emitTiles(scf::ParallelOp loop) {
+LogicalResult GpuEmitter::emitTiles(scf::ParallelOp loop) {
   KernelBuilder host(loop.getLoc(), loop);
   LogicalResult result = success();
   auto body = [&](GpuBuilder &b, Value block) {
@@ -137,7 +137,7 @@ LogicalResult Emitter::emitTiles(scf::ParallelOp loop) {
   return result;
 }
 
-LogicalResult Emitter::emit(Block &block) {
+LogicalResult GpuEmitter::emit(Block &block) {
   std::vector<KernelOps> all = KernelOps::findAll(block);
   for (Operation &op : llvm::make_early_inc_range(block)) {
     if (auto loop = dyn_cast<scf::ParallelOp>(op);
@@ -171,7 +171,7 @@ struct EmitGpuKernels : pdev::impl::EmitGpuKernelsPassBase<EmitGpuKernels> {
       IRRewriter(op).replaceOp(op, op.getValue());
     });
     for (Block &block : program)
-      if (failed(Emitter(allowTf32).emit(block)))
+      if (failed(GpuEmitter(allowTf32).emit(block)))
         return signalPassFailure();
   }
 };

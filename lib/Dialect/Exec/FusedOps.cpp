@@ -51,7 +51,8 @@ static LogicalResult verifyFused(FusedOp op, size_t fixedCount,
   for (Region &formula : op->getRegions()) {
     if (formula.empty())
       continue;
-    if (formula.getNumArguments() == 0 || !isa<YieldOp>(formula.front().back()))
+    if (formula.getNumArguments() == 0 ||
+        !isa<pdev::exec::YieldOp>(formula.front().back()))
       return op.emitOpError("needs formulas that take a value and yield one");
     for (auto [input, argument] :
          llvm::zip(op.getFormulaInputs(formula), formula.getArguments()))
