@@ -375,6 +375,22 @@ struct Source {
     }));
   }
 
+  std::string getIr(const Context &context, const std::string &phase,
+                    const Limits &limits = {}) const {
+    return with([&](const pdev_source_t *source) {
+      return detail::getText(pdev_source_get_ir, context.get(), source,
+                             phase.c_str(), &limits);
+    });
+  }
+  void exportFile(const Context &context, const std::vector<Tensor> &values,
+                  const std::string &file, const Limits &limits = {}) const {
+    check(with([&](const pdev_source_t *source) {
+      return pdev_source_export(context.get(), source,
+                                detail::unwrap(values).data(), values.size(),
+                                file.c_str(), &limits);
+    }));
+  }
+
   std::string path = {}, text = {};
   Device device = {};
   std::vector<std::string> flags = {};
@@ -442,6 +458,21 @@ public:
         getResultCount(), [&](pdev_tensor_t **out, size_t count) {
           return pdev_execute(get(), detail::unwrap(arguments).data(),
                               arguments.size(), &limits, out, count);
+        });
+  }
+
+  /// `trace` is set also if the call fails.
+  std::vector<Tensor> execute(const std::vector<Tensor> &arguments,
+                              const Limits &limits, std::string &trace) const {
+    return Tensor::makeList(
+        getResultCount(), [&](pdev_tensor_t **out, size_t count) {
+          char *text = nullptr;
+          pdev_status_t *status =
+              pdev_execute_traced(get(), detail::unwrap(arguments).data(),
+                                  arguments.size(), &limits, out, count, &text);
+          trace = text ? text : "";
+          pdev_string_release(text);
+          return status;
         });
   }
 

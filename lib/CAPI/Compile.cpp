@@ -6,6 +6,8 @@
 
 #include "Executable.h"
 #include "ParallelDevice/Runtime/Compile/Verify.h"
+#include "ParallelDevice/Runtime/IO/Distribution.h"
+#include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/UserFiles.h"
 
 using namespace pd;
@@ -96,6 +98,48 @@ pdev_status_t *pdev_executable_compile(pdev_context_t *context,
     Source source(owner, given, limits);
     return new pdev_executable_t(
         load(owner, compileOrThrow(owner, source), source.device));
+  });
+}
+
+pdev_status_t *pdev_source_get_ir(pdev_context_t *context,
+                                  const pdev_source_t *given, const char *phase,
+                                  const pdev_limits_t *limits, char **out) {
+  return give(out, [&] {
+    const Context &owner = use(context, "context").value;
+    Source source(owner, given, limits);
+    source.request.lastPhase = &use(phase, "phase");
+    if (source.request.lastPhase.empty())
+      reject("the phase needs a name");
+    Compilation compiled = take(compile(owner, source.request));
+    if (!compiled.ir)
+      throw compiled.getError();
+    return copyString(*compiled.ir);
+  });
+}
+
+pdev_status_t *pdev_source_export(pdev_context_t *context,
+                                  const pdev_source_t *given,
+                                  pdev_tensor_t *const *values, size_t count,
+                                  const char *path,
+                                  const pdev_limits_t *limits) {
+  return guard([&] {
+    const Context &owner = use(context, "context").value;
+    pdx::File file = *compileOrThrow(owner, Source(owner, given, limits)).file;
+    size_t inputs = file.arguments.size();
+    while (inputs > 0 && file.arguments[inputs - 1].initialValue)
+      --inputs;
+    if (count > inputs)
+      reject("there are ", count, " values for ", countOf(inputs, "input"));
+    size_t index = inputs - count;
+    for (const Handle &value : useTensors(values, count)) {
+      HostView view = take(value.view());
+      pdx::Parameter &argument = file.arguments[index];
+      if (view.type != getHostType(argument, 0))
+        reject("argument ", index, " is no tensor<", view.type.str(), ">");
+      argument.initialValue = {view.type, std::string(view.bytes)};
+      ++index;
+    }
+    check(writeFile(&use(path, "path"), pdx::write(file)));
   });
 }
 

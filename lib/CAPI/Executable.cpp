@@ -7,6 +7,7 @@
 #include "Executable.h"
 
 #include "Execution/CallQueue.h"
+#include "ParallelDevice/Runtime/Execution/Trace.h"
 #include "ParallelDevice/Runtime/IO/Distribution.h"
 
 using namespace pd;
@@ -190,6 +191,24 @@ pdev_status_t *pdev_execute(const pdev_executable_t *executable,
     giveTensors(take(function.call(useTensors(arguments, argumentCount),
                                    useLimits(limits))),
                 {results, resultCount});
+  });
+}
+
+pdev_status_t *pdev_execute_traced(const pdev_executable_t *executable,
+                                   pdev_tensor_t *const *arguments,
+                                   size_t argumentCount,
+                                   const pdev_limits_t *limits,
+                                   pdev_tensor_t **results, size_t resultCount,
+                                   char **outTrace) {
+  return guard([&] {
+    use(outTrace, "out_trace") = nullptr;
+    const Function &function = beginCall(executable, results, resultCount);
+    Trace trace;
+    Result<std::vector<Handle>> given = function.call(
+        useTensors(arguments, argumentCount), useLimits(limits), &trace);
+    // The call has taken effect, so it must not fail for want of its trace.
+    pdev_status_release(guard([&] { *outTrace = copyString(trace.toJson()); }));
+    giveTensors(take(std::move(given)), {results, resultCount});
   });
 }
 

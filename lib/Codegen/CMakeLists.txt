@@ -4,6 +4,7 @@ pdev_compiler_library(PDCodegen
   Buffers/ElideCopies.cpp
   Buffers/FillBorders.cpp
   Buffers/FusedModels.cpp
+  Buffers/GrowInPlace.cpp
   Buffers/InsertCommit.cpp
   Buffers/KernelOps.cpp
   Buffers/LowerExpandShape.cpp

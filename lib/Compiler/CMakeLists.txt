@@ -10,6 +10,7 @@ pdev_compiler_library(PDCompiler
   Crashes.cpp
   DevicePasses.cpp
   Fingerprint.cpp
+  LayerNames.cpp
   OpCounts.cpp
   PassRunner.cpp
   Pipelines.cpp

@@ -185,6 +185,7 @@ LogicalResult Compiler::runPhase(Phase phase) {
     options.onStage("importing (1 of 5)");
     if (failed(import()))
       return failure();
+    report.addGivenLayouts(module);
     for (auto function : module.getOps<func::FuncOp>())
       if (function.isPublic() && !function.isExternal())
         instrument(function);

@@ -50,6 +50,7 @@ void pdev::buildPartitionPipeline(OpPassManager &passes,
                                   const PartitionOptions &options) {
   // The checks must see the whole tensors, and the rules their static shapes.
   addChecksAndShapes(passes.nest<func::FuncOp>(), {/*keepSignedness=*/true});
+  passes.addPass(createUnmergeDimsPass());
   passes.addPass(createSplitConstantsPass());
   passes.addPass(
       createChooseLayoutsPass({options.chooseLayouts, options.memoryLimit}));
@@ -174,6 +175,9 @@ void pdev::buildBufferizePipeline(OpPassManager &passes,
   passes.addPass(createTileRowsPass({options.targetCpu}));
   passes.addNestedPass<func::FuncOp>(createInsertCommitPass());
   addPlanning(passes, canonicalizers);
+  // Otherwise a buffer of dynamic size would last to the end of its block.
+  passes.addNestedPass<func::FuncOp>(
+      bufferization::createOptimizeAllocationLivenessPass());
 }
 
 void pdev::buildCpuPipeline(OpPassManager &passes, const CpuOptions &options) {

@@ -79,6 +79,7 @@ void pdev::registerUpstreamPassesInPipelines() {
   arith::registerArithExpandOpsPass();
   bufferization::registerBufferDeallocationSimplificationPass();
   bufferization::registerLowerDeallocationsPass();
+  bufferization::registerOptimizeAllocationLivenessPass();
   bufferization::registerOwnershipBasedBufferDeallocationPass();
   math::registerMathExpandOpsPass();
   memref::registerExpandStridedMetadataPass();

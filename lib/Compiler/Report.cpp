@@ -10,6 +10,7 @@
 #include "ParallelDevice/Transforms/Costs.h"
 #include "ParallelDevice/Transforms/Sharding/Layout.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -35,6 +36,7 @@ static Report::Collective describe(Operation *op) {
                                 1,
                                 formatLocation(op->getLoc()),
                                 "the program asks for it"};
+  collective.op = getName(op->getLoc());
   if (isa<BroadcastOp, SendOp>(op))
     collective.cause = "another device uses the value";
   if (auto cause = op->getAttrOfType<StringAttr>(PdevDialect::causeAttrName))
@@ -63,39 +65,39 @@ static Report::Collective describe(Operation *op) {
   return collective;
 }
 
-static void addCollectives(Region &region,
-                           std::vector<Report::Collective> &collectives);
+/// With the op that each was found at.
+using Collectives = std::vector<std::pair<Report::Collective, Operation *>>;
+
+static void addCollectives(Region &region, Collectives &collectives);
 
 /// The bodies mostly have the same collectives, on pieces of different sizes.
-static void addCollectives(ReplicateOp op,
-                           std::vector<Report::Collective> &collectives) {
+static void addCollectives(ReplicateOp op, Collectives &collectives) {
   size_t first = collectives.size();
   for (Region &body : op.getBodies()) {
-    std::vector<Report::Collective> own;
+    Collectives own;
     addCollectives(body, own);
-    for (auto [index, collective] : llvm::enumerate(own)) {
+    for (auto [index, entry] : llvm::enumerate(own)) {
+      const Report::Collective &collective = entry.first;
       Report::Collective *twin = first + index < collectives.size()
-                                     ? &collectives[first + index]
+                                     ? &collectives[first + index].first
                                      : nullptr;
       if (twin && twin->kind == collective.kind &&
           twin->location == collective.location)
         twin->bytes = std::max(twin->bytes, collective.bytes);
       else
-        collectives.push_back(collective);
+        collectives.push_back(entry);
     }
   }
 }
 
-static void addCollectives(Region &region,
-                           std::vector<Report::Collective> &collectives) {
+static void addCollectives(Region &region, Collectives &collectives) {
   for (Operation &op : region.getOps()) {
     if (auto replicate = dyn_cast<ReplicateOp>(op))
       addCollectives(replicate, collectives);
     else if (isa<BroadcastOp, GroupedOpInterface, KeyedOpInterface, SendOp>(
                  op) &&
              !isa<DeviceIdOp>(op))
-      collectives.push_back(describe(&op));
-
+      collectives.emplace_back(describe(&op), &op);
     else
       for (Region &nested : op.getRegions())
         addCollectives(nested, collectives);
@@ -108,6 +110,8 @@ static Report::Value describe(Type type, Operation *user) {
                                                     : getValueType(type)),
                       "on one device",
                       {}};
+  value.bytes =
+      getBytes(parallel ? parallel.getGlobalType() : getValueType(type));
   if (!parallel)
     return value;
   if (!parallel.isGlobal()) {
@@ -124,6 +128,66 @@ static Report::Value describe(Type type, Operation *user) {
   return value;
 }
 
+/// Of the arguments in `candidates`, the one that `op` depends on most
+/// directly.
+static unsigned findNearest(Operation *op, ArrayRef<unsigned> candidates) {
+  constexpr size_t mostVisited = 4096;
+  SetVector<Value> seen(llvm::from_range, op->getOperands());
+  for (size_t i = 0;
+       candidates.size() > 1 && i < std::min(seen.size(), mostVisited); ++i) {
+    auto argument = dyn_cast<BlockArgument>(seen[i]);
+    Operation *owner =
+        argument ? argument.getOwner()->getParentOp() : seen[i].getDefiningOp();
+    if (isa<func::FuncOp>(owner)) {
+      if (llvm::is_contained(candidates, argument.getArgNumber()))
+        return argument.getArgNumber();
+    } else if (argument && isa<ReplicateOp>(owner)) {
+      seen.insert(owner->getOperand(argument.getArgNumber()));
+    } else {
+      seen.insert_range(owner->getOperands());
+    }
+  }
+  return candidates.front();
+}
+
+size_t Report::addToLayer(StringRef name, double Layer::*figure,
+                          double amount) {
+  size_t index = 0;
+  if (!name.empty()) {
+    size_t parent = addToLayer(getScope(name), figure, amount);
+    auto [entry, isNew] = layerIndices.try_emplace(name, layers.size());
+    index = entry->second;
+    if (isNew) {
+      layers[parent].children.push_back(index);
+      layers.push_back({name.str()});
+    }
+  }
+  layers[index].*figure += amount;
+  return index;
+}
+
+std::vector<const Report::Collective *> Report::getCostliestFirst() const {
+  std::vector<const Collective *> sorted;
+  llvm::append_range(sorted, llvm::make_pointer_range(collectives));
+  llvm::sort(sorted, [](const Collective *x, const Collective *y) {
+    return std::pair(y->getTotalBytes(), x) < std::pair(x->getTotalBytes(), y);
+  });
+  return sorted;
+}
+
+void Report::addGivenLayouts(ModuleOp module) {
+  for (auto entry : module.getOps<func::FuncOp>()) {
+    if (!entry.isPublic() || entry.isExternal())
+      continue;
+    givenAxes.resize(entry.getNumArguments());
+    for (auto [index, own] : llvm::enumerate(givenAxes))
+      if (auto layout = entry.getArgAttrOfType<LayoutAttr>(
+              index, PdevDialect::layoutAttrName))
+        for (SplitAttr split : layout.getSplits())
+          llvm::append_range(own, split.getAxes());
+  }
+}
+
 void Report::addTraffic(ModuleOp module) {
   if (auto meshes = module.getOps<MeshOp>(); !meshes.empty()) {
     MeshOp mesh = *meshes.begin();
@@ -138,11 +202,41 @@ void Report::addTraffic(ModuleOp module) {
     if (!entry.isPublic() || entry.isExternal())
       continue;
     function = entry.getName();
-    for (Type type : entry.getArgumentTypes())
-      arguments.push_back(describe(type, entry));
+    layerNames = LayerNames(entry);
+    for (BlockArgument argument : entry.getArguments()) {
+      Value &own = arguments.emplace_back(describe(argument.getType(), entry));
+      own.name = getName(argument.getLoc());
+      if (!isa<VariableType>(argument.getType()))
+        continue;
+      own.layer = layerNames.addWeight(own.name);
+      size_t layer = addToLayer(*own.layer, &Layer::weightBytes,
+                                static_cast<double>(own.bytes));
+      layers[layer].variables.push_back(argument.getArgNumber());
+    }
     for (Type type : entry.getResultTypes())
       results.push_back(describe(type, entry));
-    addCollectives(entry.getBody(), collectives);
+
+    llvm::StringMap<SmallVector<unsigned>> byAxis;
+    for (auto [index, own] : llvm::enumerate(givenAxes))
+      for (StringAttr axis : own)
+        byAxis[axis].push_back(index);
+    Collectives found;
+    addCollectives(entry.getBody(), found);
+    for (auto &[collective, op] : found) {
+      for (StringRef axis : collective.axes) {
+        if (!byAxis.contains(axis) || !collective.origin.empty())
+          continue;
+        unsigned index = findNearest(op, byAxis[axis]);
+        const Value &given = arguments[index];
+        collective.origin = llvm::formatv(
+            "the layout {0} of {1}", given.layout,
+            given.name.empty() ? "argument " + std::to_string(index)
+                               : given.name);
+      }
+      addToLayer(layerNames.find(collective.op), &Layer::movedBytes,
+                 collective.getTotalBytes());
+      collectives.push_back(std::move(collective));
+    }
   }
 }
 
@@ -157,6 +251,11 @@ void Report::addWork(ModuleOp module) {
     devices.push_back(name.str());
     flops.push_back(byProgram.lookup(program));
   }
+  for (auto program : module.getOps<func::FuncOp>())
+    if (SymbolRefAttr::get(program) == executable.getPrograms()[0])
+      for (Operation &op : program.getOps())
+        if (double own = countFlops(&op); own > 0)
+          addToLayer(layerNames.find(getName(op.getLoc())), &Layer::flops, own);
 }
 
 std::vector<int64_t> pdev::getPeakBytes(const pd::pdx::File &file) {
@@ -192,7 +291,9 @@ std::string Report::toJson() const {
     }));
   };
   auto value = [&](const Report::Value &item) {
-    return Object{{"type", item.type}, {"layout", text(item.layout)}};
+    return Object{{"type", item.type},
+                  {"layout", text(item.layout)},
+                  {"name", text(item.name)}};
   };
   Object report{
       {"function", text(function)},
@@ -206,13 +307,22 @@ std::string Report::toJson() const {
       {"results", list(results, value)},
       {"flops_per_device", list(flops, [](double count) { return count; })},
       {"peak_bytes_per_device", peakBytes},
+      {"layers", list(layers,
+                      [&](const Layer &item) {
+                        return Object{{"name", text(item.name)},
+                                      {"flops", item.flops},
+                                      {"moved_bytes", item.movedBytes},
+                                      {"weight_bytes", item.weightBytes}};
+                      })},
       {"collectives", list(collectives, [&](const Collective &item) {
          return Object{{"kind", item.kind},
                        {"axes", list(item.axes, text)},
                        {"bytes", item.bytes},
                        {"runs", item.runs},
                        {"location", text(item.location)},
-                       {"cause", text(item.cause)}};
+                       {"cause", text(item.cause)},
+                       {"op", text(item.op)},
+                       {"origin", text(item.origin)}};
        })}};
   return llvm::formatv("{0:2}\n", llvm::json::Value(std::move(report)));
 }

@@ -23,21 +23,32 @@ constexpr StringLiteral head = R"(<!DOCTYPE html>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width">
-<style>
-body { font: 15px/1.4 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em;
-       color: #222; background: #fff; overflow-wrap: break-word }
-h2 { margin-top: 1.8em; font-size: 1.15em }
-table { border-collapse: collapse }
-th, td { padding: .3em 1em .3em 0; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd }
-.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
-.word { white-space: nowrap }
-.bar { height: .8em; margin-top: .3em; min-width: 1px; background: #4a7ab5 }
-.mesh { display: inline-grid; gap: 4px }
-.device { padding: .5em .8em; border-radius: 4px; white-space: nowrap }
-.values { display: flex; flex-wrap: wrap; gap: 1.2em }
-figure { margin: 0; width: 160px; font-size: 13px }
-svg text { font-size: 11px; text-anchor: middle; dominant-baseline: central }
-svg rect { stroke: #fff; stroke-width: 2 }
+)";
+
+/// It applies only inside the main element, which a notebook shows by itself.
+constexpr StringLiteral style = R"(<style>
+main.pdev { font: 14px/1.4 system-ui, sans-serif; max-width: 76em; margin: 0 auto; padding: 1em;
+            color: #222; background: #fff; overflow-wrap: anywhere }
+.pdev th { white-space: nowrap }
+.pdev h1 { margin: 0; font-size: 1.5em }
+.pdev h2 { margin: 1.4em 0 .4em; font-size: 1.15em }
+.pdev table { border-collapse: collapse; table-layout: auto; margin: 0; font-size: inherit; color: inherit }
+.pdev table tr { background: none }
+.pdev table tr > * { padding: .3em 1em .3em 0; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd }
+.pdev table tr > .number, .pdev .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
+.pdev .word { white-space: nowrap }
+.pdev small { color: #666; font-size: .9em }
+.pdev .bar { height: .8em; margin-top: .3em; min-width: 1px; background: #4a7ab5 }
+.pdev .mesh { display: inline-grid; gap: 4px }
+.pdev .device { padding: .5em .8em; border-radius: 4px; white-space: nowrap }
+.pdev summary { cursor: pointer; display: list-item }
+.pdev .row { padding: .25em 0; border-bottom: 1px solid #ddd }
+.pdev div.row { padding-left: 1.1em }
+.pdev .row .number { float: right; width: 8em }
+.pdev details.layer > :not(summary) { margin-left: 1.2em }
+.pdev svg { display: block }
+.pdev svg text { font-size: 11px; text-anchor: middle; dominant-baseline: central }
+.pdev svg rect { stroke: #fff; stroke-width: 2 }
 </style>
 )";
 
@@ -84,7 +95,7 @@ static void drawMesh(raw_ostream &page, const Report &report) {
 /// hold it.
 static void drawPieces(raw_ostream &page,
                        ArrayRef<SmallVector<pd::Interval>> pieces) {
-  constexpr double width = 160, height = 90;
+  constexpr double width = 96, height = 36;
   SmallVector<int64_t> shape(pieces.front().size(), 1);
   for (ArrayRef<pd::Interval> box : pieces)
     for (auto [size, piece] : llvm::zip_equal(shape, box))
@@ -134,52 +145,137 @@ static void drawPieces(raw_ostream &page,
   page << "</svg>";
 }
 
-static void drawValues(raw_ostream &page, StringRef title,
-                       ArrayRef<Report::Value> values) {
-  if (values.empty())
+static void drawValues(raw_ostream &page, ArrayRef<Report::Value> values,
+                       ArrayRef<size_t> indices) {
+  if (indices.empty())
     return;
-  page << "<h2>" << title << "</h2>\n<div class=\"values\">\n";
-  for (auto [index, value] : llvm::enumerate(values)) {
-    page << "<figure>";
+  page << "<table>\n";
+  for (size_t index : indices) {
+    const Report::Value &value = values[index];
+    page << "<tr><td>";
     if (!value.pieces.empty() && value.pieces.size() <= maxDrawn)
       drawPieces(page, value.pieces);
-    page << formatv("<figcaption><b>{0}</b> {1}<br>{2}</figcaption></figure>\n",
-                    index, escape(value.type), escape(value.layout));
+    page << formatv(
+        R"(<td class="number">{0}<td><b>{1}</b><td class="word">{2}<td class="word">{3}<td class="number">{4})"
+        "\n",
+        index, escape(value.name), escape(value.type), escape(value.layout),
+        formatBytes(value.bytes));
   }
-  page << "</div>\n";
+  page << "</table>\n";
 }
 
-static void drawTraffic(raw_ostream &page,
-                        ArrayRef<Report::Collective> collectives) {
-  page << "<h2>Traffic</h2>\n";
-  if (collectives.empty()) {
-    page << "<p>The devices exchange nothing.\n";
+/// Those that no layer shows. Many are folded away.
+static void drawOtherValues(raw_ostream &page, StringRef title,
+                            ArrayRef<Report::Value> values) {
+  constexpr size_t mostShown = 8;
+  auto indices =
+      llvm::filter_to_vector(llvm::seq(values.size()), [&](size_t i) {
+        return values[i].layer.value_or("").empty();
+      });
+  if (indices.empty())
+    return;
+  page << "<h2>" << title << "</h2>\n";
+  if (indices.size() > mostShown)
+    page << "<details><summary>All " << indices.size() << "</summary>\n";
+  drawValues(page, values, indices);
+  if (indices.size() > mostShown)
+    page << "</details>\n";
+}
+
+static void drawLayer(raw_ostream &page, const Report &report,
+                      const Report::Layer &layer, bool isOpen) {
+  // They float to the right, so the last comes first.
+  std::string row = formatv(
+      R"(<span class="number">{0}</span><span class="number">{1}</span><span class="number">{2}</span>{3})",
+      formatBytes(layer.movedBytes), formatBytes(layer.weightBytes),
+      formatFlops(layer.flops),
+      escape(StringRef(layer.name).substr(layer.name.rfind('/') + 1)));
+  if (layer.children.empty() && layer.variables.empty()) {
+    page << R"(<div class="row">)" << row << "</div>\n";
     return;
   }
-  int64_t most =
-      llvm::max_element(collectives, [](const auto &x, const auto &y) {
-        return x.bytes < y.bytes;
-      })->bytes;
+  page << formatv(
+      R"(<details class="layer"{0}><summary class="row">{1}</summary>)",
+      isOpen ? " open" : "", row);
+  drawValues(page, report.arguments, layer.variables);
+  for (size_t child : layer.children)
+    drawLayer(page, report, report.layers[child], /*isOpen=*/false);
+  page << "</details>\n";
+}
+
+static void drawLayers(raw_ostream &page, const Report &report) {
+  constexpr size_t mostShown = 24;
+  const Report::Layer &all = report.layers.front();
+  if (all.children.empty())
+    return;
+  page << R"(<h2>Layers</h2>
+<div class="row"><b class="number">Moved</b><b class="number">Variables</b><b class="number">Arithmetic</b><b>Layer</b></div>
+)";
+  // The scope with most of the work is usually the model.
+  for (size_t child : all.children) {
+    const Report::Layer &layer = report.layers[child];
+    drawLayer(page, report, layer,
+              2 * layer.flops > all.flops &&
+                  layer.children.size() + layer.variables.size() <= mostShown);
+  }
+}
+
+static void drawCollectives(raw_ostream &page,
+                            ArrayRef<const Report::Collective *> collectives,
+                            double most) {
   page
-      << R"(<table><tr><th>Collective<th>Axes<th class="number">Size<th><th class="number">Runs<th>Location<th>Cause)"
+      << R"(<table><tr><th>Collective<th>Axes<th class="number">Size<th class="number">Runs<th><th>Op<th>Cause)"
       << '\n';
-  for (const Report::Collective &item : collectives)
+  for (const Report::Collective *item : collectives)
     page
         << formatv(
-               R"(<tr><td class="word">{0}<td>{1}<td class="number">{2}{3}<td class="number">{4}<td>{5}<td>{6})",
-               item.kind, escape(llvm::join(item.axes, ", ")),
-               formatBytes(item.bytes),
-               drawBar(static_cast<double>(item.bytes),
-                       static_cast<double>(most)),
-               item.runs ? std::to_string(*item.runs) : "varies",
-               escape(item.location), escape(item.cause))
+               R"(<tr><td class="word">{0}<td class="word">{1}<td class="number">{2}<td class="number">{3}{4}<td>{5}<small>{6}</small><td>{7}{8})",
+               item->kind, escape(llvm::join(item->axes, ", ")),
+               formatBytes(item->bytes),
+               item->runs ? std::to_string(*item->runs) : "varies",
+               drawBar(item->getTotalBytes(), most),
+               item->op.empty() ? "" : escape(item->op) + "<br>",
+               escape(item->location), escape(item->cause),
+               item->origin.empty() ? ""
+                                    : "<br><small>It follows from " +
+                                          escape(item->origin) + ".</small>")
         << '\n';
   page << "</table>\n";
 }
 
+static void drawTraffic(raw_ostream &page, const Report &report) {
+  constexpr size_t mostShown = 6;
+  std::vector<const Report::Collective *> all = report.getCostliestFirst();
+  if (all.empty())
+    return;
+  double most = all.front()->getTotalBytes();
+  page << "<h2>Collectives, the costliest first</h2>\n";
+  drawCollectives(page, ArrayRef(all).take_front(mostShown), most);
+  if (all.size() <= mostShown)
+    return;
+  page << "<details><summary>" << all.size() - mostShown << " more</summary>\n";
+  drawCollectives(page, ArrayRef(all).drop_front(mostShown), most);
+  page << "</details>\n";
+}
+
+static void drawTotals(raw_ostream &page, const Report &report) {
+  const Report::Layer &all = report.layers.front();
+  size_t count = report.collectives.size();
+  page << "<p>";
+  if (count == 0)
+    page << "The devices exchange nothing.";
+  else
+    page << formatv("<b>{0}</b> {1} <b>{2}</b> in each call.", count,
+                    count == 1 ? "collective moves" : "collectives move",
+                    formatBytes(all.movedBytes));
+  if (all.weightBytes > 0)
+    page << " The variables hold <b>" << formatBytes(all.weightBytes)
+         << "</b>.";
+  page << '\n';
+}
+
 static void drawLoad(raw_ostream &page, const Report &report) {
   page
-      << "<h2>Work and memory</h2>\n"
       << R"(<table><tr><th>Device<th class="number">Arithmetic<th><th class="number">Peak memory<th>)"
       << '\n';
   double mostFlops = *llvm::max_element(report.flops),
@@ -200,13 +296,17 @@ static void drawLoad(raw_ostream &page, const Report &report) {
 std::string Report::toHtml() const {
   std::string text;
   llvm::raw_string_ostream page(text);
-  page << head
-       << formatv("<title>{0}</title>\n<h1>{0}</h1>\n", escape(function));
-  drawMesh(page, *this);
-  drawTraffic(page, collectives);
+  page << head << formatv("<title>{0}</title>\n", escape(function))
+       << "<main class=\"pdev\">\n"
+       << style << formatv("<h1>{0}</h1>\n", escape(function));
+  drawTotals(page, *this);
   drawLoad(page, *this);
-  drawValues(page, "Arguments", arguments);
-  drawValues(page, "Results", results);
+  drawTraffic(page, *this);
+  drawLayers(page, *this);
+  drawMesh(page, *this);
+  drawOtherValues(page, "Arguments", arguments);
+  drawOtherValues(page, "Results", results);
+  page << "</main>\n";
   page << "</html>\n";
   return text;
 }

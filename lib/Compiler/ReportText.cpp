@@ -22,9 +22,8 @@ static std::string abbreviate(double number, double base,
   return formatv(unit == 0 ? "{0:F0} {1}" : "{0:F1} {1}", number, units[unit]);
 }
 
-std::string pdev::formatBytes(int64_t bytes) {
-  return abbreviate(static_cast<double>(bytes), 1024,
-                    {"B", "KiB", "MiB", "GiB", "TiB"});
+std::string pdev::formatBytes(double bytes) {
+  return abbreviate(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB"});
 }
 
 std::string pdev::formatFlops(double flops) {
@@ -35,24 +34,27 @@ static void addLine(std::string &text, const std::string &line) {
   text += pd::escapeControls(line) + '\n';
 }
 
+static void addValue(std::string &text, StringRef kind, size_t index,
+                     const Report::Value &value) {
+  addLine(text,
+          formatv("{0} {1}: {2} {3}{4}{5}", kind, index, value.type,
+                  value.layout, value.name.empty() ? "" : " ", value.name));
+}
+
+static void addLayer(std::string &text, const Report &report,
+                     const Report::Layer &layer, const std::string &indent) {
+  addLine(text, formatv("{0}{1}: {2}, {3} of variables, {4} moved", indent,
+                        layer.name, formatFlops(layer.flops),
+                        formatBytes(layer.weightBytes),
+                        formatBytes(layer.movedBytes)));
+  for (size_t index : layer.variables)
+    addValue(text, indent + "  argument", index, report.arguments[index]);
+  for (size_t child : layer.children)
+    addLayer(text, report, report.layers[child], indent + "  ");
+}
+
 std::string Report::toText() const {
   std::string text;
-  for (auto [kind, values] :
-       {std::pair("argument", &arguments), {"result", &results}})
-    for (auto [index, value] : llvm::enumerate(*values))
-      addLine(text, formatv("{0} {1}: {2} {3}", kind, index, value.type,
-                            value.layout));
-  for (const Collective &item : collectives) {
-    std::string over =
-        item.axes.empty() ? "" : " over " + llvm::join(item.axes, "+");
-    std::string runs = !item.runs ? ", as often as the data says"
-                       : *item.runs == 1
-                           ? ""
-                           : formatv(", {0} times", *item.runs).str();
-    addLine(text, formatv("{0} of {1}{2} at {3}{4}", item.kind,
-                          formatBytes(item.bytes), over, item.location, runs));
-    addLine(text, "  " + item.cause);
-  }
   for (size_t first = 0, end = 1; first < devices.size(); first = end++) {
     while (end < devices.size() && flops[end] == flops[first] &&
            peakBytes[end] == peakBytes[first])
@@ -62,5 +64,29 @@ std::string Report::toText() const {
     addLine(text, formatv("{0}: {1}, {2}", names, formatFlops(flops[first]),
                           formatBytes(peakBytes[first])));
   }
+  if (collectives.size() > 1)
+    addLine(text, formatv("{0} collectives move {1}", collectives.size(),
+                          formatBytes(layers.front().movedBytes)));
+  std::vector<const Collective *> sorted = getCostliestFirst();
+  for (const Collective &item : llvm::make_pointee_range(sorted)) {
+    std::string over =
+        item.axes.empty() ? "" : " over " + llvm::join(item.axes, "+");
+    std::string runs = !item.runs ? ", as often as the data says"
+                       : *item.runs == 1
+                           ? ""
+                           : formatv(", {0} times", *item.runs).str();
+    addLine(text, formatv("{0} of {1}{2} at {3}{4}", item.kind,
+                          formatBytes(item.bytes), over, item.location, runs));
+    addLine(text, "  " + (item.op.empty() ? "" : item.op + ": ") + item.cause);
+    if (!item.origin.empty())
+      addLine(text, "  that follows from " + item.origin);
+  }
+  for (auto [kind, values] :
+       {std::pair("argument", &arguments), {"result", &results}})
+    for (auto [index, value] : llvm::enumerate(*values))
+      if (value.layer.value_or("").empty())
+        addValue(text, kind, index, value);
+  for (size_t child : layers.front().children)
+    addLayer(text, *this, layers[child], "");
   return text;
 }

@@ -8,7 +8,11 @@
 
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Support/Strings.h"
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
@@ -133,4 +137,43 @@ pd::Status pdev::prepareSource(std::string &source, const std::string &name) {
   }
   repackBooleanConstants({source.data(), source.size()});
   return {};
+}
+
+OwningOpRef<ModuleOp> pdev::parseProgram(const llvm::SourceMgr &sources,
+                                         MLIRContext &context) {
+  const llvm::MemoryBuffer &file =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  if (isBytecode(file) || !file.getBuffer().contains("loc("))
+    return parseSourceFile<ModuleOp>(sources, &context);
+
+  // The parser would verify the ops before they have their places.
+  Block block;
+  AsmParserState state;
+  if (failed(parseAsmSourceFile(
+          sources, &block, ParserConfig(&context, /*verifyAfterParse=*/false),
+          &state)))
+    return nullptr;
+  auto locate = [&](Location own, SMLoc place) -> Location {
+    if (own->findInstanceOf<FileLineColLoc>() || !place.isValid())
+      return own;
+    auto [line, column] = sources.getLineAndColumn(place);
+    return FusedLoc::get(
+        &context,
+        {own, FileLineColLoc::get(&context, file.getBufferIdentifier(), line,
+                                  column)});
+  };
+  block.walk([&](Operation *op) {
+    if (const AsmParserState::OperationDefinition *own = state.getOpDef(op))
+      op->setLoc(locate(op->getLoc(), own->loc.Start));
+    for (Region &region : op->getRegions())
+      for (BlockArgument argument : region.getArguments())
+        if (!argument.getLoc()->findInstanceOf<FileLineColLoc>())
+          if (auto line = op->getLoc()->findInstanceOf<FileLineColLoc>())
+            argument.setLoc(FusedLoc::get(&context, {argument.getLoc(), line}));
+  });
+  OwningOpRef<ModuleOp> module =
+      detail::constructContainerOpForParserIfNecessary<ModuleOp>(
+          &block, &context,
+          FileLineColLoc::get(&context, file.getBufferIdentifier(), 0, 0));
+  return module && succeeded(verify(*module)) ? std::move(module) : nullptr;
 }

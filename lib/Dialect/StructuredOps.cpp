@@ -48,6 +48,13 @@ static bool isUnsigned(std::optional<Reduction> reduction) {
 }
 
 LogicalResult ScatterOp::verify() {
+  // C4
+  if (ArrayRef<int64_t> listed = getIndices().getType().getShape();
+      getBatched() &&
+      (listed.size() < 2 || listed.back() < 1 || getType().getRank() == 0 ||
+       failed(verifyCompatibleDims({listed[0], getType().getDimSize(0)}))))
+    return emitOpError("is batched, so its indices must start with the first "
+                       "dimension of the destination");
   ArrayRef<int64_t> dest = getDest().getType().getShape();
   ArrayRef<int64_t> indices = getIndices().getType().getShape();
   // C1
@@ -109,6 +116,14 @@ LogicalResult UniqueOp::verify() {
   return success();
 }
 
+LogicalResult PrintOp::verify() {
+  // C1
+  if (getText().size() != getValues().size() + 1)
+    return emitOpError("has ") << getText().size() << " pieces of text for "
+                               << getValues().size() << " tensors";
+  return success();
+}
+
 LogicalResult CheckOp::verify() {
   // C1
   size_t count = getMessage().count("{}");
@@ -119,8 +134,21 @@ LogicalResult CheckOp::verify() {
 }
 
 LogicalResult CheckOp::canonicalize(CheckOp op, PatternRewriter &rewriter) {
-  if (!matchPattern(op.getCondition(), m_One()))
-    return failure();
-  rewriter.eraseOp(op);
-  return success();
+  if (matchPattern(op.getCondition(), m_One())) {
+    rewriter.eraseOp(op);
+    return success();
+  }
+  // Past this one, the condition holds.
+  SmallVector<Operation *> repeats;
+  if (!matchPattern(op.getCondition(), m_Zero()))
+    for (OpOperand &use : op.getCondition().getUses())
+      if (Operation *other = use.getOwner();
+          isa<CheckOp>(other) && use.getOperandNumber() == 0 &&
+          other->getBlock() == op->getBlock() && op->isBeforeInBlock(other) &&
+          other->getDiscardableAttrDictionary() ==
+              op->getDiscardableAttrDictionary())
+        repeats.push_back(other);
+  for (Operation *other : repeats)
+    rewriter.eraseOp(other);
+  return success(!repeats.empty());
 }

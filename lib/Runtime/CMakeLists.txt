@@ -56,6 +56,7 @@ add_library(PDRuntime STATIC
   Execution/HostLibrary.cpp
   Execution/Launcher.cpp
   Execution/PreparedWeights.cpp
+  Execution/Print.cpp
   Execution/Runner.cpp
   Execution/Sort.cpp
   Execution/Trace.cpp

@@ -48,6 +48,7 @@ pdev_compiler_library(PDTransforms
   Sharding/SplitConstants.cpp
   Sharding/Strategy.cpp
   Sharding/TranslateLayout.cpp
+  Sharding/UnmergeDims.cpp
   Sharding/VerifyLayouts.cpp
   Utils/ControlFlow.cpp
   Utils/Costs.cpp

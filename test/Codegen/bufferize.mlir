@@ -57,3 +57,37 @@ func.func @only_a_large_splat_is_filled() -> (tensor<1024xf32>, tensor<1025xf32>
   %large = arith.constant dense<1.0> : tensor<1025xf32>
   return %small, %large : tensor<1024xf32>, tensor<1025xf32>
 }
+
+// CHECK-LABEL: @a_tensor_that_sometimes_grows_is_not_copied_in_each_turn
+// CHECK: scf.while
+// CHECK: scf.if
+// CHECK: } else {
+// CHECK-NEXT: scf.yield
+// CHECK-NOT: memref.copy
+// CHECK: return
+func.func @a_tensor_that_sometimes_grows_is_not_copied_in_each_turn(%count: index, %x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %first = tensor.empty(%c1) : tensor<?xf32>
+  %last:2 = scf.while (%i = %c0, %list = %first) : (index, tensor<?xf32>) -> (index, tensor<?xf32>) {
+    %more = arith.cmpi slt, %i, %count : index
+    scf.condition(%more) %i, %list : index, tensor<?xf32>
+  } do {
+  ^bb0(%i: index, %list: tensor<?xf32>):
+    %size = tensor.dim %list, %c0 : tensor<?xf32>
+    %full = arith.cmpi eq, %i, %size : index
+    %room = scf.if %full -> tensor<?xf32> {
+      %double = arith.addi %size, %size : index
+      %empty = tensor.empty(%double) : tensor<?xf32>
+      %moved = tensor.insert_slice %list into %empty[0] [%size] [1] : tensor<?xf32> into tensor<?xf32>
+      scf.yield %moved : tensor<?xf32>
+    } else {
+      scf.yield %list : tensor<?xf32>
+    }
+    %longer = tensor.insert %x into %room[%i] : tensor<?xf32>
+    %next = arith.addi %i, %c1 : index
+    scf.yield %next, %longer : index, tensor<?xf32>
+  }
+  %r = tensor.extract %last#1[%c0] : tensor<?xf32>
+  return %r : f32
+}

@@ -101,3 +101,19 @@ func.func @top_k_c1(%a: tensor<3xf32>) {
   %values, %positions = pdev.top_k %a : tensor<3xf32> -> tensor<4xf32>, tensor<4xi32>
   return
 }
+
+// -----
+
+func.func @scatter_c4(%a: tensor<4xf32>, %i: tensor<3x1xi32>, %u: tensor<3xf32>) {
+  // expected-error @below {{batched}}
+  %b = pdev.scatter %a[%i], %u batched : tensor<4xf32>, tensor<3x1xi32>, tensor<3xf32>
+  return
+}
+
+// -----
+
+func.func @print_c1(%a: tensor<4xf32>) {
+  // expected-error @below {{has 1 pieces of text for 1 tensors}}
+  pdev.print ["a"](%a) edge 3 : tensor<4xf32>
+  return
+}

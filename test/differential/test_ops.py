@@ -1,43 +1,9 @@
 """Each op family on seeded random shapes and attributes, against TensorFlow itself."""
 
-import os
-
 import numpy as np
-import pytest
 import tensorflow as tf
 from compare import compare, with_gradients
 from tensorflow.compiler.tf2xla.python import xla
-
-FIRST_SEED = int(os.environ.get("PDEV_SEED", "0"))
-
-
-class Random:
-    def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
-
-    def int(self, low, high):
-        return int(self.rng.integers(low, high + 1))
-
-    def ints(self, count, low, high):
-        return [self.int(low, high) for _ in range(count)]
-
-    def pick(self, *choices):
-        return choices[self.int(0, len(choices) - 1)]
-
-    def shape(self, least_rank=1):
-        return self.ints(self.int(least_rank, 4), 1, 6)
-
-    def array(self, *shape, dtype=np.float32):
-        values = self.rng.normal(0.3, 1, shape)
-        return np.asarray(values if np.dtype(dtype).kind == "f" else values * 30).astype(dtype)
-
-    def indices(self, limit, *shape):
-        return np.asarray(self.rng.integers(limit, size=shape), self.pick(np.int32, np.int64))
-
-
-@pytest.fixture(params=range(FIRST_SEED, FIRST_SEED + 4))
-def r(request):
-    return Random([request.param, *request.node.originalname.encode()])
 
 
 def test_broadcasting(r):
@@ -347,3 +313,17 @@ def test_gradient_penalty(r):
         return tape.gradient(pooled, x)
 
     compare(with_gradients(penalty), r.array(2, 5, 4, 3), tolerance=2e-3)
+
+
+def test_all_and_any_of_replaced_rows(r):
+    def reduce(ids, rows):
+        return [
+            reduction(tf.tensor_scatter_nd_update(tf.fill([4, 2], start), ids, rows))
+            for reduction in (tf.reduce_all, tf.reduce_any)
+            for start in (False, True)
+        ]
+
+    # The first row is replaced again.
+    ids, rows = r.indices(4, 5, 1), np.full((5, 2), r.pick(False, True))
+    ids[-1], rows[r.int(0, 1), 0] = ids[0], not rows[0, 0]
+    compare(reduce, ids, rows)

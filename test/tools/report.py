@@ -23,6 +23,8 @@ def test_json():
             "bytes": 4 * 5 * 4,
             "runs": 1,
             "location": f"{NAME}:3:7",
+            "op": "",
+            "origin": "the layout [_, x] of argument 0",
             "cause": "the op takes a sum along a dimension that is split over x",
         }
     ]

@@ -37,11 +37,11 @@ static std::string getExcerpt(FileLineColLoc at, llvm::SourceMgr &sources) {
 static pd::Diagnostic describe(const Diagnostic &diagnostic, Severity severity,
                                llvm::SourceMgr &sources) {
   auto at = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+  std::string message = addName(diagnostic.str(), diagnostic.getLocation());
   // A module without a header has line 0.
   if (!at || at.getLine() == 0)
-    return {severity, at ? at.getFilename().str() : "", diagnostic.str()};
-  return {severity, formatLocation(at), diagnostic.str(),
-          getExcerpt(at, sources)};
+    return {severity, at ? at.getFilename().str() : "", message};
+  return {severity, formatLocation(at), message, getExcerpt(at, sources)};
 }
 
 void Messages::listen(MLIRContext &context, llvm::SourceMgr &sources,

@@ -127,8 +127,11 @@ pd::Result<bool> pdev::takeMlirFlags(std::vector<const char *> &words) {
 
 pd::Status pdev::readOutputOptions(const pd::CommandLine &commandLine,
                                    CompileOptions &options) {
-  options.report = commandLine.has("--report") || commandLine.has("--reply-fd");
-  if (!commandLine.has("-o") && !options.report)
+  options.report =
+      commandLine.has("--report") ||
+      (commandLine.has("--reply-fd") && !commandLine.has("--stop-after"));
+  if (!commandLine.has("-o") && !options.report &&
+      !commandLine.has("--reply-fd"))
     return pd::invalidArgument("name the output with -o");
   options.instrumentation = {commandLine.has("--probe"),
                              commandLine.has("--fixed-seeds"),

@@ -15,7 +15,6 @@
 #include "ParallelDevice/Support/Pdx.h"
 #include "ParallelDevice/Support/UserFiles.h"
 #include "mlir/Bytecode/BytecodeReader.h"
-#include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/SourceMgr.h"
@@ -40,7 +39,7 @@ static OwningOpRef<ModuleOp> parse(const llvm::SourceMgr &sources,
       setCrashReason("the program cannot be read past that error");
     return failure();
   });
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  OwningOpRef<ModuleOp> module = parseProgram(sources, context);
   setCrashReason(nullptr);
   return module;
 }

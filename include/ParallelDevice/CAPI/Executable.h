@@ -54,6 +54,21 @@ PDEV_CHECKED_API pdev_status_t *pdev_verify(pdev_context_t *context,
                                             size_t count,
                                             const pdev_limits_t *limits);
 
+/// The IR that a phase leaves, as `pd-compile --stop-after` writes it, with its
+/// locations. Since version 2.
+PDEV_CHECKED_API pdev_status_t *pdev_source_get_ir(pdev_context_t *context,
+                                                   const pdev_source_t *source,
+                                                   const char *phase,
+                                                   const pdev_limits_t *limits,
+                                                   char **out_text);
+
+/// Compiles `source` to a `.pdx` file that holds `values`, which are on the
+/// host, as the initial values of its last inputs. Since version 2.
+PDEV_CHECKED_API pdev_status_t *
+pdev_source_export(pdev_context_t *context, const pdev_source_t *source,
+                   pdev_tensor_t *const *values, size_t count, const char *path,
+                   const pdev_limits_t *limits);
+
 PDEV_API void pdev_executable_release(pdev_executable_t *executable);
 
 /// The compiler's warnings, or empty.
@@ -133,6 +148,14 @@ pdev_execute(const pdev_executable_t *executable,
              pdev_tensor_t *const *arguments, size_t argument_count,
              const pdev_limits_t *limits, pdev_tensor_t **out_results,
              size_t result_count);
+
+/// The same, and gives the JSON that `pd-run --trace` writes, also if the call
+/// fails. The caller frees it, unless it is NULL. Since version 2.
+PDEV_CHECKED_API pdev_status_t *
+pdev_execute_traced(const pdev_executable_t *executable,
+                    pdev_tensor_t *const *arguments, size_t argument_count,
+                    const pdev_limits_t *limits, pdev_tensor_t **out_results,
+                    size_t result_count, char **out_trace);
 
 typedef struct pdev_future_t pdev_future_t;
 

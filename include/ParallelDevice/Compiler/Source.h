@@ -9,6 +9,8 @@
 
 #include "ParallelDevice/Support/Result.h"
 
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/SourceMgr.h"
 #include <string>
 
 namespace mlir::pdev {
@@ -16,6 +18,11 @@ namespace mlir::pdev {
 /// Drops a byte order mark, and respells what a newer TensorFlow prints. It
 /// refuses text that would exhaust MLIR's parser. Bytecode stays as it is.
 pd::Status prepareSource(std::string &source, const std::string &name);
+
+/// Parses the main file of `sources`. An op or an argument whose own location
+/// names no file gets its place in that one. Null after an error.
+OwningOpRef<ModuleOp> parseProgram(const llvm::SourceMgr &sources,
+                                   MLIRContext &context);
 
 } // namespace mlir::pdev
 

@@ -68,6 +68,9 @@ def Pdev_ScatterOp : Pdev_Op<"scatter", [
     replaces its slice. Updates apply in row-major order, and one whose
     coordinates are out of range is dropped.
 
+    `batched` promises that each first coordinate equals its own position along
+    the first dimension of the indices. All operands can then be split there.
+
     ```mlir
     // [0, 0, 0] with [5, 6, 7] at [[2], [0], [2]] gives [6, 0, 12].
     %r = pdev.scatter sum %dest[%at], %updates
@@ -79,13 +82,17 @@ def Pdev_ScatterOp : Pdev_Op<"scatter", [
     - C2: the updates have the shape of the indices without their last
       dimension, followed by the shape of a slice.
     - C3: `umin` and `umax` need integers.
+    - C4: if it is batched, there is a coordinate, and the indices start with
+      the first dimension of `dest`.
   }];
   let arguments = (ins RankedTensorOf<[AnySignlessInteger, AnyFloat]>:$dest,
                        Pdev_IndexTensor:$indices, AnyRankedTensor:$updates,
-                       OptionalAttr<Pdev_Reduction>:$reduction);
+                       OptionalAttr<Pdev_Reduction>:$reduction,
+                       UnitAttr:$batched);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
-    ($reduction^)? $dest `[` $indices `]` `,` $updates attr-dict `:`
+    ($reduction^)? $dest `[` $indices `]` `,` $updates (`batched` $batched^)?
+    attr-dict `:`
     type($dest) `,` type($indices) `,` type($updates)
   }];
   let hasVerifier = 1;
@@ -273,6 +280,30 @@ def Pdev_CheckOp : Pdev_Op<"check", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {
   }];
   let hasVerifier = 1;
   let hasCanonicalizeMethod = 1;
+}
+
+def Pdev_PrintOp : Pdev_Op<"print", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {
+  let summary = "Prints tensors, with text around them";
+  let description = [{
+    It writes to standard error, or with `to_stdout` to standard output. Each
+    dimension shows its first and last `edge` elements, or all for -1. A sharded
+    function prints the whole tensors, once. `is_unsigned` lists the operands
+    that are to be read so.
+
+    ```mlir
+    pdev.print ["loss ", "\n"](%loss) edge 3 : tensor<f32>
+    ```
+
+    Constraints:
+    - C1: there is one more piece of text than there are tensors.
+  }];
+  let arguments = (ins Variadic<AnyRankedTensor>:$values, StrArrayAttr:$text,
+                       I64Attr:$edge, UnitAttr:$to_stdout,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$is_unsigned);
+  let assemblyFormat = [{
+    $text `(` $values `)` `edge` $edge attr-dict (`:` type($values)^)?
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // PARALLELDEVICE_DIALECT_STRUCTUREDOPS_TD

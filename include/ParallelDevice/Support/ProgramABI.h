@@ -170,6 +170,12 @@ typedef struct pdev_services_t {
   int32_t (*sort)(pdev_call_t *call, const pdev_order_t *order,
                   const pdev_buffer_t *input, const pdev_buffer_t *values,
                   const pdev_buffer_t *positions, const char *location);
+
+  /// Prints `count` tensors between `count + 1` pieces of text, as `pdev.print`
+  /// does. Returns 0 on success. Since version 2.
+  int32_t (*print)(pdev_call_t *call, const char *const *text,
+                   const pdev_buffer_t *const *tensors, int32_t count,
+                   int64_t edge, int32_t to_stdout, const char *location);
 } pdev_services_t;
 
 /// One device's view of one call.

@@ -529,6 +529,35 @@ def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {
   ];
 }
 
+def UnmergeDimsPass : Pdev_Pass<"unmerge-dims"> {
+  let summary = "Keep a dynamic dimension apart from those around it";
+  let description = [{
+    A layer on sequences merges the batch with the length, for a matmul or a
+    loss. If the length is dynamic, so is the merged dimension, which therefore
+    cannot be split. This makes the ops between such reshapes work on the
+    separate dimensions.
+
+    ```mlir
+    // Before --pdev-unmerge-dims
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    func.func @main(%table: tensor<9xf32>, %ids: tensor<4x?xi32>) -> tensor<?xf32>
+        attributes {pdev.mesh = @m} {
+      %flat = tensor.collapse_shape %ids [[0, 1]] : tensor<4x?xi32> into tensor<?xi32>
+      %r = pdev.gather %table[%flat] axis 0 : tensor<9xf32>, tensor<?xi32> -> tensor<?xf32>
+      return %r : tensor<?xf32>
+    }
+    ```
+
+    ```mlir
+    // After
+    %r = pdev.gather %table[%ids] axis 0 : tensor<9xf32>, tensor<4x?xi32> -> tensor<4x?xf32>
+    ```
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
 def SplitConstantsPass : Pdev_ShardingPass<"split-constants"> {
   let summary = "Give each use its own constant, iota or broadcast";
   let description = [{

@@ -4,11 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Buffers/GrowInPlace.h"
 #include "Buffers/KernelOps.h"
 #include "Buffers/Models.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
+#include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 
@@ -99,6 +101,12 @@ static void dropUnusedStrides(OpTy op) {
 
 static void prepare(func::FuncOp program) {
   expandSplats(program);
+  // Bufferization visits only ops on tensors.
+  program.walk([](PrintOp op) {
+    if (op.getValues().empty())
+      IRRewriter(op).replaceOpWithNewOp<exec::PrintOp>(
+          op, ValueRange(), op.getText(), op.getEdge(), op.getToStdout());
+  });
   program.walk(dropUnusedStrides<tensor::ExtractSliceOp>);
   program.walk(dropUnusedStrides<tensor::InsertSliceOp>);
   SmallVector<linalg::GenericOp> ops;
@@ -144,8 +152,10 @@ struct Bufferize : pdev::impl::BufferizePassBase<Bufferize> {
     options.setFunctionBoundaryTypeConversion(
         bufferization::LayoutMapOption::IdentityLayoutMap);
     bufferization::BufferizationState state;
-    if (failed(
-            bufferization::runOneShotModuleBufferize(module, options, state)))
+    if (failed(bufferization::insertTensorCopies(module, options, state)))
+      return signalPassFailure();
+    module.walk(removeCopiesOfGrowingTensors);
+    if (failed(bufferization::bufferizeModuleOp(module, options, state)))
       signalPassFailure();
   }
 };

@@ -188,6 +188,26 @@ struct ExchangeModel : AllocatingModel<ExchangeModel<OpTy>, OpTy> {
   }
 };
 
+struct PrintModel : AllocatingModel<PrintModel, PrintOp> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    SmallVector<Value> buffers;
+    for (Value tensor : op->getOperands()) {
+      FailureOr<Value> buffer =
+          getContiguousBuffer(rewriter, tensor, options, state);
+      if (failed(buffer))
+        return failure();
+      buffers.push_back(*buffer);
+    }
+    auto print = cast<PrintOp>(op);
+    rewriter.replaceOpWithNewOp<exec::PrintOp>(
+        op, buffers, print.getText(), print.getEdge(), print.getToStdout(),
+        print.getIsUnsigned());
+    return success();
+  }
+};
+
 struct FetchModel
     : DstBufferizableOpInterfaceExternalModel<FetchModel, FetchOp> {
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
@@ -229,6 +249,7 @@ void pdev::registerServiceModels(DialectRegistry &registry) {
                  KeyedReduceScatterOp, PermuteOp, RecvOp, ReduceScatterOp,
                  SendOp>(*context);
     FetchOp::attachInterface<FetchModel>(*context);
+    PrintOp::attachInterface<PrintModel>(*context);
     SortOp::attachInterface<SortModel<SortOp>>(*context);
     TopKOp::attachInterface<SortModel<TopKOp>>(*context);
   });

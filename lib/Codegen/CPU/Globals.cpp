@@ -41,6 +41,11 @@ Value Globals::getLocation(ImplicitLocOpBuilder &b) {
   return getString(b, formatLocation(b.getLoc()));
 }
 
+Value Globals::getLabel(ImplicitLocOpBuilder &b, StringRef kind) {
+  StringRef name = getName(b.getLoc());
+  return getString(b, name.empty() ? kind.str() : (kind + " " + name).str());
+}
+
 Value Globals::getIntegers(ImplicitLocOpBuilder &b, ArrayRef<int64_t> values) {
   if (values.empty())
     return LLVM::ZeroOp::create(b, b.getType<LLVM::LLVMPointerType>());
@@ -101,7 +106,7 @@ Value Globals::getKernel(ImplicitLocOpBuilder &user, exec::LaunchOp op) {
         op.getKernelAttr());
     return {
         UnrealizedConversionCastOp::create(b, pointer, function).getResult(0),
-        getString(b, op.getLabel()), getLocation(b),
+        getLabel(b, op.getLabel()), getLocation(b),
         LLVM::ConstantOp::create(b, b.getI64Type(), op.getScratchBytesAttr()),
         LLVM::ConstantOp::create(b, b.getI64Type(), op.getLaunches() ? 1 : 0)};
   });

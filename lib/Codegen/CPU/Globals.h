@@ -29,6 +29,8 @@ public:
                      int32_t operandCount);
 
 private:
+  /// What a trace calls a kernel.
+  Value getLabel(ImplicitLocOpBuilder &b, StringRef kind);
   Value getIntegers(ImplicitLocOpBuilder &b, ArrayRef<int64_t> values);
   Value getAddress(ImplicitLocOpBuilder &b, Type type, Attribute value);
   Value

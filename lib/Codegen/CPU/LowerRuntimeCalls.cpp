@@ -21,6 +21,7 @@
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include <cstddef>
 
 namespace mlir::pdev {
@@ -97,6 +98,7 @@ private:
   Value lowerAllocateResult(exec::AllocateResultOp op);
   Value lowerExchange(exec::ExchangeOp op);
   Value lowerSort(exec::SortOp op);
+  Value lowerPrint(exec::PrintOp op);
   Value lowerSeed();
   void check(Value condition, StringRef message, ValueRange operands = {});
 
@@ -344,6 +346,31 @@ Value ProgramLowering::lowerSort(exec::SortOp op) {
   return {};
 }
 
+Value ProgramLowering::lowerPrint(exec::PrintOp op) {
+  Value buffers = allocateOnStack(op.getValues().size() * sizeof(void *)),
+        texts = allocateOnStack(op.getText().size() * sizeof(void *));
+  for (auto [index, value] : llvm::enumerate(op.getValues())) {
+    Value buffer = makeBuffer(value, {});
+    if (auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(value));
+        type && llvm::is_contained(op.getIsUnsigned(), index))
+      if (std::optional<pd::ElementType> own = getRuntimeElementType(
+              b.getIntegerType(type.getWidth(), /*isSigned=*/false)))
+        LLVM::StoreOp::create(
+            b, i32(static_cast<int>(*own)),
+            at(buffer, offsetof(pdev_buffer_t, element_type)));
+    LLVM::StoreOp::create(b, buffer, at(buffers, index * sizeof(void *)));
+  }
+  for (auto [index, text] :
+       llvm::enumerate(op.getText().getAsValueRange<StringAttr>()))
+    LLVM::StoreOp::create(b, globals.getString(b, text),
+                          at(texts, index * sizeof(void *)));
+  require(isZero(callService(offsetof(pdev_services_t, print), b.getI32Type(),
+                             {texts, buffers, i32(op.getValues().size()),
+                              i64(op.getEdge()), i32(op.getToStdout()),
+                              globals.getLocation(b)})));
+  return {};
+}
+
 Type ProgramLowering::getRecordType(ValueRange inputs) {
   return LLVM::LLVMStructType::getLiteral(
       b.getContext(), llvm::map_to_vector(inputs, [&](Value input) {
@@ -432,8 +459,8 @@ void ProgramLowering::check(Value condition, StringRef message,
           /*isUnsignedCast=*/value.getType().isInteger(1));
     });
     callService(offsetof(pdev_services_t, fail), nullptr,
-                {globals.getString(b, message), globals.getLocation(b),
-                 spill(values), i32(values.size())});
+                {globals.getString(b, addName(message, b.getLoc())),
+                 globals.getLocation(b), spill(values), i32(values.size())});
   });
 }
 
@@ -467,6 +494,7 @@ Value ProgramLowering::lower(Operation *op) {
       .Case([&](exec::AllocateResultOp op) { return lowerAllocateResult(op); })
       .Case([&](exec::ExchangeOp op) { return lowerExchange(op); })
       .Case([&](exec::SortOp op) { return lowerSort(op); })
+      .Case([&](exec::PrintOp op) { return lowerPrint(op); })
       .Case([&](exec::DeviceIndexOp) {
         Value index = LLVM::LoadOp::create(
             b, b.getI64Type(), at(call, offsetof(pdev_call_t, device_index)));

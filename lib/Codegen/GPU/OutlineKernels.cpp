@@ -62,7 +62,8 @@ static void nameSites(exec::GpuLaunchOp launch) {
   launch.walk([&](CheckOp check) {
     SmallVector<Value> values = {exec::GpuSiteOp::create(
         host, check.getLoc(), host.getI64Type(),
-        formatLocation(check.getLoc()) + '\0' + check.getMessage().str())};
+        formatLocation(check.getLoc()) + '\0' +
+            addName(check.getMessage(), check.getLoc()))};
     llvm::append_range(values,
                        check.getValues().take_front(PDEV_GPU_MAX_CHECK_VALUES));
     check.getValuesMutable().assign(values);

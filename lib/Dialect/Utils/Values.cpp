@@ -184,3 +184,23 @@ std::string pdev::formatLocation(Location loc) {
   return llvm::formatv("{0}:{1}:{2}", file.getFilename().strref(),
                        file.getLine(), file.getColumn());
 }
+
+StringRef pdev::getName(Location loc) {
+  StringRef found;
+  loc->walk([&](Location part) {
+    // TensorFlow also gives the op's type, with a colon, and appends the
+    // function after an `@`.
+    if (auto name = dyn_cast<NameLoc>(part);
+        name && !name.getName().strref().ends_with(":"))
+      found = name.getName().strref().split('@').first;
+    return found.empty() ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  return found;
+}
+
+std::string pdev::addName(StringRef message, Location loc) {
+  // Without a scope, it says no more than the op's type does.
+  StringRef name = getName(loc);
+  return name.contains('/') ? (message + " (in " + name + ")").str()
+                            : message.str();
+}

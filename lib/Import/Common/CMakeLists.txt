@@ -1,4 +1,5 @@
 pdev_compiler_library(PDImportCommon
+  DynamicSizes.cpp
   Evaluator.cpp
   Philox.cpp
   TensorBuilder.cpp

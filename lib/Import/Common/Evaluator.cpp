@@ -59,8 +59,8 @@ static std::optional<int64_t> getIndex(Evaluator &evaluator, Value indices,
   return std::nullopt;
 }
 
-static TypedAttr evaluate(Evaluator &evaluator, GatherOp op,
-                          ArrayRef<int64_t> indices) {
+static std::optional<Element> locate(Evaluator &evaluator, GatherOp op,
+                                     ArrayRef<int64_t> indices) {
   size_t axis = op.getAxis(),
          numPicked = op.getIndices().getType().getRank() - op.getBatch();
   SmallVector<int64_t> picked(indices.take_front(op.getBatch()));
@@ -71,7 +71,7 @@ static TypedAttr evaluate(Evaluator &evaluator, GatherOp op,
   SmallVector<int64_t> at(indices.take_front(axis));
   at.push_back(*index);
   llvm::append_range(at, indices.drop_front(axis + numPicked));
-  return evaluator.getElement(op.getSource(), at);
+  return Element{op.getSource(), at};
 }
 
 static TypedAttr evaluate(Evaluator &evaluator, ScatterOp op,
@@ -149,16 +149,16 @@ static TypedAttr evaluate(Evaluator &evaluator, tensor::PadOp op,
             : evaluator.getScalar(padding);
 }
 
-static TypedAttr evaluate(Evaluator &evaluator, tensor::InsertSliceOp op,
-                          ArrayRef<int64_t> indices) {
+static std::optional<Element> locate(tensor::InsertSliceOp op,
+                                     ArrayRef<int64_t> indices) {
   if (op->getNumOperands() > 2 || op.getDroppedDims().any() ||
       llvm::any_of(op.getStaticStrides(),
                    [](int64_t stride) { return stride <= 0; }))
     return {};
   auto at = locateInBox(indices, op.getStaticOffsets(), op.getStaticSizes(),
                         op.getStaticStrides());
-  return at ? evaluator.getElement(op.getSource(), *at)
-            : evaluator.getElement(op.getDest(), indices);
+  return at ? Element{op.getSource(), *at}
+            : Element{op.getDest(), llvm::to_vector(indices)};
 }
 
 TypedAttr Evaluator::getElement(Value tensor, ArrayRef<int64_t> indices) {
@@ -177,58 +177,76 @@ TypedAttr Evaluator::getElement(Value tensor, ArrayRef<int64_t> indices) {
   return elements[key] = element;
 }
 
-TypedAttr Evaluator::computeElement(Value tensor, ArrayRef<int64_t> indices) {
-  int64_t position = linearize(indices, computeStrides(getShape(tensor)));
-  DenseElementsAttr constant;
-  if (matchPattern(tensor, m_Constant(&constant)))
-    return cast<TypedAttr>(constant.getValues<Attribute>()[position]);
-
-  return llvm::TypeSwitch<Operation *, TypedAttr>(tensor.getDefiningOp())
-      .Case([&](linalg::LinalgOp) {
-        return runLinalg(cast<OpResult>(tensor), indices);
-      })
-      .Case<GatherOp, ScanOp, ScatterOp, tensor::InsertSliceOp, tensor::PadOp>(
-          [&](auto op) { return evaluate(*this, op, indices); })
-      .Case([&](tensor::FromElementsOp op) {
-        return getScalar(op.getOperand(position));
-      })
+std::optional<Element> Evaluator::findSource(Value tensor,
+                                             ArrayRef<int64_t> indices) {
+  using Found = std::optional<Element>;
+  auto isInside = [](auto pair) {
+    auto [index, size] = pair;
+    return index >= 0 && index < size;
+  };
+  if (!tensor.getDefiningOp() ||
+      !llvm::all_of(llvm::zip_equal(indices, getShape(tensor)), isInside))
+    return std::nullopt;
+  return llvm::TypeSwitch<Operation *, Found>(tensor.getDefiningOp())
+      .Case([&](GatherOp op) { return locate(*this, op, indices); })
+      .Case([&](tensor::InsertSliceOp op) { return locate(op, indices); })
       .Case<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
-          [&](Operation *op) -> TypedAttr {
+          [&](Operation *op) -> Found {
             Value source = op->getOperand(0);
             if (!cast<ShapedType>(source.getType()).hasStaticShape())
               return {};
-            return getElement(
-                source,
-                delinearize(position, computeStrides(getShape(source))));
+            return Element{
+                source, delinearize(linearize(indices,
+                                              computeStrides(getShape(tensor))),
+                                    computeStrides(getShape(source)))};
           })
-      .Case([&](tensor::ExtractSliceOp op) -> TypedAttr {
+      .Case([&](tensor::ExtractSliceOp op) -> Found {
         if (op->getNumOperands() > 1 || op.getDroppedDims().any())
           return {};
         SmallVector<int64_t> at;
         for (auto [index, offset, stride] : llvm::zip_equal(
                  indices, op.getStaticOffsets(), op.getStaticStrides()))
           at.push_back(offset + index * stride);
-        return getElement(op.getSource(), at);
+        return Element{op.getSource(), at};
       })
-      .Case([&](tensor::ConcatOp op) -> TypedAttr {
+      .Case([&](tensor::ConcatOp op) -> Found {
         SmallVector<int64_t> at(indices);
         for (Value input : op.getInputs()) {
           int64_t size = getShape(input)[op.getDim()];
           if (ShapedType::isDynamic(size) || at[op.getDim()] < size)
-            return getElement(input, at);
+            return Element{input, at};
           at[op.getDim()] -= size;
         }
         return {};
       })
+      .Default(std::nullopt);
+}
+
+TypedAttr Evaluator::computeElement(Value tensor, ArrayRef<int64_t> indices) {
+  int64_t position = linearize(indices, computeStrides(getShape(tensor)));
+  DenseElementsAttr constant;
+  if (matchPattern(tensor, m_Constant(&constant)))
+    return cast<TypedAttr>(constant.getValues<Attribute>()[position]);
+  if (std::optional<Element> source = findSource(tensor, indices))
+    return getElement(source->tensor, source->indices);
+
+  return llvm::TypeSwitch<Operation *, TypedAttr>(tensor.getDefiningOp())
+      .Case([&](linalg::LinalgOp op) { return runLinalg(op, indices); })
+      .Case<ScanOp, ScatterOp, tensor::PadOp>(
+          [&](auto op) { return evaluate(*this, op, indices); })
+      .Case([&](tensor::FromElementsOp op) {
+        return getScalar(op.getOperand(position));
+      })
       .Default([](Operation *) { return TypedAttr(); });
 }
 
-TypedAttr Evaluator::runLinalg(OpResult result, ArrayRef<int64_t> indices) {
-  auto op = cast<linalg::LinalgOp>(result.getOwner());
-  AffineMap map = op.getIndexingMapMatchingResult(result);
-  if (op.hasDynamicShape() || op->getNumResults() != 1 ||
-      !map.isProjectedPermutation())
-    return {};
+std::optional<SmallVector<SmallVector<int64_t>>>
+Evaluator::getIterations(linalg::LinalgOp op, ArrayRef<int64_t> indices) {
+  if (op.hasDynamicShape() || op->getNumResults() != 1)
+    return std::nullopt;
+  AffineMap map = op.getIndexingMapMatchingResult(op->getResult(0));
+  if (!map.isProjectedPermutation())
+    return std::nullopt;
   // The result's indices fix the parallel loops; the others run in full.
   SmallVector<int64_t> sizes = op.getStaticLoopRanges(), start(sizes.size());
   for (auto [axis, index] : llvm::enumerate(indices)) {
@@ -237,14 +255,22 @@ TypedAttr Evaluator::runLinalg(OpResult result, ArrayRef<int64_t> indices) {
   }
   int64_t count = computeProduct(sizes);
   if (count > maxReducedElements)
-    return {};
-
-  OpOperand *init = op.getDpsInitOperand(0);
-  TypedAttr current = getElement(init->get(), indices);
-  for (int64_t step : llvm::seq(count)) {
+    return std::nullopt;
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t step) {
     SmallVector<int64_t> at = delinearize(step, computeStrides(sizes));
     for (auto [index, first] : llvm::zip_equal(at, start))
       index += first;
+    return at;
+  });
+}
+
+TypedAttr Evaluator::runLinalg(linalg::LinalgOp op, ArrayRef<int64_t> indices) {
+  auto iterations = getIterations(op, indices);
+  if (!iterations)
+    return {};
+  OpOperand *init = op.getDpsInitOperand(0);
+  TypedAttr current = getElement(init->get(), indices);
+  for (ArrayRef<int64_t> at : *iterations) {
     Iteration iteration(op, at);
     iteration.values[op.getMatchingBlockArgument(init)] = current;
     current =

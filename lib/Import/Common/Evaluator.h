@@ -7,10 +7,16 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_COMMON_EVALUATOR_H
 #define PARALLELDEVICE_LIB_IMPORT_COMMON_EVALUATOR_H
 
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/IR/BuiltinAttributeInterfaces.h"
 #include "mlir/IR/Value.h"
 
 namespace mlir::pdev::frontend {
+
+struct Element {
+  Value tensor;
+  SmallVector<int64_t> indices;
+};
 
 /// Evaluates single elements of the imported IR. No op needs a folder of its
 /// own, and the static entries of a partly dynamic shape are still known.
@@ -19,6 +25,12 @@ public:
   /// Null if the element depends on the inputs, or takes too long.
   TypedAttr getElement(Value tensor, ArrayRef<int64_t> indices);
   TypedAttr getScalar(Value value);
+
+  /// For an op that only moves elements: the one that it has put there.
+  std::optional<Element> findSource(Value tensor, ArrayRef<int64_t> indices);
+  /// The iterations that compute an element, unless they are many.
+  static std::optional<SmallVector<SmallVector<int64_t>>>
+  getIterations(linalg::LinalgOp op, ArrayRef<int64_t> indices);
 
 private:
   /// One iteration of a linalg body.
@@ -32,7 +44,7 @@ private:
   };
 
   TypedAttr computeElement(Value tensor, ArrayRef<int64_t> indices);
-  TypedAttr runLinalg(OpResult result, ArrayRef<int64_t> indices);
+  TypedAttr runLinalg(linalg::LinalgOp op, ArrayRef<int64_t> indices);
   TypedAttr getScalar(Value value, Iteration &iteration);
   TypedAttr computeScalar(Value value, Iteration &iteration);
 

@@ -6,6 +6,7 @@
 
 #include "Common/Scalar.h"
 
+#include "Common/DynamicSizes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -47,10 +48,17 @@ static Scalar applyByType(const Scalar &x, Operand y) {
 static Scalar compare(const Scalar &x, Operand y, CmpFPredicate ofFloats,
                       CmpIPredicate ofSigned, CmpIPredicate ofUnsigned) {
   ImplicitLocOpBuilder &b = *x.builder;
+  Value left = x, right = y.get(x);
+  // Any size compares with a negative number as 0 does.
+  bool excludesZero =
+      ofSigned == CmpIPredicate::slt || ofSigned == CmpIPredicate::sge;
+  if (!x.isUnsigned && isSize(left) &&
+      getConstantIntValue(right).value_or(1) < (excludesZero ? 1 : 0))
+    left = x.like(0);
   Value result =
-      x.isFloat() ? b.createOrFold<CmpFOp>(ofFloats, x.value, y.get(x))
+      x.isFloat() ? b.createOrFold<CmpFOp>(ofFloats, left, right)
                   : b.createOrFold<CmpIOp>(x.isUnsigned ? ofUnsigned : ofSigned,
-                                           x.value, y.get(x));
+                                           left, right);
   return {&b, result, /*isUnsigned=*/true};
 }
 
@@ -132,6 +140,8 @@ Scalar frontend::exp(const Scalar &x) { return x.apply<math::ExpOp>(); }
 Scalar frontend::log(const Scalar &x) { return x.apply<math::LogOp>(); }
 
 Scalar frontend::max(const Scalar &x, Operand y) {
+  if (isSize(x) && isZeroInteger(y.get(x)))
+    return x;
   return applyByType<MaximumFOp, MaxSIOp, MaxUIOp>(x, y);
 }
 

@@ -6,6 +6,7 @@
 
 #include "Common/TensorBuilder.h"
 
+#include "Common/DynamicSizes.h"
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -62,24 +63,22 @@ Scalar TensorBuilder::extract(const Tensor &tensor, ValueRange indices) {
 }
 
 Sizes TensorBuilder::getSizes(Value tensor) {
-  // Going back to where a dynamic size came from lets isSameSize recognise it.
-  while (auto op = tensor.getDefiningOp<DestinationStyleOpInterface>())
-    tensor = op.getTiedOpOperand(cast<OpResult>(tensor))->get();
-  if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
-    return empty.getMixedSizes();
-  return tensor::getMixedSizes(*this, getLoc(), tensor);
+  return llvm::map_to_vector(
+      llvm::seq(cast<RankedTensorType>(tensor.getType()).getRank()),
+      [&](int64_t dim) { return getSize(*this, tensor, dim); });
 }
 
 bool TensorBuilder::isSameSize(OpFoldResult lhs, OpFoldResult rhs) {
-  if (isEqualConstantIntOrValue(lhs, rhs))
-    return true;
-  auto getDim = [](OpFoldResult size) {
-    auto value = dyn_cast<Value>(size);
-    return value ? value.getDefiningOp<tensor::DimOp>() : nullptr;
-  };
-  tensor::DimOp left = getDim(lhs), right = getDim(rhs);
-  return left && right && left.getSource() == right.getSource() &&
-         isEqualConstantIntOrValue(left.getIndex(), right.getIndex());
+  return SizeProduct(lhs) == SizeProduct(rhs);
+}
+
+/// Whether `size` is `full` cut off at a constant, as the slice `[:full]` is.
+/// Broadcasting the two then gives `full`, or fails.
+static bool isClipped(OpFoldResult size, OpFoldResult full) {
+  auto value = dyn_cast<Value>(size);
+  auto least = value ? value.getDefiningOp<arith::MinSIOp>() : nullptr;
+  return least && TensorBuilder::isSameSize(least.getLhs(), full) &&
+         getConstantIntValue(least.getRhs()).value_or(0) > 0;
 }
 
 /// Constant sizes become attributes, and so static.
@@ -156,9 +155,11 @@ std::optional<Sizes> TensorBuilder::getBroadcastSizes(ArrayRef<Tensor> inputs) {
                     getIndexAttr(1));
     for (auto [joined, next] :
          llvm::zip(llvm::reverse(result), llvm::reverse(sizes))) {
-      if (isOneInteger(next) || isSameSize(joined, next))
+      if (isOneInteger(next) || isSameSize(joined, next) ||
+          isClipped(next, joined))
         continue;
-      if (isOneInteger(joined) || (isa<Value>(joined) && isa<Attribute>(next)))
+      if (isOneInteger(joined) || isClipped(joined, next) ||
+          (isa<Value>(joined) && isa<Attribute>(next)))
         joined = next;
       else if (isa<Value>(joined))
         joined = select(size(joined) == 1, size(next), size(joined)).value;
@@ -245,9 +246,12 @@ Tensor TensorBuilder::reshape(const Tensor &input,
   Sizes sizes = simplify(wanted);
   RankedTensorType type =
       input.getType().clone(decomposeMixedValues(sizes).first);
-  if (type == input.getType() &&
-      llvm::equal(sizes, getSizes(input), isSameSize))
+  Sizes own = simplify(getSizes(input));
+  if (type == input.getType() && llvm::equal(sizes, own, isSameSize))
     return input;
+  if (!type.hasStaticShape() && !llvm::is_contained(type.getShape(), 0))
+    if (Value reshaped = reshapeBySizes(*this, input, own, sizes))
+      return input.like(reshaped);
   return input.like(reshapeTensor(*this, getLoc(), type, input, sizes));
 }
 
@@ -262,12 +266,21 @@ Box TensorBuilder::getBox(const Tensor &tensor) {
           SmallVector<int64_t>(tensor.getRank(), 1)};
 }
 
+/// Such a box is empty, or is never reached. Upstream's slices reject it.
+static bool startsPastEnd(const Box &box, const Tensor &tensor) {
+  for (auto [start, size] : llvm::zip_equal(box.starts, tensor.getShape()))
+    if (ShapedType::isStatic(size) &&
+        getConstantIntValue(start).value_or(0) >= size)
+      return true;
+  return false;
+}
+
 Tensor TensorBuilder::slice(const Tensor &input, const Box &box) {
   Sizes sizes = simplify(box.sizes);
   // tensor.extract_slice rejects these.
   if (llvm::any_of(sizes, isZeroInteger) ||
       llvm::any_of(box.strides, [](int64_t stride) { return stride < 0; }) ||
-      llvm::is_contained(input.getShape(), 0))
+      startsPastEnd(box, input))
     return remap(input, sizes, [&](int64_t dim, const Scalar &at) {
       return size(box.starts[dim]) + at * size(box.strides[dim]);
     });
@@ -286,8 +299,7 @@ Tensor TensorBuilder::slice(const Tensor &input, int64_t axis,
 
 Tensor TensorBuilder::insert(const Tensor &source, const Tensor &dest,
                              const Box &box) {
-  if (llvm::is_contained(source.getShape(), 0) ||
-      llvm::is_contained(dest.getShape(), 0))
+  if (llvm::is_contained(source.getShape(), 0) || startsPastEnd(box, dest))
     return dest;
   // Strides must be positive, so a backward axis is written from its far end.
   Box forward = box, reversal = getBox(source);
@@ -306,6 +318,27 @@ Tensor TensorBuilder::insert(const Tensor &source, const Tensor &dest,
       ordered.value, dest.value, simplify(forward.starts),
       tensor::getMixedSizes(*this, getLoc(), ordered),
       getAsIndexOpFoldResult(getContext(), forward.strides)));
+}
+
+std::optional<Tensor> TensorBuilder::addToSlice(const Tensor &x,
+                                                const Tensor &y) {
+  for (auto [dense, sparse] : {std::pair(x, y), std::pair(y, x)}) {
+    auto part = sparse.value.getDefiningOp<tensor::InsertSliceOp>();
+    auto zeros =
+        part ? part.getDest().getDefiningOp<linalg::FillOp>() : nullptr;
+    if (!zeros || !matchPattern(zeros.value(), m_PosZeroFloat()) ||
+        part.getOffsets().empty() || !part.getStrides().empty() ||
+        part.getSourceType().getRank() != dense.getRank() ||
+        !llvm::equal(getSizes(x), getSizes(y), isSameSize))
+      continue;
+    Box box{part.getMixedOffsets(), part.getMixedSizes(),
+            llvm::to_vector(part.getStaticStrides())};
+    Tensor sum =
+        map({slice(dense, box), Tensor{part.getSource()}},
+            [](ArrayRef<Scalar> terms) { return terms[0] + terms[1]; });
+    return insert(sum, dense, box);
+  }
+  return std::nullopt;
 }
 
 Tensor
@@ -335,14 +368,23 @@ static Reduction getReduction(Combiner combiner, const Tensor &tensor) {
   llvm_unreachable("unknown combiner");
 }
 
+Tensor TensorBuilder::gather(const Tensor &source, const Tensor &indices,
+                             int64_t axis, int64_t batch) {
+  Type type = source.getType().clone(GatherOp::arrangeDims(
+      source.getShape(), indices.getShape(), axis, batch));
+  return source.like(
+      GatherOp::create(*this, type, source, indices, axis, batch));
+}
+
 Tensor TensorBuilder::scatter(const Tensor &dest, const Tensor &indices,
                               const Tensor &updates,
-                              std::optional<Combiner> combiner) {
+                              std::optional<Combiner> combiner,
+                              bool isBatched) {
   ReductionAttr reduction;
   if (combiner)
     reduction = ReductionAttr::get(getContext(), getReduction(*combiner, dest));
   return dest.like(ScatterOp::create(*this, dest.getType(), dest, indices,
-                                     updates, reduction));
+                                     updates, reduction, isBatched));
 }
 
 Tensor TensorBuilder::scan(const Tensor &input, int64_t axis, Combiner combiner,

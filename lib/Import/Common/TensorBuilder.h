@@ -21,14 +21,19 @@ struct Tensor {
   /// Where its tensors may differ in shape: their sizes plus one, or 0 until
   /// they are written.
   Value itemShapes = {};
+  /// Set where all its items are known to be this constant.
+  DenseElementsAttr commonItem = {};
   /// For a list of lists: the lengths of its items, then those of theirs.
   SmallVector<Value, 0> innerLengths = {};
   /// For optionals that branches fill with different types: a list for each
   /// branch, and how many lists are around those optionals.
   std::vector<Tensor> alternatives = {};
   int alternativeDepth = 0;
-  /// Set for a constant string, which has no `value`.
+  /// Set for a string, which has no `value`. It is a constant, or the pieces
+  /// around `formatted`, of which `edge` elements show at each end.
   Attribute text = {};
+  std::vector<Tensor> formatted = {};
+  int64_t edge = 0;
 
   operator Value() const { return value; }
   RankedTensorType getType() const {
@@ -111,14 +116,22 @@ public:
                OpFoldResult size);
   /// `dest` with `source` in `box`.
   Tensor insert(const Tensor &source, const Tensor &dest, const Box &box);
+  /// `x + y` for equal shapes, if one of them is zeros but for a slice at a
+  /// varying position. That is the gradient of indexing, which a loop must not
+  /// pay for in full in each turn.
+  std::optional<Tensor> addToSlice(const Tensor &x, const Tensor &y);
   /// A tensor whose elements are those of `input` at the coordinates that
   /// `locate` gives for each axis and position along it.
   Tensor remap(const Tensor &input, ArrayRef<OpFoldResult> sizes,
                function_ref<Scalar(int64_t, const Scalar &)> locate);
 
+  /// `pdev.gather`, which clamps the indices.
+  Tensor gather(const Tensor &source, const Tensor &indices, int64_t axis,
+                int64_t batch);
   /// `pdev.scatter`. Without a combiner, the updates replace.
   Tensor scatter(const Tensor &dest, const Tensor &indices,
-                 const Tensor &updates, std::optional<Combiner> combiner);
+                 const Tensor &updates, std::optional<Combiner> combiner,
+                 bool isBatched = false);
   Tensor scan(const Tensor &input, int64_t axis, Combiner combiner,
               bool isExclusive, bool isReverse);
 

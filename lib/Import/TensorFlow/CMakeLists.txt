@@ -14,6 +14,7 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Contractions.cpp
   Ops/ControlFlow.cpp
   Ops/Convolutions.cpp
+  Ops/Crops.cpp
   Ops/Devices.cpp
   Ops/Elementwise.cpp
   Ops/Generation.cpp
@@ -28,6 +29,7 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Normalization.cpp
   Ops/Optimizers.cpp
   Ops/Pooling.cpp
+  Ops/Quantization.cpp
   Ops/Random.cpp
   Ops/Rearranging.cpp
   Ops/Reductions.cpp
@@ -39,6 +41,8 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Slices.cpp
   Ops/Solvers.cpp
   Ops/Spectra.cpp
+  Ops/Suppression.cpp
+  Ops/Text.cpp
   Ops/Variables.cpp
   Parsers.cpp
   ReadSavedModel.cpp

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialects.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "Parsers.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -88,7 +89,10 @@ static Location getUserFrame(Location loc) {
       found = frame;
     return WalkResult::advance();
   });
-  return found;
+  StringRef name = getName(loc);
+  return name.empty() || found == loc
+             ? found
+             : NameLoc::get(StringAttr::get(loc.getContext(), name), found);
 }
 
 /// MLIR's verifier allows any order, and so cycles, inside an unknown op.

@@ -17,6 +17,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -79,6 +80,21 @@ static FailureOr<Type> getArgumentType(func::FuncOp function,
     return emitError(argument.getLoc(), "argument ")
            << argument.getArgNumber() << " has the unsupported type " << type;
   return isVariable ? VariableType::get(type.getContext(), type) : Type(type);
+}
+
+/// The location of an argument, with its name if TensorFlow gives one.
+static Location locate(func::FuncOp function, unsigned index) {
+  Location loc = function.getArgument(index).getLoc();
+  auto name =
+      function.getArgAttrOfType<StringAttr>(index, "tf._user_specified_name");
+  if (auto variable = function.getArgAttrOfType<FlatSymbolRefAttr>(
+          index, "tf_saved_model.bound_input"))
+    name = variable.getAttr();
+  // These are its words for a captured variable, and for a captured tensor.
+  if (!name || !getName(loc).empty() || name == "resource" ||
+      llvm::all_of(name.strref(), llvm::isDigit))
+    return loc;
+  return NameLoc::get(name, loc);
 }
 
 /// Whether the importer holds values of this type in a form of its own.
@@ -211,8 +227,8 @@ Value FunctionImporter::getTyped(OpBuilder &builder, Value value) {
 LogicalResult FunctionImporter::importArgument(OpBuilder &builder,
                                                BlockArgument argument) {
   PDEV_TRY(type, getArgumentType(function, argument));
-  define(builder, argument, body.addArgument(type, argument.getLoc()));
   unsigned index = argument.getArgNumber();
+  define(builder, argument, body.addArgument(type, locate(function, index)));
   PDEV_TRY(device, getDevice(function.getArgAttr(index, "tf.device"),
                              argument.getLoc()));
   NamedAttrList attributes;
@@ -252,6 +268,9 @@ LogicalResult FunctionImporter::importOp(OpBuilder &builder, Operation *op) {
     return failure();
   NamedAttrList attributes = getAllAttributes(op);
   PDEV_TRY(device, getDevice(attributes.get("device"), op->getLoc()));
+  // A lookup is pinned to its table's device, and here the table is a tensor.
+  if (op->getName().getStringRef().starts_with("tf.LookupTable"))
+    device = nullptr;
   if (MeshOp mesh = clusters.lookup(attributes.get("_tpu_replicate")))
     device = mesh.getRef();
 

@@ -68,7 +68,7 @@ static LogicalResult verifySupported(ArrayRef<Operation *> ops) {
   if (llvm::any_of(unsupported, [](auto &entry) {
         return isOutOfScope(entry.second.front());
       }))
-    error << "; strings, lookup tables, sparse and ragged tensors, and "
+    error << "; strings, mutable lookup tables, sparse and ragged tensors, and "
              "datasets are out of scope";
   for (auto &[name, uses] : llvm::drop_begin(unsupported))
     error.attachNote(uses.front()->getLoc())

@@ -8,6 +8,7 @@
 
 #include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -18,6 +19,10 @@ Tensor tf::makeList(Value storage, Value length) {
   Tensor list{storage};
   list.length = length;
   return list;
+}
+
+bool tf::isEmpty(const Tensor &list) {
+  return list.length && isZeroInteger(getAsOpFoldResult(list.length));
 }
 
 Tensor tf::getAlternative(const Tensor &list, size_t branch) {
@@ -69,6 +74,8 @@ static Value reserve(OpImporter &op, const Tensor &list, const Scalar &needed,
     // Doubling keeps a run of pushes linear.
     Value larger =
         createZeros(op, max(needed, capacity * 2).value, item, element);
+    if (llvm::any_of(item, isZeroInteger))
+      return larger;
     auto copy = [&]() -> Value {
       Items old(op, op.getIndexAttr(0), op.getSizes(list).front(),
                 getItemSizes(op, list));
@@ -118,6 +125,8 @@ static Value storePadded(OpImporter &op, Value storage, const Scalar &index,
   }
   storage =
       reserve(op, {storage}, length, sizes, item.getType().getElementType());
+  if (llvm::is_contained(cast<ShapedType>(storage.getType()).getShape(), 0))
+    return storage;
   Value padded = pad(item, sizes);
   Items slot(op, index.value, op.getIndexAttr(1), op.getSizes(padded));
   return tensor::InsertSliceOp::create(op, padded, storage, slot.offsets,
@@ -171,6 +180,7 @@ static void storeTensors(OpImporter &op, Tensor &list, const Scalar &index,
 FailureOr<Tensor> tf::setItem(OpImporter &op, Tensor list, const Scalar &index,
                               const Tensor &item, const Scalar &length) {
   list.length = length;
+  list.commonItem = nullptr;
   if (!item.length) {
     if (!item.value || !isa<RankedTensorType>(item.value.getType()))
       return op.error() << "can only store numeric tensors and lists";
@@ -217,6 +227,8 @@ static Value load(OpImporter &op, const Tensor &storage, const Scalar &index,
                   const Scalar &length) {
   Sizes sizes = getItemSizes(op, storage);
   auto zeros = [&] { return op.fill(sizes, op.constant(storage, 0)).value; };
+  if (llvm::is_contained(storage.getShape(), 0))
+    return zeros();
   auto read = [&]() -> Value {
     Items slot(op, index.value, op.getIndexAttr(1), sizes);
     return tensor::ExtractSliceOp::create(
@@ -266,6 +278,8 @@ Tensor tf::getTensor(OpImporter &op, const Tensor &list, const Scalar &index) {
 static Tensor takeFirst(OpImporter &op, const Tensor &storage,
                         OpFoldResult count, const Sizes &sizes, Type element) {
   Value enough = reserve(op, storage, op.size(count), sizes, element);
+  if (llvm::any_of(getItemSizes(op, enough), isZeroInteger))
+    return createZeros(op, count, getItemSizes(op, enough), element);
   Items all(op, op.getIndexAttr(0), count, getItemSizes(op, enough));
   return {op.createOrFold<tensor::ExtractSliceOp>(enough, all.offsets,
                                                   all.sizes, all.strides)};
@@ -291,6 +305,50 @@ Stack tf::stack(OpImporter &op, const Tensor &list, OpFoldResult count,
     return convert(own, op.getI64Type());
   });
   return result;
+}
+
+Tensor tf::resize(OpImporter &op, Tensor list, const Scalar &length) {
+  // A list that has shrunk still has its old items in its storage.
+  Scalar first = op.size(list.length);
+  auto clear = [&](Value &storage) {
+    if (!storage)
+      return;
+    Tensor old{storage};
+    Scalar count = min(length, op.size(op.getSizes(old).front())) - first;
+    auto withZeros = [&] {
+      Box box = op.getBox(old);
+      box.starts.front() = first.value;
+      box.sizes.front() = count.value;
+      return op.insert(op.fill(box.sizes, op.constant(old, 0)), old, box).value;
+    };
+    storage = choose(op, count > 0, withZeros, [&] { return old.value; });
+  };
+  list.commonItem = nullptr;
+  clear(list.value);
+  clear(list.itemShapes);
+  llvm::for_each(list.innerLengths, clear);
+  for (Tensor &alternative : list.alternatives)
+    alternative = resize(op, alternative, length);
+  list.length = length;
+  return list;
+}
+
+std::optional<std::pair<Scalar, Tensor>> tf::findOnlyItem(OpImporter &op,
+                                                          const Tensor &list) {
+  auto store = list.value && !list.itemShapes && list.innerLengths.empty()
+                   ? list.value.getDefiningOp<tensor::InsertSliceOp>()
+                   : nullptr;
+  auto zeros =
+      store ? store.getDest().getDefiningOp<linalg::FillOp>() : nullptr;
+  if (!zeros || store.getSourceType().getRank() != list.getRank() - 1 ||
+      !isOneInteger(store.getMixedSizes().front()) ||
+      !llvm::equal(op.getSizes(store.getSource()), getItemSizes(op, list),
+                   op.isSameSize) ||
+      op.state.evaluator.getScalar(zeros.value()) !=
+          op.getZeroAttr(zeros.value().getType()))
+    return std::nullopt;
+  return std::pair(op.size(store.getMixedOffsets().front()),
+                   Tensor{store.getSource()});
 }
 
 Tensor tf::addPadded(OpImporter &op, const Tensor &x, const Tensor &y) {

@@ -21,6 +21,9 @@ namespace mlir::pdev::tf {
 
 Tensor makeList(Value storage, Value length);
 
+/// Whether it is a list that is known to have no items.
+bool isEmpty(const Tensor &list);
+
 /// One that `list` lacks has no storage.
 Tensor getAlternative(const Tensor &list, size_t branch);
 
@@ -45,6 +48,13 @@ FailureOr<Tensor> setItem(OpImporter &op, Tensor list, const Scalar &index,
 /// An item of a list with storage.
 Tensor getTensor(OpImporter &op, const Tensor &list, const Scalar &index);
 Tensor getInnerList(OpImporter &op, const Tensor &list, const Scalar &index);
+
+/// Items that this adds are zeros. Shrinking takes no time.
+Tensor resize(OpImporter &op, Tensor list, const Scalar &length);
+
+/// The index and the item, if one has been set in a list of zeros.
+std::optional<std::pair<Scalar, Tensor>> findOnlyItem(OpImporter &op,
+                                                      const Tensor &list);
 
 /// The sum of two lists of one length, of which at least one has `itemShapes`.
 Tensor addPadded(OpImporter &op, const Tensor &x, const Tensor &y);

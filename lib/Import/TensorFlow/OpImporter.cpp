@@ -6,6 +6,7 @@
 
 #include "OpImporter.h"
 
+#include "Common/DynamicSizes.h"
 #include "Dialects.h"
 #include "ParallelDevice/Dialect/Ops.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
@@ -44,12 +45,29 @@ bool tf::fitsKind(const Tensor &value, Type declared) {
   return getElementTypeOrSelf(value.value) == getSignless(element);
 }
 
+/// Whether the attribute only counts the op's operands or results, correctly.
+static bool isDerivedCount(Operation *op, NamedAttribute attribute) {
+  auto integer = dyn_cast<IntegerAttr>(attribute.getValue());
+  if (!integer)
+    return false;
+  uint64_t count = integer.getValue().getLimitedValue();
+  StringRef name = attribute.getName();
+  if (name != "N")
+    return llvm::is_contained({"num", "num_partitions", "num_split"}, name) &&
+           count == op->getNumResults();
+  StringRef kind = op->getName().stripDialect();
+  unsigned all = op->getNumOperands();
+  return count == (kind.starts_with("Concat")        ? all - 1
+                   : kind.ends_with("DynamicStitch") ? all / 2
+                                                     : all);
+}
+
 Lowered OpImporter::run(const Lowering &lower) {
   Lowered results = lower(*this);
   if (failed(results) || hasBadAttribute)
     return failure();
   for (NamedAttribute attribute : attributes)
-    if (!isBookkeeping(attribute))
+    if (!isBookkeeping(attribute) && !isDerivedCount(op, attribute))
       return error() << "has the unsupported attribute " << attribute.getName();
   if (results->size() != getNumResults())
     return error() << "must have " << results->size() << " results";
@@ -162,6 +180,13 @@ Scalar OpImporter::getElement(const Tensor &tensor, ArrayRef<int64_t> indices) {
           tensor.isUnsigned};
 }
 
+Scalar OpImporter::getIndex(const Tensor &tensor, ArrayRef<int64_t> indices) {
+  if (!tensor.isUnsigned)
+    if (Value found = findSize(*this, state.evaluator, tensor, indices))
+      return size(found);
+  return tf::convert(getElement(tensor, indices), getIndexType());
+}
+
 FailureOr<Scalar> OpImporter::getScalarOperand(unsigned index) {
   const Tensor &operand = operands[index];
   if (operand.getRank() != 0 && operand.getShape() != ArrayRef<int64_t>(1))
@@ -178,12 +203,10 @@ FailureOr<Sizes> OpImporter::getSizesOperand(unsigned index) {
                    << " must be a scalar or a vector of at most " << pd::maxRank
                    << " entries, but is " << type;
   Sizes sizes;
-  for (int64_t i : llvm::seq(type.getNumElements())) {
-    Scalar entry =
-        getElement(operands[index], ArrayRef(i).take_front(type.getRank()));
+  for (int64_t i : llvm::seq(type.getNumElements()))
     sizes.push_back(
-        getAsOpFoldResult(tf::convert(entry, getIndexType()).value));
-  }
+        getIndex(operands[index], ArrayRef(i).take_front(type.getRank()))
+            .asSize());
   return sizes;
 }
 

@@ -71,6 +71,9 @@ public:
 
   /// An element of a tensor; a constant if it is known at compile time.
   Scalar getElement(const Tensor &tensor, ArrayRef<int64_t> indices);
+  /// The same for an integer, as an index. It is a tensor's size where it was
+  /// computed from one.
+  Scalar getIndex(const Tensor &tensor, ArrayRef<int64_t> indices);
   FailureOr<Scalar> getScalarOperand(unsigned index);
   /// The entries of a scalar or a short vector of integers, as sizes.
   FailureOr<Sizes> getSizesOperand(unsigned index);

@@ -31,7 +31,8 @@ static ArrayRef<OpFamily> getFamilies() {
       getSolverOps(),      getImageOps(),       getSpectrumOps(),
       getOptimizerOps(),   getRandomOps(),      getControlFlowOps(),
       getListOps(),        getHandleOps(),      getDeviceOps(),
-      getLayoutOps()};
+      getLayoutOps(),      getTextOps(),        getCropOps(),
+      getSuppressionOps(), getQuantizationOps()};
   return families;
 }
 

@@ -80,6 +80,7 @@ OpFamily getCommunicationOps();
 OpFamily getContractionOps();
 OpFamily getControlFlowOps();
 OpFamily getConvolutionOps();
+OpFamily getCropOps();
 OpFamily getDeviceOps();
 OpFamily getElementwiseOps();
 OpFamily getGenerationOps();
@@ -94,6 +95,7 @@ OpFamily getMatrixOps();
 OpFamily getNormalizationOps();
 OpFamily getOptimizerOps();
 OpFamily getPoolingOps();
+OpFamily getQuantizationOps();
 OpFamily getRandomOps();
 OpFamily getRearrangingOps();
 OpFamily getReductionOps();
@@ -104,6 +106,8 @@ OpFamily getShapeOps();
 OpFamily getSliceOps();
 OpFamily getSolverOps();
 OpFamily getSpectrumOps();
+OpFamily getSuppressionOps();
+OpFamily getTextOps();
 OpFamily getVariableOps();
 
 } // namespace mlir::pdev::tf

@@ -63,6 +63,10 @@ static std::vector<std::string> getCommand(const fs::path &compiler,
         std::pair("--rounding-noise", request.instrumentation.roundingNoise)})
     if (isSet)
       command.emplace_back(flag);
+  if (!request.lastPhase.empty())
+    command.insert(command.end(),
+                   {"--stop-after=" + request.lastPhase,
+                    "--mlir-print-debuginfo", "--mlir-print-local-scope"});
   for (const std::vector<TensorSpec> &types : request.inputTypes) {
     command.emplace_back("--input-type");
     command.push_back(
@@ -103,25 +107,29 @@ static bool isUnchanged(const CompileRequest &request) {
   return now && *now == request.source;
 }
 
-static Result<Compilation> readReply(std::string_view bytes) {
+static Result<Compilation> readReply(std::string_view bytes, bool isIr) {
   Result<CompileReply> reply = CompileReply::decode(bytes);
   if (!reply)
     return reply.error();
   if (bytes.empty())
     return Compilation{std::nullopt, std::move(*reply)};
+  if (isIr)
+    return Compilation{.file = std::nullopt,
+                       .reply = std::move(*reply),
+                       .ir = std::string(bytes)};
   Result<pdx::File> file = pdx::read(bytes);
   if (!file)
     return file.error();
   return Compilation{std::move(*file), std::move(*reply)};
 }
 
-static Result<Compilation> getOutcome(const ProcessEnd &end) {
+static Result<Compilation> getOutcome(const ProcessEnd &end, bool isIr) {
   if (end.signal)
     return Error{ErrorCode::System,
                  strCat("pd-compile was killed by signal ", end.signal, " (",
                         strsignal(end.signal), ')')};
-  Result<Compilation> result = readReply(end.reply.bytes);
-  bool hasFile = result && result->file;
+  Result<Compilation> result = readReply(end.reply.bytes, isIr);
+  bool hasFile = result && (result->file || result->ir);
   int status = end.exitStatus.value_or(hasFile ? exitSuccess : exitFailure);
   if (status == exitSuccess && !hasFile)
     return Error{ErrorCode::System,
@@ -150,7 +158,7 @@ Result<Compilation> runtime::compile(const fs::path &compiler,
       getCommand(compiler, byPath ? file : "-", request);
   std::string key = getCacheKey(command, request);
   if (std::optional<FileBytes> entry = cache.find(key))
-    if (Result<Compilation> cached = readReply(entry->bytes);
+    if (Result<Compilation> cached = readReply(entry->bytes, /*isIr=*/false);
         cached && cached->file)
       return cached;
 
@@ -161,7 +169,7 @@ Result<Compilation> runtime::compile(const fs::path &compiler,
       runProcess(command, byPath ? "" : request.source, request.limits);
   if (!end)
     return end.error();
-  Result<Compilation> result = getOutcome(*end);
+  Result<Compilation> result = getOutcome(*end, !request.lastPhase.empty());
   // An edit since we read the source would put the new program under the old
   // one's key.
   if (result && result->file && (!byPath || isUnchanged(request)))

@@ -270,11 +270,11 @@ Result<Call> Function::prepare(std::span<const Handle> arguments) const {
 
 Status Function::runInTurn(std::span<const Handle> arguments,
                            std::span<const Handle> results,
-                           const Limits &limits) const {
+                           const Limits &limits, Trace *trace) const {
   Result<Call> call = catchOutOfMemory([&] { return prepare(arguments); });
   if (!call)
     return executable.skipCallInTurn(call.error());
-  if (Status status = call->runInTurn(limits); !status)
+  if (Status status = call->runInTurn(limits, trace); !status)
     return status;
   auto result = results.begin();
   for (ParallelTensor &value : std::move(*call).takeResults())
@@ -283,13 +283,14 @@ Status Function::runInTurn(std::span<const Handle> arguments,
 }
 
 Result<std::vector<Handle>> Function::call(std::span<const Handle> arguments,
-                                           const Limits &limits) const {
+                                           const Limits &limits,
+                                           Trace *trace) const {
   Result<std::vector<Handle>> results = announceResults(arguments);
   if (!results)
     return results;
   if (Status status = context.getState().queue.run(
           executable.spansTasks() ? Limits() : limits,
-          [&] { return runInTurn(arguments, *results, limits); });
+          [&] { return runInTurn(arguments, *results, limits, trace); });
       !status)
     return status.error();
   return results;

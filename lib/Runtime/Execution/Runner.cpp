@@ -8,10 +8,11 @@
 
 #include "Cluster/CallLink.h"
 #include "Core/OutOfMemory.h"
+#include "Execution/Print.h"
+#include "Execution/Sort.h"
 #include "ParallelDevice/Runtime/Core/Tensor.h"
 #include "ParallelDevice/Support/Strings.h"
 
-#include "Execution/Sort.h"
 #include <algorithm>
 
 using namespace pd;
@@ -57,6 +58,9 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
   static int32_t sort(pdev_call_t *call, const pdev_order_t *order,
                       const pdev_buffer_t *input, const pdev_buffer_t *values,
                       const pdev_buffer_t *positions, const char *location);
+  static int32_t print(pdev_call_t *call, const char *const *text,
+                       const pdev_buffer_t *const *tensors, int32_t count,
+                       int64_t edge, int32_t toStdout, const char *location);
   static const pdev_services_t serviceTable;
 
   struct Backup {
@@ -168,9 +172,21 @@ int32_t Runner::Task::sort(pdev_call_t *call, const pdev_order_t *order,
   }) || __atomic_load_n(call->cancelled, __ATOMIC_RELAXED);
 }
 
+int32_t Runner::Task::print(pdev_call_t *call, const char *const *text,
+                            const pdev_buffer_t *const *tensors, int32_t count,
+                            int64_t edge, int32_t toStdout,
+                            const char *location) {
+  auto &task = *static_cast<Task *>(call);
+  // A cancelled call may have skipped part of a kernel.
+  return task.runner.coordinator.isCancelled() || !task.attempt(location, [&] {
+    return printTensors(task.device, text, std::span(tensors, count), edge,
+                        toStdout);
+  });
+}
+
 const pdev_services_t Runner::Task::serviceTable = {
-    allocate,      deallocate, fail,         exchange,
-    launch<false>, commit,     launch<true>, sort};
+    allocate, deallocate,   fail, exchange, launch<false>,
+    commit,   launch<true>, sort, print};
 
 int32_t Runner::Task::commit(pdev_call_t *call) {
   auto &task = *static_cast<Task *>(call);

@@ -132,7 +132,8 @@ void Checker::checkEqual(Value lhs, Value rhs) {
 
 void Checker::checkSizes(ValueRange sizes) {
   for (Value size : sizes)
-    check(compare(Predicate::sge, size, get(0)), "size {} is negative", size);
+    if (!size.getDefiningOp<tensor::DimOp>())
+      check(compare(Predicate::sge, size, get(0)), "size {} is negative", size);
 }
 
 /// Ensures that no product of `sizes` wraps.

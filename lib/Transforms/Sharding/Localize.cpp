@@ -12,6 +12,7 @@
 #include "Utils/ControlFlow.h"
 #include "Utils/Functions.h"
 #include "Utils/PassDetail.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -147,6 +148,18 @@ static void localizeSeed(PieceBuilder &b, SeedOp op) {
                unwrapScalar(b, op.getLoc(), op.getType(), shared));
 }
 
+/// Every device has the whole tensors, and the first prints them.
+static void localizePrint(PieceBuilder &b, PrintOp op) {
+  Value isFirst = arith::CmpIOp::create(
+      b, arith::CmpIPredicate::eq,
+      b.getRank(llvm::to_vector_of<Axis>(llvm::seq(b.grid.getNumAxes()))),
+      b.index(0));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(
+      scf::IfOp::create(b, isFirst, /*withElseRegion=*/false).thenBlock());
+  b.cloneOnPieces(op);
+}
+
 static void localize(PieceBuilder &b, Block &block) {
   SmallVector<ConstrainOp> joined;
   for (Operation &op : block.without_terminator()) {
@@ -166,6 +179,8 @@ static void localize(PieceBuilder &b, Block &block) {
       joined.clear();
     } else if (canSpanDevices(&op)) {
       localizeControlFlow(b, &op);
+    } else if (auto print = dyn_cast<PrintOp>(op)) {
+      localizePrint(b, print);
     } else if (auto seed = dyn_cast<SeedOp>(op)) {
       localizeSeed(b, seed);
     } else {

@@ -187,6 +187,16 @@ def Exec_SortOp : Exec_Op<"sort", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
   }];
 }
 
+def Exec_PrintOp : Exec_Op<"print", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
+  let summary = "`pdev.print` on contiguous buffers";
+  let arguments = (ins Arg<Variadic<AnyMemRef>, "", [MemRead]>:$values,
+                       StrArrayAttr:$text, I64Attr:$edge, UnitAttr:$to_stdout,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$is_unsigned);
+  let assemblyFormat = [{
+    $text `(` $values `)` `edge` $edge attr-dict (`:` type($values)^)?
+  }];
+}
+
 def Exec_ExchangeOp : Exec_Op<"exchange", [
     AttrSizedOperandSegments, MemoryEffects<[MemWrite<Exec_Peers>]>]> {
   let summary = "A collective, a send or a receive on contiguous buffers";

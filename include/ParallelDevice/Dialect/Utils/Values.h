@@ -37,6 +37,11 @@ arith::AtomicRMWKind getArithKind(Reduction reduction, Type element);
 
 /// `file:line:column`, or the empty string.
 std::string formatLocation(Location loc);
+/// What the framework calls the op or the argument there, such as
+/// `block/dense/MatMul`, or the empty string.
+StringRef getName(Location loc);
+/// `message`, and that name if there is one.
+std::string addName(StringRef message, Location loc);
 
 } // namespace mlir::pdev
 

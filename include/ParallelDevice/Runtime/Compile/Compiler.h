@@ -30,6 +30,8 @@ struct CompileRequest {
   Limits limits = {};
   /// On the terminal.
   bool showsProgress = false;
+  /// If not empty, the compiler stops after this phase, and gives its IR.
+  std::string lastPhase = {};
 };
 
 struct Compilation {
@@ -46,6 +48,8 @@ struct Compilation {
   int exitStatus = exitSuccess;
   /// What a plugin or a crash has printed.
   std::string printed = {};
+  /// In place of `file`, for a request with a last phase.
+  std::optional<std::string> ir = {};
 };
 
 /// Runs `compiler` unless `cache` has the answer.

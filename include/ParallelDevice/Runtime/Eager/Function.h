@@ -38,7 +38,8 @@ public:
   Result<std::string> describeLayout(size_t argument) const;
 
   Result<std::vector<Handle>> call(std::span<const Handle> arguments,
-                                   const Limits &limits) const;
+                                   const Limits &limits,
+                                   Trace *trace = nullptr) const;
 
   struct Pending {
     std::shared_ptr<AsyncCall> call;
@@ -68,7 +69,8 @@ private:
   announceResults(std::span<const Handle> arguments) const;
   Result<Call> prepare(std::span<const Handle> arguments) const;
   Status runInTurn(std::span<const Handle> arguments,
-                   std::span<const Handle> results, const Limits &limits) const;
+                   std::span<const Handle> results, const Limits &limits,
+                   Trace *trace = nullptr) const;
 
   Context context;
   Executable executable;

@@ -29,8 +29,9 @@ FailureOr<Attention> Attention::get(KernelBuilder &b, exec::AttentionOp op) {
       ArrayRef({op.getQuery(), op.getKey(), op.getDepth(), op.getColumn()}));
   FailureOr<LoopNest> nest = LoopNest::get(b, cast<exec::FusedOp>(*op),
                                            op.getIndexingMapsArray(), roles);
-  if (failed(nest) ||
-      llvm::is_contained(op.getStaticLoopRanges(), ShapedType::kDynamic))
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  if (failed(nest) || ShapedType::isDynamic(sizes[op.getDepth()]) ||
+      ShapedType::isDynamic(sizes[op.getColumn()]))
     return failure();
   SmallVector<Loop> loops = nest->loops;
   auto take = [&](size_t role) {
@@ -186,7 +187,7 @@ void AttentionEmitter::multiply(const Position &corner, size_t operand,
   row.aStep = along.strides[operand];
   row.starts = starts;
   // Blocks of keys are whole tiles, so only the last has rows left over.
-  int64_t all = rows.getSizeOrMost(),
+  int64_t all = getConstantIntValue(rows.size).value_or(1),
           height = Tile::chooseRows(INT32_MAX, width, f32, target);
   Value whole = b.mul(b.div(rowCount, b.index(height)), b.index(height));
   for (Segment part :
@@ -308,8 +309,12 @@ void AttentionEmitter::emitQueries(const Position &corner) {
       b, hasSum, arith::DivFOp::create(b, constant(1), last[1]),
       arith::AddFOp::create(b, constant(1), last[2]));
   b.loop(zero, attention.column.size, 1, [&](Value at) {
-    b.store(arith::MulFOp::create(
-                b, b.load(getRow(outputs, at), f32, one, queries), scale),
+    Value output = arith::MulFOp::create(
+        b, b.load(getRow(outputs, at), f32, one, queries), scale);
+    // A sum over no keys is 0.
+    Value hasKeys = b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ne,
+                                                  attention.key.size, zero);
+    b.store(b.createOrFold<arith::SelectOp>(hasKeys, output, constant(0)),
             getRow(outputs, at), one);
   });
   transpose(f32, outputs, b.index(width), one, outputColumns, b.index(queries),
@@ -332,12 +337,16 @@ void AttentionEmitter::emitQueries(const Position &corner) {
 }
 
 void AttentionEmitter::emit(WorkShare &share) {
+  SmallVector<int64_t> widths = {width};
+  // Otherwise each query that is left over would cost as much as a vector.
+  if (!getConstantIntValue(attention.query.size))
+    widths.append({lanes, std::min<int64_t>(lanes, 4)});
   share.emit(b, attention.batches, attention.query.size, width,
              [&](ValueRange positions, Value low, Value high) {
                Position corner = nest.move(b, Position(nest.getPointers()),
                                            attention.batches, positions);
                for (const Segment &part :
-                    b.segment(attention.query.size, width)) {
+                    b.segment(attention.query.size, widths)) {
                  queries = part.width;
                  b.loop(b.clip(part, low, high), [&](Value first) {
                    emitQueries(nest.move(b, corner, attention.query, first));

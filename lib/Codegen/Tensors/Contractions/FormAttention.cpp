@@ -69,8 +69,6 @@ static AffineMap mapLoops(exec::FusedOp op, AffineMap map, AffineMap scores,
 static bool canBecomeAttention(exec::ContractOp op) {
   return op && op.getResult() && op.getAccumulator().isF32() &&
          !op.getPanel() &&
-         !ShapedType::isDynamicShape(
-             cast<exec::FusedOp>(*op).getStaticLoopRanges()) &&
          llvm::all_of(
              op.getIndexingMaps().getAsValueRange<AffineMapAttr>(),
              [](AffineMap map) { return map.isProjectedPermutation(true); });
@@ -97,7 +95,7 @@ static bool formAttention(exec::ContractOp last, size_t side) {
     dims.push_back(size == 1 ? b.getAffineConstantExpr(0)
                              : b.getAffineDimExpr(sizes.size()));
     if (size != 1)
-      sizes.push_back(size);
+      sizes.push_back(ShapedType::isDynamic(size) ? INT32_MAX : size);
   }
   unsigned depth = sizes.size(), column = depth + 1;
   AffineMap scores = AffineMap::get(column + 1, 0, dims, b.getContext());
@@ -136,7 +134,8 @@ static bool formAttention(exec::ContractOp last, size_t side) {
   auto isShort = [&](const Factor &factor, unsigned loop) {
     std::optional<unsigned> dim =
         factor.map.getResultPosition(b.getAffineDimExpr(loop));
-    return dim && factor.getShape()[*dim] <= mostHeadSize;
+    return dim && ShapedType::isStatic(factor.getShape()[*dim]) &&
+           factor.getShape()[*dim] <= mostHeadSize;
   };
   if (!query || q.map.isFunctionOfDim(key) || !k.map.isFunctionOfDim(key) ||
       !output.isFunctionOfDim(column) || !isShort(k, depth) ||

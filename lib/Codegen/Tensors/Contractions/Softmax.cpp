@@ -75,7 +75,7 @@ static unsigned getReducedDim(linalg::GenericOp op) {
 }
 
 std::optional<FusedSoftmax> FusedSoftmax::match(linalg::GenericOp last) {
-  if (!ScalarCode::isElementwise(last) || last.hasDynamicShape())
+  if (!ScalarCode::isElementwise(last))
     return std::nullopt;
   for (auto division : last.getBody()->getOps<arith::DivFOp>()) {
     auto sums = matchRowReduction<arith::AddFOp>(last, division.getLhs(),

@@ -9,6 +9,7 @@
 #include "OpImporter.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -96,6 +97,8 @@ private:
   }
 
   Tensor first;
+  /// Until a list has items, they may all be the same.
+  bool hasItems = !isEmpty(first);
   std::vector<Carrier> inner, alternatives;
   /// Null unless the tensor, or the list's storage, is carried.
   RankedTensorType type;
@@ -110,9 +113,17 @@ using Carriers = SmallVector<Carrier>;
 FailureOr<bool> Carrier::cover(OpImporter &op, const Tensor &other) {
   bool changed = !carriesLength && other.length != first.length;
   carriesLength |= changed;
-  if (!first.length != !other.length || first.text != other.text)
+  if (!first.length != !other.length || first.text != other.text ||
+      !llvm::equal(first.formatted, other.formatted, std::equal_to<Value>()))
     return op.error()
            << "needs values of one kind, and constant strings, on all paths";
+  if (other.length && !isEmpty(other)) {
+    DenseElementsAttr common = !hasItems || other.commonItem == first.commonItem
+                                   ? other.commonItem
+                                   : nullptr;
+    changed |= std::exchange(first.commonItem, common) != common;
+    hasItems = true;
+  }
   bool areSame =
       other.value == first.value && other.itemShapes == first.itemShapes;
   if (Value shapes = other.itemShapes ? other.itemShapes : first.itemShapes;
@@ -299,11 +310,52 @@ static void separateOptionals(ArrayRef<Region *> bodies,
   }
 }
 
+/// Whether lists take the value as the shape of their items, and nothing else
+/// uses it.
+static bool isOnlyItemShape(Value value) {
+  return llvm::all_of(value.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (hasName(user, "tf.Identity"))
+      return isOnlyItemShape(user->getResult(0));
+    unsigned index = use.getOperandNumber();
+    StringRef name = user->getName().getStringRef();
+    return (index == 0 &&
+            (name == "tf.EmptyTensorList" || name == "tf.TensorListReserve")) ||
+           (index == 1 &&
+            (name == "tf.TensorListFromTensor" ||
+             name == "tf.TensorListStack" || name == "tf.TensorListPopBack")) ||
+           (index == 2 &&
+            (name == "tf.TensorListGetItem" || name == "tf.TensorListGather"));
+  });
+}
+
+/// A vectorised loop chooses between a vector of sizes and the scalar -1, which
+/// says that the shape is unknown. Lists learn it from their items anyway.
+static void forgetItemShapes(OpImporter &op, MutableArrayRef<Tensors> results,
+                             Value unknown) {
+  for (OpResult result : op.getSource()->getResults()) {
+    unsigned index = result.getResultNumber();
+    auto hasRank = [&](int64_t rank) {
+      return llvm::any_of(results, [&](const Tensors &yielded) {
+        return index < yielded.size() && yielded[index].value &&
+               !yielded[index].length &&
+               getElementTypeOrSelf(yielded[index].value).isInteger(32) &&
+               yielded[index].getRank() == rank;
+      });
+    };
+    if (hasRank(0) && hasRank(1) && isOnlyItemShape(result))
+      for (Tensors &yielded : results)
+        if (index < yielded.size())
+          yielded[index] = {unknown};
+  }
+}
+
 /// `create` makes the op, and returns a region for each branch.
 static Lowered importBranches(OpImporter &op, ArrayRef<Region *> bodies,
                               function_ref<Operation *(TypeRange)> create,
                               ArrayRef<unsigned> regionOfBranch) {
-  Value none = op.size(0);
+  Value none = op.size(0),
+        unknown = op.fill({}, convert(op.size(-1), op.getI32Type()));
   OpBuilder::InsertPoint outside = op.saveInsertionPoint();
   std::vector<Region> branches(bodies.size());
   SmallVector<Tensors> results;
@@ -313,6 +365,7 @@ static Lowered importBranches(OpImporter &op, ArrayRef<Region *> bodies,
     results.push_back(yielded);
   }
   separateOptionals(bodies, results, none);
+  forgetItemShapes(op, results, unknown);
   Carriers carriers = llvm::to_vector_of<Carrier>(results.front());
   for (const Tensors &yielded : llvm::drop_begin(results))
     if (failed(cover(op, carriers, yielded)))

@@ -174,12 +174,21 @@ static Lowered lowerLegacySelect(OpImporter &op) {
       [](ArrayRef<Scalar> x) { return select(x[0], x[1], x[2]); });
 }
 
+static Lowered lowerAdd(OpImporter &op) {
+  if (std::optional<Tensor> sum = op.addToSlice(op.operands[0], op.operands[1]))
+    return *sum;
+  return binary([](Scalar x, Scalar y) { return x + y; })(op);
+}
+
 static Lowered lowerAddN(OpImporter &op) {
   Tensor sum = op.operands.front();
   for (const Tensor &term : llvm::drop_begin(op.operands)) {
     if (failed(op.requireSameShape(sum, term)))
       return failure();
-    sum = op.map({sum, term}, [](ArrayRef<Scalar> x) { return x[0] + x[1]; });
+    std::optional<Tensor> sparse = op.addToSlice(sum, term);
+    sum = sparse ? *sparse : op.map({sum, term}, [](ArrayRef<Scalar> x) {
+      return x[0] + x[1];
+    });
   }
   return sum;
 }
@@ -188,7 +197,6 @@ OpFamily mlir::pdev::tf::getElementwiseOps() {
   using S = Scalar;
   Lowering divide = division([](S x, S y) { return x / y; });
   Lowering remainder = division([](S x, S y) { return x % y; });
-  Lowering add = binary([](S x, S y) { return x + y; });
   Lowering reciprocal = unary([](S x) { return x.like(1) / x; });
   return {
       "Elementwise",
@@ -201,8 +209,8 @@ OpFamily mlir::pdev::tf::getElementwiseOps() {
           {"SelectV2", "bTT->T", AllTypes, lowerSelect},
 
           {"AddN", "TT*->T", Numbers, lowerAddN},
-          {"Add", "TT->T", Numbers, add},
-          {"AddV2", "TT->T", Numbers, add},
+          {"Add", "TT->T", Numbers, lowerAdd},
+          {"AddV2", "TT->T", Numbers, lowerAdd},
           {"Sub", "TT->T", Numbers, binary([](S x, S y) { return x - y; })},
           {"Mul", "TT->T", Numbers, binary([](S x, S y) { return x * y; })},
           {"Div", "TT->T", Numbers, divide},

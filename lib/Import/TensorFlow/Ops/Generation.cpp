@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Common/DynamicSizes.h"
 #include "OpImporter.h"
 #include "Ops/Shared.h"
 #include "ParallelDevice/Support/TensorSpec.h"
@@ -51,6 +52,10 @@ static Lowered lowerRange(OpImporter &op) {
   // What is too large must stay so as an index.
   OpFoldResult count =
       evaluateSize(op, min(countSteps(), 2 * pd::maxTensorBytes));
+  // The positions along a dimension have the size of that.
+  if (isZeroInteger(start.value) && isOneInteger(delta.value))
+    if (Scalar size = *getIndexOperand(op, 1); isSize(size))
+      count = size.asSize();
   if (failed(requireValidShape(op, count)))
     return failure();
   return op.generate(count, {}, [&](ArrayRef<Scalar>) {

@@ -24,15 +24,23 @@ static Lowered lowerGather(OpImporter &op) {
 static Lowered lowerGatherNd(OpImporter &op) {
   Tensor source = op.operands[0];
   PDEV_TRY(indices, checkCoordinates(op, source, op.operands[1]));
-  int64_t count = indices.getShape().back(), numListed = indices.getRank() - 1;
-  Sizes sizes = op.getSizes(source), listed = op.getSizes(indices);
-  listed.pop_back();
   // Checking changes the tensor, unless bad indices are to give zeros.
   bool mayBeBad = indices.value == op.operands[1].value;
+  Sizes sizes = op.getSizes(source), resultSizes = op.getSizes(indices);
+  int64_t count = indices.getShape().back();
+  resultSizes.pop_back();
+  llvm::append_range(resultSizes, ArrayRef(sizes).drop_front(count));
+  int64_t rowsPerBatch = countRowsPerBatch(op, source, indices),
+          batch = rowsPerBatch > 0 ? 1 : 0;
+  indices = groupRows(op, indices, rowsPerBatch);
+
+  int64_t numListed = indices.getRank() - 1;
+  Sizes listed = op.getSizes(indices);
+  listed.pop_back();
   Tensor rows = op.generate(listed, {}, [&](ArrayRef<Scalar>) {
     SmallVector<Value> at = getPositions(op, numListed);
     Scalar row = op.size(0), fits = row == 0;
-    for (int64_t dim : llvm::seq(count)) {
+    for (int64_t dim : llvm::seq(batch, count)) {
       at.push_back(op.size(dim));
       Scalar index = convert(op.extract(indices, at), op.getIndexType());
       at.pop_back();
@@ -42,19 +50,22 @@ static Lowered lowerGatherNd(OpImporter &op) {
     return convert(mayBeBad ? select(fits, row, -1) : row, op.getI64Type());
   });
 
-  Sizes merged = {op.product(ArrayRef(sizes).take_front(count)).asSize()};
+  Sizes merged(ArrayRef(sizes).take_front(batch));
+  merged.push_back(
+      op.product(ArrayRef(sizes).slice(batch, count - batch)).asSize());
   llvm::append_range(merged, ArrayRef(sizes).drop_front(count));
   source = op.reshape(source, merged);
   Type type = source.getType().clone(
-      GatherOp::arrangeDims(source.getShape(), rows.getShape(), 0, 0));
-  Tensor result = source.like(GatherOp::create(op, type, source, rows, 0, 0));
-  if (!mayBeBad)
-    return result;
-  return op.generate(
-      op.getSizes(result),
-      {{rows, op.getLoops(0, numListed)},
-       {result, op.getLoops(0, result.getRank())}},
-      [](ArrayRef<Scalar> x) { return select(x[0] >= 0, x[1], 0); });
+      GatherOp::arrangeDims(source.getShape(), rows.getShape(), batch, batch));
+  Tensor result =
+      source.like(GatherOp::create(op, type, source, rows, batch, batch));
+  if (mayBeBad)
+    result = op.generate(
+        op.getSizes(result),
+        {{rows, op.getLoops(0, numListed)},
+         {result, op.getLoops(0, result.getRank())}},
+        [](ArrayRef<Scalar> x) { return select(x[0] >= 0, x[1], 0); });
+  return rowsPerBatch > 1 ? op.reshape(result, resultSizes) : result;
 }
 
 OpFamily mlir::pdev::tf::getIndexingOps() {

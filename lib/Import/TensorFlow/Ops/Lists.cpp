@@ -47,6 +47,8 @@ static FailureOr<Tensor> getItem(OpImporter &op, const Tensor &list,
     return failure();
   if (!list.value)
     return op.fill(sizes, convert(op.size(0), element));
+  if (list.commonItem)
+    return Tensor{arith::ConstantOp::create(op, list.commonItem)};
   return getTensor(op, list, index);
 }
 
@@ -70,11 +72,20 @@ static Lowered lowerFromTensor(OpImporter &op) {
 
 static Lowered lowerSetItem(OpImporter &op) {
   PDEV_TRY(index, getIndexOperand(op, 1));
-  Scalar length = op.size(op.operands[0].length);
-  if (op.getBool("resize_if_index_out_of_bounds"))
+  Tensor list = op.operands[0];
+  Scalar length = op.size(list.length);
+  if (op.getBool("resize_if_index_out_of_bounds")) {
+    list = resize(op, list, max(length, index));
     length = max(length, index + 1);
+  }
   checkIndex(op, index, length);
-  return setItem(op, op.operands[0], index, op.operands[2], length);
+  return setItem(op, list, index, op.operands[2], length);
+}
+
+static Lowered lowerListResize(OpImporter &op) {
+  PDEV_TRY(length, getIndexOperand(op, 1));
+  op.check(length >= 0, "cannot make a list of {} items", length.value);
+  return resize(op, op.operands[0], length);
 }
 
 static Lowered lowerGetItem(OpImporter &op) {
@@ -83,9 +94,32 @@ static Lowered lowerGetItem(OpImporter &op) {
   return getItem(op, op.operands[0], index, 2, op.getResultType());
 }
 
+/// Null unless it may be a shape, and is known at compile time.
+static DenseElementsAttr evaluateShape(OpImporter &op, const Tensor &item) {
+  constexpr int64_t maxRank = 32;
+  if (item.length || item.getRank() != 1 ||
+      !item.getElementType().isSignlessInteger() ||
+      !item.getType().hasStaticShape() || item.getShape().front() > maxRank)
+    return nullptr;
+  auto sizes = llvm::map_to_vector(
+      llvm::seq(item.getShape().front()), [&](int64_t dim) -> Attribute {
+        return op.state.evaluator.getElement(item, dim);
+      });
+  return llvm::is_contained(sizes, nullptr)
+             ? nullptr
+             : DenseElementsAttr::get(item.getType(), sizes);
+}
+
+/// A loop saves the shapes that its gradient needs, if they were unknown when
+/// it was traced. The gradient's sizes are static only if those stay known.
 static Lowered lowerPushBack(OpImporter &op) {
-  Scalar length = op.size(op.operands[0].length);
-  return setItem(op, op.operands[0], length, op.operands[1], length + 1);
+  const Tensor &list = op.operands[0], &item = op.operands[1];
+  Scalar length = op.size(list.length);
+  PDEV_TRY(longer, setItem(op, list, length, item, length + 1));
+  if (DenseElementsAttr shape = evaluateShape(op, item);
+      isEmpty(list) || shape == list.commonItem)
+    longer.commonItem = shape;
+  return longer;
 }
 
 static void setLength(Tensor &list, Value length) {
@@ -204,8 +238,8 @@ static Lowered lowerScatter(OpImporter &op) {
                         op.getIndexType());
   OpFoldResult length = max(op.size(list.length), last + 1).asSize();
   Tensor old =
-      stack(op, list, length, getItemSizes(op, list.value ? list : items),
-            items.getElementType())
+      stack(op, resize(op, list, op.size(length)), length,
+            getItemSizes(op, list.value ? list : items), items.getElementType())
           .items;
   PDEV_TRY(updated,
            scatter(op, old,
@@ -241,8 +275,34 @@ static Lowered lowerElementShape(OpImporter &op) {
       RankedTensorType::get(sizes.size(), type), sizes)};
 }
 
-/// The gradients of a list are added item by item.
+static FailureOr<Tensor> addItem(OpImporter &op, const Tensor &list,
+                                 const Scalar &index, const Tensor &item) {
+  // An item that was never written may have any shape.
+  Tensor old = getTensor(op, list, index);
+  Box shared = op.getBox(item);
+  Sizes sizes = shared.sizes;
+  if (!llvm::equal(sizes, op.getSizes(old), op.isSameSize)) {
+    for (auto [size, own] : llvm::zip_equal(shared.sizes, op.getSizes(old)))
+      size = min(op.size(size), op.size(own)).asSize();
+    old = op.insert(op.slice(old, shared), op.fill(sizes, op.constant(item, 0)),
+                    shared);
+  }
+  return setItem(
+      op, list, index,
+      op.map({item, old}, [](ArrayRef<Scalar> x) { return x[0] + x[1]; }),
+      op.size(list.length));
+}
+
+/// The gradients of a list are added item by item. That of reading an item is a
+/// list with only that one, which a loop must not pay for in full.
 static Lowered lowerAddLists(OpImporter &op) {
+  auto *full = llvm::find_if(op.operands, [&](const Tensor &term) {
+    return term.value && !findOnlyItem(op, term);
+  });
+  if (full != op.operands.end())
+    std::swap(*full, op.operands.front());
+  for (Tensor &term : op.operands)
+    term.commonItem = nullptr;
   Tensor sum = op.operands.front();
   OpFoldResult count = getAsOpFoldResult(sum.length);
   for (const Tensor &term : llvm::drop_begin(op.operands)) {
@@ -255,6 +315,11 @@ static Lowered lowerAddLists(OpImporter &op) {
     Type element = sum.getElementType();
     if (failed(verifyItems(op, term, sum.getRank() - 1, element)))
       return failure();
+    if (auto only = findOnlyItem(op, term)) {
+      PDEV_TRY(updated, addItem(op, sum, only->first, only->second));
+      sum = updated;
+      continue;
+    }
     if (sum.itemShapes || term.itemShapes) {
       sum = addPadded(op, sum, term);
       continue;
@@ -271,6 +336,7 @@ static Lowered lowerAddLists(OpImporter &op) {
 
 static Lowered lowerZerosLike(OpImporter &op) {
   Tensor list = op.operands[0];
+  list.commonItem = nullptr;
   if (list.value)
     list.value =
         op.fill(op.getSizes(list), convert(op.size(0), list.getElementType()));
@@ -288,6 +354,7 @@ OpFamily mlir::pdev::tf::getListOps() {
               {"TensorListGetItem", "lii->?", AllTypes, lowerGetItem},
               {"TensorListPushBack", "l?->l", AllTypes, lowerPushBack},
               {"TensorListPopBack", "li->l?", AllTypes, lowerPopBack},
+              {"TensorListResize", "li->l", AllTypes, lowerListResize},
               {"TensorListStack", "li->T", AllTypes, lowerStack},
               {"TensorListLength", "l->i", AllTypes, lowerLength},
               {"TensorListElementShape", "l->i", AllTypes, lowerElementShape},

@@ -188,9 +188,26 @@ static Lowered lowerTensorDiagPart(OpImporter &op) {
                      [](ArrayRef<Scalar> x) { return x[0]; });
 }
 
+static Lowered lowerCross(OpImporter &op) {
+  Tensor x = op.operands[0], y = op.operands[1];
+  if (failed(op.requireRank(0, 1)) || failed(op.requireSameShape(x, y)) ||
+      failed(op.requireEqual(op.getSizes(x).back(), op.getIndexAttr(3),
+                             "vector lengths")))
+    return failure();
+  return op.generate(op.getSizes(x), {}, [&](ArrayRef<Scalar>) {
+    auto read = [&](const Tensor &vectors, double shift) {
+      SmallVector<Value> at = getPositions(op, x.getRank());
+      at.back() = (op.size(at.back()) + shift) % 3;
+      return op.extract(vectors, at);
+    };
+    return read(x, 1) * read(y, 2) - read(x, 2) * read(y, 1);
+  });
+}
+
 OpFamily mlir::pdev::tf::getMatrixOps() {
   return {"Matrices",
           {
+              {"Cross", "TT->T", Numbers, lowerCross},
               {"Diag", "T->T", Numbers, lowerTensorDiag},
               {"DiagPart", "T->T", Numbers, lowerTensorDiagPart},
               {"MatrixBandPart", "Tii->T", AllTypes, lowerBandPart},

@@ -189,6 +189,63 @@ static Lowering maxPoolGradient(int64_t numSpatial) {
   });
 }
 
+/// The row-major position in the input at which an image starts, if the op
+/// counts the images before it.
+static Scalar getImageStart(OpImporter &op, const Sizes &sizes) {
+  return op.getBool("include_batch_in_index")
+             ? op.position(0) * op.product(ArrayRef(sizes).drop_front())
+             : op.size(0);
+}
+
+static Lowered lowerMaxPoolWithArgmax(OpImporter &op) {
+  Tensor input = op.operands[0];
+  Sizes sizes = op.getSizes(input);
+  PDEV_TRY(windows, readPooling(op, 2, sizes));
+  Tensor positions =
+      op.map(findMaxima(op, input, windows), [&](ArrayRef<Scalar> x) {
+        Scalar place = convert(x[0], op.getIndexType()),
+               flat = getImageStart(op, sizes), stride = op.size(1);
+        for (int64_t dim : {3, 2, 1}) {
+          const Window &window = windows[dim];
+          flat = flat +
+                 stride * (op.position(dim) * op.size(window.stride) +
+                           place % op.size(window.size) - op.size(window.low));
+          place = place / op.size(window.size);
+          stride = stride * op.size(sizes[dim]);
+        }
+        return convert(flat, op.getResultType(1).getElementType());
+      });
+  return SmallVector<Tensor>{
+      getMaxima(op, padWindows(op, input, windows, getLowest(op, input)),
+                windows),
+      positions};
+}
+
+static Lowered lowerMaxPoolGradWithArgmax(OpImporter &op) {
+  Tensor gradient = op.operands[1];
+  Sizes sizes = op.getSizes(op.operands[0]);
+  PDEV_TRY(windows, readPooling(op, 2, sizes));
+  Sizes counts = getCounts(windows);
+  if (failed(requireSizes(op, gradient, counts)) ||
+      failed(requireSizes(op, op.operands[2], counts)))
+    return failure();
+  Scalar imageSize = op.product(ArrayRef(sizes).drop_front());
+  counts.push_back(op.getIndexAttr(2));
+  Tensor coordinates = op.generate(
+      counts, {{op.operands[2], op.getLoops(0, 4)}}, [&](ArrayRef<Scalar> x) {
+        Scalar at = convert(x[0], op.getIndexType()) - getImageStart(op, sizes);
+        op.check((at >= 0) & (at < imageSize),
+                 "position {} is not in its image", x[0].value);
+        return convert(select(op.position(4) == 0, op.position(0), at),
+                       op.getI64Type());
+      });
+  Tensor zeros =
+      op.fill({sizes[0], imageSize.asSize()}, op.constant(gradient, 0));
+  return op.reshape(op.scatter(zeros, coordinates, gradient, Combiner::Sum,
+                               /*isBatched=*/true),
+                    sizes);
+}
+
 /// Takes from the third operand what lies at each maximum of the first.
 static Lowering maxPoolSecondGradient(int64_t numSpatial) {
   return computeInF32([=](OpImporter &op) -> Lowered {
@@ -261,6 +318,9 @@ OpFamily tf::getPoolingOps() {
           {"MaxPool", "T->T", Numbers, maxPool(2)},
           {"MaxPoolV2", "Tii->T", Numbers, maxPool(2)},
           {"MaxPool3D", "T->T", Floats, maxPool(3)},
+          {"MaxPoolWithArgmax", "T->Ti", Numbers, lowerMaxPoolWithArgmax},
+          {"MaxPoolGradWithArgmax", "TTi->T", Numbers,
+           computeInF32(lowerMaxPoolGradWithArgmax)},
           {"MaxPoolGrad", "TTT->T", Numbers, maxPoolGradient(2)},
           {"MaxPoolGradV2", "TTTii->T", Numbers, maxPoolGradient(2)},
           {"MaxPool3DGrad", "TTT->T", Floats, maxPoolGradient(3)},

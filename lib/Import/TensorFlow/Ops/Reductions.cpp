@@ -7,7 +7,10 @@
 #include "FunctionImporter.h"
 #include "OpImporter.h"
 #include "Ops/Shared.h"
+#include "ParallelDevice/Dialect/Ops.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::pdev::tf;
@@ -25,6 +28,44 @@ static Tensor sumIfStretched(OpImporter &op, const Tensor &input, int64_t axis,
       [&] { return input.value; }));
 }
 
+/// For a reduction of all elements. Loss scaling asks whether a sparse gradient
+/// is finite by replacing rows of a tensor of `true`. The rows that end up
+/// there give the same answer, and keep the batch's split.
+static Tensor skipScatter(OpImporter &op, const Tensor &input,
+                          Combiner combiner) {
+  auto scatter = input.value.getDefiningOp<pdev::ScatterOp>();
+  if (!scatter || !input.getElementType().isInteger(1) ||
+      scatter.getReduction() || scatter.getNumCoordinates() != 1 ||
+      scatter.getIndices().getType().getRank() != 2 ||
+      input.getShape().front() < 1)
+    return input;
+  Value dest = scatter.getDest();
+  if (auto fill = dest.getDefiningOp<linalg::FillOp>())
+    dest = fill.value();
+  bool neutral = combiner == Combiner::Min;
+  if (APInt bit; !matchPattern(dest, m_ConstantInt(&bit)) || bit != neutral)
+    return input;
+
+  Tensor indices{scatter.getIndices()},
+      updates = input.like(scatter.getUpdates());
+  Sizes sizes = op.getSizes(updates);
+  auto getRow = [&] { return convert(op.position(0), op.getI64Type()); };
+  Tensor lastRows =
+      op.scatter(op.fill(op.getSizes(input).front(),
+                         convert(op.size(-1), op.getI64Type())),
+                 indices,
+                 op.generate(sizes.front(), {},
+                             [&](ArrayRef<Scalar>) { return getRow(); }),
+                 Combiner::Max);
+  Tensor winners =
+      op.gather(lastRows, op.reshape(indices, sizes.front()), 0, 0);
+  return op.generate(
+      sizes, {{updates, op.getLoops(0, updates.getRank())}, {winners, {0}}},
+      [&](ArrayRef<Scalar> x) {
+        return select(x[1] == getRow(), x[0], neutral);
+      });
+}
+
 static Lowered lowerReduction(OpImporter &op, Combiner combiner, bool isMean) {
   Tensor input = op.operands[0];
   PDEV_TRY(axes, getAxesOperand(op, 1, input.getRank()));
@@ -33,6 +74,8 @@ static Lowered lowerReduction(OpImporter &op, Combiner combiner, bool isMean) {
                  op.state.summedSizes.lookup(op.getSource()->getOperand(1))))
     if (size)
       input = sumIfStretched(op, input, axis, size);
+  if (std::ssize(axes) == input.getRank())
+    input = skipScatter(op, input, combiner);
   Type element = input.getElementType();
   // The sum behind an integer mean must not wrap.
   if (isMean && !element.isFloat())

@@ -151,7 +151,7 @@ static Scalar bisect(OpImporter &op, OpFoldResult length,
     Scalar next = min(count + op.size(step), limit);
     count = select(holds(next - 1), next, count);
   }
-  return convert(count, op.getResultType().getElementType());
+  return count;
 }
 
 static Lowered lowerBucketize(OpImporter &op) {
@@ -174,10 +174,11 @@ static Lowered lowerBucketize(OpImporter &op) {
     Scalar value =
         convert(x[0].isFloat() ? x[0] : convert(x[0], op.getF32Type()),
                 op.getF64Type());
-    return bisect(op, op.getIndexAttr(std::ssize(boundaries)),
-                  [&](const Scalar &at) {
-                    return (value < op.extract(table, at.value)) == 0;
-                  });
+    return convert(bisect(op, op.getIndexAttr(std::ssize(boundaries)),
+                          [&](const Scalar &at) {
+                            return (value < op.extract(table, at.value)) == 0;
+                          }),
+                   op.getResultType().getElementType());
   });
 }
 
@@ -191,12 +192,55 @@ static Lowering sortedBound(bool isUpper) {
             op.requireEqual(sizes[0], op.getSizes(values)[0], "batch sizes")))
       return failure();
     return op.map(values, [&](ArrayRef<Scalar> x) {
-      return bisect(op, sizes[1], [&](const Scalar &at) {
-        Scalar entry = op.extract(sorted, {op.position(0).value, at.value});
-        return isUpper ? (x[0] < entry) == 0 : entry < x[0];
-      });
+      return convert(
+          bisect(op, sizes[1],
+                 [&](const Scalar &at) {
+                   Scalar entry =
+                       op.extract(sorted, {op.position(0).value, at.value});
+                   return isUpper ? (x[0] < entry) == 0 : entry < x[0];
+                 }),
+          op.getResultType().getElementType());
     });
   };
+}
+
+/// TensorFlow does not print a table's contents, so its handle is given them:
+/// a row of sorted keys, and one of values. A float is its bits as an f64.
+static FailureOr<Tensor> readTable(OpImporter &op) {
+  auto variable = dyn_cast<VariableType>(op.operands[0].value.getType());
+  auto type = variable ? cast<ShapedType>(variable.getValueType()) : nullptr;
+  if (!type || type.getRank() != 2 || type.getDimSize(0) != 2 ||
+      !type.getElementType().isSignlessInteger(64))
+    return op.error() << "needs its table as a 2xNxi64 input, with the sorted "
+                         "keys above their values";
+  return readVariable(op, 0, op.getI64Type());
+}
+
+static Lowered lowerTableFind(OpImporter &op) {
+  PDEV_TRY(table, readTable(op));
+  Tensor keys = op.operands[1], otherwise = op.operands[2];
+  int64_t size = table.getShape().back();
+  return op.mapBroadcast({keys, otherwise}, [&](ArrayRef<Scalar> x) {
+    if (size == 0)
+      return x[1];
+    auto read = [&](int64_t row, const Scalar &at) {
+      return op.extract(table, {op.size(row).value, at.value});
+    };
+    Scalar key = convert(x[0], op.getI64Type());
+    Scalar at = bisect(op, op.getIndexAttr(size - 1), [&](const Scalar &other) {
+      return read(0, other) < key;
+    });
+    Scalar value =
+        x[1].isFloat() ? bitcast(read(1, at), op.getF64Type()) : read(1, at);
+    return select(read(0, at) == key,
+                  convert(value, otherwise.getElementType()), x[1]);
+  });
+}
+
+static Lowered lowerTableSize(OpImporter &op) {
+  PDEV_TRY(table, readTable(op));
+  return op.fill({},
+                 convert(op.size(table.getShape().back()), op.getI64Type()));
 }
 
 OpFamily mlir::pdev::tf::getSearchOps() {
@@ -210,6 +254,8 @@ OpFamily mlir::pdev::tf::getSearchOps() {
               {"TopKV2", "Ti->Ti", Numbers, lowerTopK},
               {"InTopKV2", "Tii->b", Floats, lowerInTopK},
               {"Bucketize", "T->i", Numbers, lowerBucketize},
+              {"LookupTableFindV2", "viT->T", Numbers, lowerTableFind},
+              {"LookupTableSizeV2", "v->i", Numbers, lowerTableSize},
               {"LowerBound", "TT->i", Numbers, sortedBound(/*isUpper=*/false)},
               {"UpperBound", "TT->i", Numbers, sortedBound(/*isUpper=*/true)},
           }};

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/StringExtras.h"
 
+#include "Common/DynamicSizes.h"
 #include <array>
 
 using namespace mlir;
@@ -206,9 +207,11 @@ static Lowered lowerReshape(OpImporter &op) {
     numUnknown = numUnknown + select(isUnknown, op.size(1), 0);
   }
   op.check(numUnknown <= 1, "only one size may be -1");
+  std::optional<SizeProduct> exact =
+      SizeProduct(count.value).divide(SizeProduct(known.value));
+  Scalar rest = exact ? op.size(exact->build(op)) : count / max(known, 1);
   for (OpFoldResult &size : sizes)
-    size =
-        select(op.size(size) == -1, count / max(known, 1), op.size(size)).value;
+    size = select(op.size(size) == -1, rest, op.size(size)).value;
   if (failed(op.requireEqual(count.value, op.product(sizes).value,
                              "element counts")))
     return failure();

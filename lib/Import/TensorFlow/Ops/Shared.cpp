@@ -13,6 +13,8 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include <cmath>
 
 using namespace mlir;
@@ -140,8 +142,10 @@ OpFoldResult tf::evaluateSize(OpImporter &op, const Scalar &value) {
 }
 
 FailureOr<Scalar> tf::getIndexOperand(OpImporter &op, unsigned index) {
-  PDEV_TRY(value, op.getScalarOperand(index));
-  return convert(value, op.getIndexType());
+  if (failed(op.getScalarOperand(index)))
+    return failure();
+  const Tensor &operand = op.operands[index];
+  return op.getIndex(operand, SmallVector<int64_t>(operand.getRank(), 0));
 }
 
 FailureOr<Sizes> tf::getShapeOperand(OpImporter &op, unsigned index,
@@ -201,11 +205,8 @@ FailureOr<Tensor> tf::gather(OpImporter &op, const Tensor &source,
   for (int64_t dim : llvm::seq(batch))
     if (failed(op.requireEqual(sizes[dim], indexSizes[dim], "batch sizes")))
       return failure();
-  Type type = source.getType().clone(GatherOp::arrangeDims(
-      source.getShape(), indices.getShape(), axis, batch));
-  return source.like(GatherOp::create(
-      op, type, source, op.checkIndices(indices, sizes[axis], "index"), axis,
-      batch));
+  return op.gather(source, op.checkIndices(indices, sizes[axis], "index"), axis,
+                   batch);
 }
 
 FailureOr<Tensor> tf::checkCoordinates(OpImporter &op, const Tensor &tensor,
@@ -232,6 +233,44 @@ FailureOr<Tensor> tf::checkCoordinates(OpImporter &op, const Tensor &tensor,
   });
 }
 
+int64_t tf::countRowsPerBatch(OpImporter &op, const Tensor &tensor,
+                              const Tensor &coordinates) {
+  constexpr int64_t mostEvaluated = 1 << 20;
+  RankedTensorType type = coordinates.getType();
+  if (type.getRank() < 2 || !type.hasStaticShape() ||
+      type.getShape().back() < 2 || type.getNumElements() == 0 ||
+      type.getNumElements() > mostEvaluated || tensor.getShape()[0] < 2 ||
+      type.getDimSize(0) % tensor.getShape()[0] != 0)
+    return 0;
+  // Looks past the check of the coordinates, which gives them back.
+  Value given = coordinates;
+  if (auto check = given.getDefiningOp<linalg::GenericOp>();
+      check && check.getNumDpsInputs() == 1 &&
+      check.getIndexingMapsArray().front().isIdentity() &&
+      check.getBody()->back().getOperand(0) == check.getBody()->getArgument(0))
+    given = check.getInputs().front();
+  int64_t rows = type.getDimSize(0) / tensor.getShape()[0];
+  SmallVector<int64_t> strides = computeStrides(type.getShape());
+  // It would remember every element.
+  Evaluator evaluator;
+  for (int64_t i = type.getNumElements(); (i -= type.getShape().back()) >= 0;) {
+    SmallVector<int64_t> at = delinearize(i, strides);
+    TypedAttr known = evaluator.getElement(given, at);
+    if (!known || !isConstantIntValue(known, at.front() / rows))
+      return 0;
+  }
+  return rows;
+}
+
+Tensor tf::groupRows(OpImporter &op, const Tensor &tensor, int64_t rows) {
+  if (rows <= 1)
+    return tensor;
+  Sizes sizes = op.getSizes(tensor);
+  sizes.front() = (op.size(sizes.front()) / op.size(rows)).asSize();
+  sizes.insert(sizes.begin() + 1, op.getIndexAttr(rows));
+  return op.reshape(tensor, sizes);
+}
+
 FailureOr<Tensor> tf::scatter(OpImporter &op, const Tensor &dest,
                               const Tensor &coordinates, Tensor updates,
                               Update update) {
@@ -249,5 +288,8 @@ FailureOr<Tensor> tf::scatter(OpImporter &op, const Tensor &dest,
     updates = op.map(updates, [&](ArrayRef<Scalar> x) {
       return select(abs(x[0]) <= INFINITY, x[0], isMax ? -INFINITY : INFINITY);
     });
-  return op.scatter(dest, coordinates, updates, update.combiner);
+  int64_t rows = countRowsPerBatch(op, dest, coordinates);
+  return op.scatter(dest, groupRows(op, coordinates, rows),
+                    groupRows(op, updates, rows), update.combiner,
+                    /*isBatched=*/rows > 0);
 }

@@ -70,6 +70,14 @@ FailureOr<Tensor> gather(OpImporter &op, const Tensor &source,
 FailureOr<Tensor> checkCoordinates(OpImporter &op, const Tensor &tensor,
                                    const Tensor &indices);
 
+/// TensorFlow spells `batch_dims` as a first coordinate that counts through the
+/// first dimension of `tensor`. Gives how many consecutive rows of
+/// `coordinates` share each value of it, or 0 if it does not count so.
+int64_t countRowsPerBatch(OpImporter &op, const Tensor &tensor,
+                          const Tensor &coordinates);
+/// Parts the first dimension into groups of that many.
+Tensor groupRows(OpImporter &op, const Tensor &tensor, int64_t rows);
+
 /// How a scatter changes the elements that it hits.
 struct Update {
   /// Without one, they are replaced.

@@ -167,6 +167,8 @@ struct ScatterRule {
     while (std::ssize(indices) + 1 < op.getIndices().getType().getRank())
       indices.push_back(
           rule.addFactor({.isReduced = true, .isWhole = !combines}));
+    if (op.getBatched())
+      indices.front() = dest.front();
     indices.emplace_back();
     rule[op.getResult()].dims = rule[op.getDestMutable()].dims = dest;
     rule[op.getIndicesMutable()].dims = indices;

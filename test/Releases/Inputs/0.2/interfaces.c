@@ -29,3 +29,14 @@ AT(pdev_order_t, is_descending, 4);
 AT(pdev_order_t, is_unsigned, 8);
 pdev_status_t *pdev_tensor_freeze(const pdev_tensor_t *);
 AT(pdev_device_table_t, trim, 144);
+
+pdev_status_t *pdev_source_get_ir(pdev_context_t *, const pdev_source_t *,
+                                  const char *, const pdev_limits_t *, char **);
+pdev_status_t *pdev_source_export(pdev_context_t *, const pdev_source_t *,
+                                  pdev_tensor_t *const *, size_t, const char *,
+                                  const pdev_limits_t *);
+pdev_status_t *pdev_execute_traced(const pdev_executable_t *,
+                                   pdev_tensor_t *const *, size_t,
+                                   const pdev_limits_t *, pdev_tensor_t **,
+                                   size_t, char **);
+AT(pdev_services_t, print, 64);
