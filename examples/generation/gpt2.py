@@ -2,7 +2,8 @@
 """GPT-2 with a key-value cache, in Keras's ops."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,15 @@ def find_files(name: str) -> Path:
     return Path(snapshot_download(name, allow_patterns=files))
 
 
+@contextmanager
+def scope(layer: str) -> Iterator[None]:
+    """Gives variables and ops a layer's path, by which layouts and the report know them."""
+    with ExitStack() as stack:
+        for part in layer.replace("h.", "block").split("."):
+            stack.enter_context(keras.name_scope(part))
+        yield
+
+
 class GPT2(keras.layers.Layer):  # type: ignore[misc]
     """Takes `[tokens, positions, *caches]`, and gives `[logits of the next token, *caches]`.
 
@@ -32,7 +42,11 @@ class GPT2(keras.layers.Layer):  # type: ignore[misc]
     def __init__(self, arrays: Mapping[str, Any], heads: int, depth: int) -> None:
         super().__init__()
         self.heads, self.depth = heads, depth
-        self.parameters = {name: keras.Variable(array) for name, array in arrays.items()}
+        self.parameters = {}
+        for name, array in arrays.items():
+            layer, _, own = name.rpartition(".")
+            with scope(layer):
+                self.parameters[name] = keras.Variable(array, name=own)
         self.built = True
 
     @classmethod
@@ -52,12 +66,16 @@ class GPT2(keras.layers.Layer):  # type: ignore[misc]
         return [np.zeros(shape, np.float32) for _ in range(2 * self.depth)]
 
     def _dense(self, name: str, x: Tensor) -> Tensor:
-        return ops.matmul(x, self.parameters[f"{name}.weight"]) + self.parameters[f"{name}.bias"]
+        with scope(name):
+            return (
+                ops.matmul(x, self.parameters[f"{name}.weight"]) + self.parameters[f"{name}.bias"]
+            )
 
     def _normalize(self, name: str, x: Tensor) -> Tensor:
-        centred = x - ops.mean(x, -1, keepdims=True)
-        x = centred * ops.rsqrt(ops.mean(centred * centred, -1, keepdims=True) + 1e-5)
-        return x * self.parameters[f"{name}.weight"] + self.parameters[f"{name}.bias"]
+        with scope(name):
+            centred = x - ops.mean(x, -1, keepdims=True)
+            x = centred * ops.rsqrt(ops.mean(centred * centred, -1, keepdims=True) + 1e-5)
+            return x * self.parameters[f"{name}.weight"] + self.parameters[f"{name}.bias"]
 
     def call(self, inputs: list[Tensor]) -> list[Tensor]:
         tokens, positions, *caches = inputs

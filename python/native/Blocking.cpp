@@ -141,3 +141,15 @@ InterruptScope::~InterruptScope() {
   if (isOnMainThread)
     canceller.load()->disarm();
 }
+
+std::vector<api::Tensor>
+python::execute(const api::Executable &executable,
+                const std::vector<api::Tensor> &arguments, double timeout,
+                Trace *trace) {
+  return block(
+      [&](const api::Limits &limits) {
+        return trace ? executable.execute(arguments, limits, trace->text)
+                     : executable.execute(arguments, limits);
+      },
+      timeout);
+}

@@ -45,6 +45,16 @@ auto block(const Body &body, double timeoutSeconds = 0) {
   }
 }
 
+/// Gets the timeline of a call.
+struct Trace {
+  std::string text;
+};
+
+/// `trace` may be null.
+std::vector<api::Tensor> execute(const api::Executable &executable,
+                                 const std::vector<api::Tensor> &arguments,
+                                 double timeout, Trace *trace);
+
 } // namespace pd::python
 
 #endif // PARALLELDEVICE_PYTHON_NATIVE_BLOCKING_H

@@ -163,13 +163,11 @@ static std::vector<size_t> findMoved(const nb::list &mirrors,
 static std::vector<api::Tensor>
 executeStep(const api::Executable &executable,
             const std::vector<api::Tensor> &arguments, double timeout,
+            Trace *trace,
             const std::vector<std::pair<Mirror *, nb::str>> &writes,
             api::Device host, bool writesBack) {
-  std::vector<api::Tensor> results = block(
-      [&](const api::Limits &limits) {
-        return executable.execute(arguments, limits);
-      },
-      timeout);
+  std::vector<api::Tensor> results =
+      execute(executable, arguments, timeout, trace);
   for (const auto &[mirror, layout] : writes)
     mirror->noteWrite(layout, host);
   if (writesBack)
@@ -202,7 +200,8 @@ void python::bindMirror(nb::module_ &module) {
     return Buffer(first).data == Buffer(second).data;
   });
   module.def("find_moved", findMoved);
-  module.def("execute_step", executeStep);
+  module.def("execute_step", executeStep, nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   module.def("write_back", [](const std::vector<Mirror *> &mirrors) {
     for (Mirror *mirror : mirrors)
       mirror->writeBack();

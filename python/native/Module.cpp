@@ -149,12 +149,30 @@ static void bindExecutable(nb::module_ &module) {
                return Executable::compile(context, self, limits);
              });
            })
+      .def("get_ir",
+           [](const Source &self, const Context &context,
+              const std::string &phase) {
+             return block([&](const Limits &limits) {
+               return self.getIr(context, phase, limits);
+             });
+           })
+      .def("export",
+           [](const Source &self, const Context &context, const Tensors &values,
+              const std::string &path) {
+             block([&](const Limits &limits) {
+               self.exportFile(context, values, path, limits);
+             });
+           })
       .def("verify", [](const Source &self, const Context &context,
                         const Tensors &arguments) {
         block([&](const Limits &limits) {
           self.verify(context, arguments, limits);
         });
       });
+
+  nb::class_<Trace>(module, "Trace")
+      .def(nb::init())
+      .def_ro("text", &Trace::text);
 
   nb::class_<pdev_parameter_t>(module, "Parameter")
       .def_prop_ro(
@@ -186,14 +204,7 @@ static void bindExecutable(nb::module_ &module) {
       .def("share_argument", &Executable::shareArgument)
       .def("place_argument", &Executable::placeArgument, WithoutGil())
       .def("place_tensor", &Executable::placeTensor, WithoutGil())
-      .def("execute", [](const Executable &self, const Tensors &arguments,
-                         double timeout) {
-        return block(
-            [&](const Limits &limits) {
-              return self.execute(arguments, limits);
-            },
-            timeout);
-      });
+      .def("execute", execute, nb::arg(), nb::arg(), nb::arg().none());
 }
 
 static void bindOp(nb::module_ &module) {

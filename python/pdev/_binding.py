@@ -152,6 +152,7 @@ class Binding:
         inputs: list[_native.Tensor],
         rest: list[_native.Tensor],
         timeout: float,
+        trace: _native.Trace | None,
     ) -> list[_native.Tensor]:
         """The captured values go between `inputs` and `rest`."""
         _free_released()
@@ -167,7 +168,7 @@ class Binding:
         host = self._plan.runtime.host
         try:
             return _native.execute_step(
-                executable, inputs + own + rest, timeout, self.writes, host, not is_kept
+                executable, inputs + own + rest, timeout, trace, self.writes, host, not is_kept
             )
         except Error:
             # There may have been no memory for TensorFlow's copy of the new values.

@@ -193,3 +193,7 @@ def unguard_if_current() -> None:
     if _is_guarded and not any(captured.is_ahead for captured in list(_table.values())):
         _is_guarded = False
         _eager.intercept(None)
+
+
+# From here on, TensorFlow's ops are counted.
+_eager.intercept(None)

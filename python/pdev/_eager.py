@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import context
+from tensorflow.python.eager import context, record
 from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
 
 from pdev import _native
@@ -32,6 +32,24 @@ def get_epoch() -> object:
     """
     count = _native.get_call_count()
     return object() if count is None else (count, time.monotonic() // 0.1)
+
+
+stop_recording = record.stop_recording
+record_operation = record.record_operation_backprop_only
+is_watched = record.should_record_backprop
+variable_accessed = pywrap_tfe.TFE_Py_TapeVariableAccessed
+
+
+def is_recording() -> bool:
+    return not context.executing_eagerly() or record.could_possibly_record()
+
+
+def reads_resources(dataset: Any) -> bool:
+    """Whether a `tf.data` pipeline may read a variable."""
+    captured = (x for f in dataset._functions() for x in f.function.captured_inputs)
+    return any(x.dtype.name == "resource" for x in captured) or any(
+        map(reads_resources, dataset._inputs())
+    )
 
 
 def get_context() -> Any:
@@ -69,6 +87,3 @@ def intercept(check: Callable[[Any], None] | None) -> None:
     """Calls `check` with each input before TensorFlow runs anything. None ends that."""
     for name, function in _ENTRY_POINTS.items():
         setattr(pywrap_tfe, name, partial(_run_checked, function, check) if check else function)
-
-
-intercept(None)

@@ -2,27 +2,28 @@
 """Functions that are traced, compiled and cached for each signature."""
 
 import inspect
-import itertools
 import os
-from collections.abc import Callable, Hashable, Sequence
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import MethodType
-from typing import Any, Union
+from typing import Any, Literal, Union, get_args
 
 from pdev import _native, _nest
+from pdev._dispatch import Dispatcher, clock
 from pdev._plan import Plan
 from pdev._program import Arguments, Fixed, FrontEnd, OutdatedError, Program
+from pdev._progress import showing_progress
 from pdev._report import Report
+from pdev._request import Request
 from pdev._runtime import DeviceLike, get_runtime
-from pdev._specialization import Specialization, State
+from pdev._specialization import Specialization
 from pdev._tensor import Tensor, detach, to_handle
 from pdev._variables import GroupVariables
 
 Source = Union[Callable[..., Any], str, bytes, os.PathLike[str], "Function"]  # noqa: UP007
-
-#: A function keeps this many programs loaded, and fewer if their sources have more bytes than this.
-_MOST_LOADED, _MOST_BYTES = 128, 256 << 20
-_clock = itertools.count()
+Phase = Literal["import", "partition", "distribute", "outline", "bufferize", "lower"]
 
 
 def _is_text(source: str) -> bool:
@@ -34,15 +35,13 @@ def _is_compiled(path: Path) -> bool:
         return file.read(4) == b"\x89PDX"
 
 
-def _get_static_key(leaf: Any) -> Hashable:
-    """1, 1.0 and True are different programs, as are 0.0 and -0.0."""
-    if isinstance(leaf, float):
-        return float, leaf.hex()
-    try:
-        hash(leaf)
-    except TypeError:
-        return id(leaf)
-    return id(leaf) if hasattr(leaf, "assign") else (type(leaf), leaf)
+def _is_tensorflow_recording() -> bool:
+    """Whether it traces a function, or has a tape open."""
+    if "pdev._eager" not in sys.modules:
+        if "tensorflow" not in sys.modules:
+            return False
+        from pdev import _eager  # noqa: F401
+    return bool(sys.modules["pdev._eager"].is_recording())
 
 
 class Function:
@@ -57,13 +56,8 @@ class Function:
         self._source: Source = source
         self._name: str | None = name
         self._front_end: FrontEnd = self._open(source, name)
-        # With the leaves whose identities are in the key, which must stay alive.
-        self._specializations: dict[Hashable, tuple[Specialization, list[Any]]] = {}
-        # For calls with nothing but tensors, by their types.
-        self._shortcuts: dict[tuple[str, ...], Specialization] = {}
+        self._dispatcher = Dispatcher(self._front_end, plan, self._loaded)
         self._last: Specialization | None = None
-        # As in TensorFlow, each trace has its own. All signatures of MLIR share one.
-        self._states: dict[Hashable, State] = {}
 
     def _open(self, source: Source, name: str | None) -> FrontEnd:
         if callable(source):
@@ -94,76 +88,52 @@ class Function:
             return None
         return self._loaded.get_argument(position).element_type
 
-    def _specialize(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[Specialization, Arguments]:
+    def _take_in(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         leaves, structure = self._front_end.flatten(args, kwargs)
         handles = {
             position: to_handle(leaf, self._plan.runtime, self._get_element_type(position))
             for position, leaf in enumerate(leaves)
             if self._front_end.is_input(leaf)
         }
-        arguments = Arguments(structure, leaves, handles)
-        parts = [
-            handles[position].type if position in handles else _get_static_key(leaf)
-            for position, leaf in enumerate(leaves)
-        ]
-        # A compiled file checks its own arguments.
-        key = None if self._loaded else (structure, *parts)
-        entry = self._specializations.get(key)
-        if entry is None:
-            static = [leaf for position, leaf in enumerate(leaves) if position not in handles]
-            new = self._compile(key, arguments)
-            entry = self._specializations.setdefault(key, (new, static))
-        self._last = specialization = entry[0]
-        specialization.last_use = next(_clock)
+        return Arguments(structure, leaves, handles, self._front_end.parameters)
+
+    def _specialize(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Specialization, Arguments]:
+        arguments = self._take_in(args, kwargs)
+        self._last = specialization = self._dispatcher.get(arguments)
         return specialization, arguments
 
-    def _compile(self, key: Hashable, arguments: Arguments) -> Specialization:
-        program = self._front_end.get_program(arguments)
-        owner = None if isinstance(self._front_end, Fixed) else key
-        state = self._states.setdefault(owner, State())
-        new = Specialization(self._plan, program, arguments, state, self._loaded)
-        if not state.values and owner is not None:
-            self._states.pop(owner, None)
-
-        loaded = sorted(
-            (entry[0] for entry in list(self._specializations.values())), key=lambda x: x.last_use
-        )
-        size = new.size + sum(x.size for x in loaded)
-        # Two always stay, as for full batches and a last short one.
-        while len(loaded) >= _MOST_LOADED or (len(loaded) > 1 and size > _MOST_BYTES):
-            size -= loaded[0].size
-            self._unload(loaded.pop(0))
-        return new
-
-    def _unload(self, specialization: Specialization) -> None:
-        self._specializations = {
-            key: x for key, x in list(self._specializations.items()) if x[0] is not specialization
-        }
-        self._shortcuts = {
-            key: x for key, x in list(self._shortcuts.items()) if x is not specialization
-        }
-
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        types, specialization = None, None
+        if _is_tensorflow_recording():
+            return self._call_recorded(args, kwargs)
+        types, specialization, shortcuts = None, None, self._dispatcher.shortcuts
         if not kwargs:
             types = tuple([x._type or x._get_type() if type(x) is Tensor else "" for x in args])
-            specialization = self._shortcuts.get(types)
+            specialization = shortcuts.get(types)
         try:
             if specialization:
-                self._last, specialization.last_use = specialization, next(_clock)
+                self._last, specialization.last_use = specialization, next(clock)
                 return specialization.call([x._handle for x in args])
             specialization, arguments = self._specialize(args, kwargs)
             result = specialization.call_with_leaves(arguments)
         except OutdatedError:
             if specialization:
-                self._unload(specialization)
+                self._dispatcher.unload(specialization)
         else:
-            if types is not None and all(types) and len(self._shortcuts) < 4096:
-                self._shortcuts[types] = specialization
+            if types is not None and all(types) and len(shortcuts) < 4096:
+                shortcuts[types] = specialization
             return result
         return self(*args, **kwargs)
+
+    def _call_recorded(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        from pdev import _tape
+
+        title = self._front_end.title
+        with _tape.pause(title):
+            result = self(*args, **kwargs)
+            specialization, arguments = self._specialize(args, kwargs)
+        return _tape.record(title, [*arguments.leaves, *specialization.captured], result)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Function":
         """As a decorator in a class, it gives each instance a function of its own."""
@@ -202,6 +172,47 @@ class Function:
         """
         specialization, arguments = self._specialize(args, kwargs)
         specialization.verify(list(arguments.handles.values()))
+
+    def _get_named_program(self, arguments: Arguments) -> Program:
+        return self._front_end.get_program(arguments, has_aliases=False)
+
+    def ir(self, phase: Phase, /, *args: Any, **kwargs: Any) -> str:
+        """The MLIR that a phase of the compiler leaves for these arguments, with its locations.
+
+        It runs no later phase, so it also serves for a function that fails in one.
+        """
+        if self._loaded:
+            raise ValueError("this needs source, and the function is already compiled")
+        if phase not in get_args(Phase):
+            raise ValueError(f"the phase {phase!r} is none of {', '.join(get_args(Phase))}")
+        arguments = self._dispatcher.generalize(self._take_in(args, kwargs))
+        program = self._get_named_program(arguments)
+        return Request(self._plan, program, arguments).get_ir(phase)
+
+    def trace(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> Any:
+        """Calls the function, and writes what each device did, even if the call fails."""
+        specialization, arguments = self._specialize(args, kwargs)
+        trace = _native.Trace()
+        with open(path, "w", encoding="utf-8") as file:
+            try:
+                return specialization.call_with_leaves(arguments, trace)
+            except OutdatedError:
+                self._dispatcher.unload(specialization)
+            finally:
+                file.write(specialization.request.restore(trace.text))
+        return self.trace(path, *args, **kwargs)
+
+    def export(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> list[str]:
+        """Writes a `.pdx` file for such arguments, with the present values of all that it captures.
+
+        Returns the names of the file's inputs, in their order.
+        """
+        specialization, arguments = self._specialize(args, kwargs)
+        specialization.require_source()
+        arguments = replace(arguments, dynamic=specialization.dynamic)
+        with showing_progress(self._front_end.title):
+            Request(self._plan, self._get_named_program(arguments), arguments).export(path)
+        return [arguments.get_names()[position] for position in arguments.handles]
 
     def write_back(self, component: int | None = None) -> None:
         """As `write_back` of the function's parallel device or mesh."""

@@ -2,58 +2,18 @@
 """One function, split over several devices."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pdev import _nest
 from pdev._function import Function, Source
 from pdev._group import DeviceGroup
-from pdev._program import Arguments, Program
+from pdev._layouts import LayoutRules, Layouts, get_pairs
+from pdev._plan import Plan
 from pdev._runtime import DeviceLike
 
-#: For each dimension: the axis that splits it, several, or None for whole.
-Layout = Sequence[str | Sequence[str] | None]
-#: By position, keyword or variable. Pairs serve for a `tf.Variable`, which is no key.
-Layouts = Mapping[Any, Layout] | Sequence[tuple[Any, Layout]]
-
-
-def _find_inputs(key: int | str, arguments: Arguments) -> Iterator[tuple[int, int]]:
-    """The index in the program and the rank of each tensor of an argument."""
-    args, kwargs = _nest.unflatten(arguments.structure, range(len(arguments.leaves)))
-    named = {**dict(enumerate(args)), **kwargs}
-    positions = _nest.flatten(named[key])[0] if key in named else []
-    if not any(position in arguments.handles for position in positions):
-        raise ValueError(f"layouts names {key!r}, and the call passes no such tensor that way")
-    for index, (position, handle) in enumerate(arguments.handles.items()):
-        if position in positions:
-            yield index, len(handle.shape or ())
-
-
-def _find_variable(key: Any, arguments: Arguments, program: Program) -> Iterator[tuple[int, int]]:
-    from pdev._tensorflow import use_variable
-
-    variable = use_variable(key)
-    # A signature need not use every variable.
-    for index, captured in enumerate(program.captured, len(arguments.handles)):
-        if captured is variable:
-            yield index, len(variable.shape)
-
-
-def _get_layout_flags(
-    layouts: Sequence[tuple[Any, list[str]]], arguments: Arguments, program: Program
-) -> list[str]:
-    flags = []
-    for key, dims in layouts:
-        is_input = isinstance(key, int | str)
-        found = (
-            _find_inputs(key, arguments) if is_input else _find_variable(key, arguments, program)
-        )
-        for index, rank in found:
-            if padded := dims + ["_"] * (rank - len(dims)):
-                flags.append(f"--shard={index}={','.join(padded)}")
-    return flags
+if TYPE_CHECKING:
+    from pdev._keras import Steps
 
 
 class Mesh(DeviceGroup):
@@ -78,14 +38,28 @@ class Mesh(DeviceGroup):
     def devices(self) -> tuple[str, ...]:
         return tuple(device.name for device in self._device.components)
 
-    def _spell(self, layout: Layout) -> list[str]:
-        if isinstance(layout, str):
-            raise TypeError(f"a layout has an entry for each dimension, as in ({layout!r}, None)")
-        dims = [[entry] if isinstance(entry, str) else entry or [] for entry in layout]
-        for axis in (axis for axes in dims for axis in axes):
-            if axis not in self._axes:
-                raise ValueError(f"the mesh has no axis {axis!r}; it has {', '.join(self._axes)}")
-        return ["+".join(axes) or "_" for axes in dims]
+    def _get_mesh_plan(
+        self,
+        layouts: Layouts | Literal["auto"] | None,
+        memory_limit: int | str | None,
+        strict: bool,
+        timeout: float | None,
+        needs_matches: bool = True,
+    ) -> Plan:
+        mode = "--mesh=" + ",".join(f"{name}={size}" for name, size in self._axes.items())
+        plan = self._get_plan(mode, strict, timeout)
+        if memory_limit is not None:
+            plan.flags.append(f"--memory-limit={memory_limit}")
+        if isinstance(layouts, str):
+            if layouts != "auto":
+                raise ValueError(f"layouts is a dictionary or 'auto', but got {layouts!r}")
+            plan.flags.append("--shard=auto")
+            layouts = None
+        plan.layouts = LayoutRules(layouts or {}, self._axes, needs_matches)
+        plan.chooses_layouts = not layouts and len(self.devices) > 1
+        # The limit does not count memory whose size is dynamic.
+        plan.allows_dynamic = memory_limit is None
+        return plan
 
     def shard(
         self,
@@ -104,19 +78,32 @@ class Mesh(DeviceGroup):
         by cost, within `memory_limit` bytes on each device. The rest is as for
         `ParallelDevice.replicate`.
         """
-        mode = "--mesh=" + ",".join(f"{name}={size}" for name, size in self._axes.items())
-        plan = self._get_plan(mode, strict, timeout)
-        if memory_limit is not None:
-            plan.flags.append(f"--memory-limit={memory_limit}")
-        if isinstance(layouts, str):
-            if layouts != "auto":
-                raise ValueError(f"layouts is a dictionary or 'auto', but got {layouts!r}")
-            plan.flags.append("--shard=auto")
-        elif layouts:
-            pairs = layouts.items() if isinstance(layouts, Mapping) else layouts
-            spelled = [(key, self._spell(layout)) for key, layout in pairs]
-            plan.get_layout_flags = partial(_get_layout_flags, spelled)
+        plan = self._get_mesh_plan(layouts, memory_limit, strict, timeout)
         return Function(source, plan, function)
+
+    def distribute(
+        self,
+        model: Any,
+        layouts: Layouts | Literal["auto"] | None = None,
+        *,
+        memory_limit: int | str | None = None,
+        strict: bool = False,
+        timeout: float | None = None,
+    ) -> "Steps":
+        """Makes a Keras model's `fit`, `evaluate` and `predict` run on this mesh.
+
+        The options are as for `shard`. Argument 0 is the batch, which is split over the first
+        axis unless `layouts` says otherwise.
+        """
+        from pdev._keras import distribute
+
+        if not isinstance(layouts, str):
+            layouts = get_pairs(layouts or {})
+            if not any(isinstance(key, int) for key, _ in layouts):
+                layouts = [(0, [next(iter(self._axes))]), *layouts]
+        # Each step has other variables, so the patterns are checked against the model's.
+        plan = self._get_mesh_plan(layouts, memory_limit, strict, timeout, needs_matches=False)
+        return distribute(model, plan)
 
     def __repr__(self) -> str:
         axes = ", ".join(f"{name}={size}" for name, size in self._axes.items())

@@ -45,6 +45,20 @@ def unflatten(structure: Structure, leaves: Sequence[Any]) -> Any:
     return _build(structure, iter(leaves))
 
 
+def _find_paths(structure: Structure, path: str) -> Iterator[str]:
+    if structure is None:
+        yield path
+        return
+    _, keys, parts = structure
+    for key, part in zip(keys or range(len(parts)), parts, strict=True):
+        yield from _find_paths(part, f"{path}[{key!r}]")
+
+
+def get_paths(value: Any) -> list[str]:
+    """For each leaf, the subscripts that lead to it."""
+    return list(_find_paths(flatten(value)[1], ""))
+
+
 def flatten_like(structure: Structure, value: Any) -> list[Any] | None:
     """The leaves in the order of `structure`, or None if `value` is nested differently."""
     if structure is None:

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Where a function runs, and how it is spread there."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from pdev import _native
-from pdev._program import Arguments, Program
+from pdev._layouts import LayoutRules
 from pdev._runtime import Runtime
 from pdev._variables import GroupVariables
 
@@ -16,9 +15,12 @@ class Plan:
     runtime: Runtime
     device: _native.Device | None
     variables: GroupVariables
-    #: For pd-compile: those of every signature, and those that depend on it.
+    #: For pd-compile, whatever the signature.
     flags: list[str] = field(default_factory=list)
-    get_layout_flags: Callable[[Arguments, Program], list[str]] | None = None
+    #: These three are for a mesh.
+    layouts: LayoutRules | None = None
+    chooses_layouts: bool = False
+    allows_dynamic: bool = False
     timeout: float | None = None
 
     def __post_init__(self) -> None:

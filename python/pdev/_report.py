@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """What the compiler did with a function."""
 
-import html
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +18,5 @@ class Report:
         return self.text
 
     def _repr_html_(self) -> str:
-        # In a frame, the page's styles stay out of the notebook.
-        return (
-            f'<iframe sandbox srcdoc="{html.escape(self.html)}" title="ParallelDevice report" '
-            'style="width: 100%; height: 36em; border: 0; resize: vertical"></iframe>'
-        )
+        # The page's styles apply only inside its main element.
+        return self.html[self.html.index("<main") : self.html.rindex("</html>")]

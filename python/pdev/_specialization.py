@@ -2,22 +2,20 @@
 """A function for one signature."""
 
 import json
-import warnings
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pdev import _native
-from pdev._errors import CompilerWarning
+from pdev._errors import Error
 from pdev._plan import Plan
 from pdev._program import Arguments, Program
 from pdev._report import Report
+from pdev._request import Request
 from pdev._runtime import Runtime
 from pdev._tensor import Tensor, Variable
-
-if TYPE_CHECKING:
-    from pdev._binding import Binding
 
 
 @dataclass
@@ -43,29 +41,17 @@ class Specialization:
         executable: _native.Executable | None = None,
     ) -> None:
         """It compiles `program`, unless there is an `executable`."""
-        self._plan = plan
         self._program = program
         self._timeout = plan.timeout or 0.0
         self._token = object()
         self._is_precompiled = executable is not None
-        self._flags = list(plan.flags)
-        if plan.get_layout_flags:
-            self._flags += plan.get_layout_flags(arguments, program)
-        types = [handle.type for handle in arguments.handles.values()]
-        self._binding: Binding | None = None
-        if program.captured:
-            from pdev import _binding
+        self.captured, self.dynamic = program.captured, arguments.dynamic
+        self.request = Request(plan, program, arguments)
+        self._binding = self.request.binding
 
-            with Runtime.variable_lock:
-                self._binding = _binding.Binding(plan, program.captured)
-            if weights := [str(len(types) + i) for i in self._binding.get_constant_positions()]:
-                self._flags.append(f"--weights={','.join(weights)}")
-            types += self._binding.types
-        self._flags += [f"--input-type={type_}" for type_ in types]
-
-        self.executable = executable or self._get_source().compile(plan.runtime.context)
-        if self.executable.warnings:
-            warnings.warn(self.executable.warnings.strip(), CompilerWarning, stacklevel=4)
+        self.executable = executable or self.request.compile()
+        printed = self.request.translate(self.executable.warnings).strip()
+        self.warnings = re.split(r"\n(?=.*\bwarning: )", printed) if printed else []
         self.size = 0 if executable else program.get_size()
         self.last_use = 0
         self._state = state
@@ -73,20 +59,15 @@ class Specialization:
         with Runtime.variable_lock:
             if self._binding:
                 self._binding.attach(self.executable, len(arguments.handles))
-            if not executable and len(types) == self.executable.input_count:
-                for index in range(len(types), self.executable.argument_count):
+            if not executable and len(self.request.types) == self.executable.input_count:
+                for index in range(len(self.request.types), self.executable.argument_count):
                     first = self.executable.share_argument(index)
                     self._state_keys.append((index, first.type))
                     state.values.setdefault(self._state_keys[-1], first)
 
-    def _require_source(self) -> None:
+    def require_source(self) -> None:
         if self._is_precompiled:
             raise ValueError(f"this needs source, and '{self._program.path}' is already compiled")
-
-    def _get_source(self) -> _native.Source:
-        self._require_source()
-        program = self._program
-        return _native.Source(program.path, program.text, self._plan.device, self._flags)
 
     def _lock_variables(self) -> AbstractContextManager[Any]:
         lock = Runtime.variable_lock
@@ -101,24 +82,29 @@ class Specialization:
             state.user = self._token
         return [values[key] for key in self._state_keys]
 
-    def _execute_with_variables(self, handles: list[_native.Tensor]) -> list[_native.Tensor]:
+    def _execute(
+        self, handles: list[_native.Tensor], trace: _native.Trace | None
+    ) -> list[_native.Tensor]:
+        if not self._binding and not self._state_keys:
+            return self.executable.execute(handles, self._timeout, trace)
         with self._lock_variables():
             state = self._place_state()
             if self._binding:
-                return self._binding.execute(self.executable, handles, state, self._timeout)
-            return self.executable.execute(handles + state, self._timeout)
+                return self._binding.execute(self.executable, handles, state, self._timeout, trace)
+            return self.executable.execute(handles + state, self._timeout, trace)
 
-    def call(self, handles: list[_native.Tensor]) -> Any:
-        if self._binding or self._state_keys:
-            outputs = self._execute_with_variables(handles)
-        else:
-            outputs = self.executable.execute(handles, self._timeout)
+    def call(self, handles: list[_native.Tensor], trace: _native.Trace | None = None) -> Any:
+        try:
+            outputs = self._execute(handles, trace)
+        except Error as error:
+            self.request.explain(error)
+            raise
         results = list(map(Tensor, outputs))
         if self._program.build_result:
             return self._program.build_result(results)
         return results[0] if len(results) == 1 else tuple(results) or None
 
-    def call_with_leaves(self, arguments: Arguments) -> Any:
+    def call_with_leaves(self, arguments: Arguments, trace: _native.Trace | None = None) -> Any:
         """Also lays out each `Variable` that the program updates."""
         leaves = [arguments.leaves[position] for position in arguments.handles]
         handles = list(arguments.handles.values())
@@ -128,7 +114,7 @@ class Specialization:
             if self.executable.get_argument(index).is_variable
         ]
         if not updated:
-            return self.call(handles)
+            return self.call(handles, trace)
         with self._lock_variables():
             for index in updated:
                 variable = leaves[index]
@@ -137,17 +123,16 @@ class Specialization:
                     variable._handle = handles[index]
                 elif self.executable.get_argument(index).is_written:
                     raise TypeError(f"argument {index} is updated in place; pass a pdev.Variable")
-            return self.call(handles)
+            return self.call(handles, trace)
 
     def report(self) -> Report:
-        self._require_source()
+        self.require_source()
         text, page, data = (
-            self.executable.get_report(extension).decode(errors="replace")
+            self.request.restore(self.executable.get_report(extension).decode(errors="replace"))
             for extension in (".txt", ".html", ".json")
         )
         return Report(text, page, json.loads(data))
 
     def verify(self, handles: Sequence[_native.Tensor]) -> None:
-        with self._lock_variables():
-            captured = self._binding.get_values() if self._binding else []
-        self._get_source().verify(self._plan.runtime.context, [*handles, *captured])
+        self.require_source()
+        self.request.verify(handles)

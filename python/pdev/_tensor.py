@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pdev import _dtypes, _native
+from pdev._array_like import ArrayLike
 from pdev._runtime import DeviceLike, Runtime, get_runtime
 
 _DLPACK_HOST = (1, 0)
 _DLPACK_GPUS = {"GPU": 2, "SIMGPU": 12}
 
 
-class Tensor:
+class Tensor(ArrayLike):
     """A value that never changes.
 
     On a `ParallelDevice`, each component has its own. From a `Mesh`, it is one value in pieces.
@@ -103,15 +104,6 @@ class Tensor:
             (device,) = device.components
         kind, index = device.name.rsplit(":", 2)[1:]
         return (_DLPACK_GPUS[kind], int(index)) if kind in _DLPACK_GPUS else _DLPACK_HOST
-
-    def __bool__(self) -> bool:
-        return bool(self.__array__())
-
-    def __int__(self) -> int:
-        return int(self.__array__().item())
-
-    def __float__(self) -> float:
-        return float(self.__array__().item())
 
     def __format__(self, specification: str) -> str:
         return format(self.__array__().item(), specification) if specification else repr(self)

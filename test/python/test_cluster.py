@@ -89,6 +89,27 @@ def on_ranks_tensorflow():
     assert values(device, pdev.restore("own.npz", device)["own"]) == [11, 12, 13]
 
 
+def on_ranks_keras():
+    import keras
+
+    cluster = pdev.join_cluster()
+    x = np.random.default_rng(0).normal(size=(14, 4)).astype(np.float32)
+
+    def train(seed, mesh):
+        keras.utils.set_random_seed(seed)
+        model = keras.Sequential([keras.layers.Dense(3, "tanh"), keras.layers.Dense(4)])
+        model.compile("adam", "mse", metrics=["mae"])
+        if mesh:
+            mesh.distribute(model)
+        logs = model.fit(x, x, 6, epochs=2, verbose=0, validation_data=(x[:6], x[:6])).history
+        return *logs.values(), *model.get_weights(), model.predict(x[:6], verbose=0)
+
+    # Each task draws its own weights and its own order, and the first one's count.
+    ours = train(cluster.rank, pdev.Mesh(data=3, devices=cluster.devices()))
+    for actual, expected in zip(ours, train(0, None), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
 def on_ranks_whole_steps():
     cluster = pdev.join_cluster()
     device = pdev.ParallelDevice(cluster.devices()[1:])
@@ -129,7 +150,9 @@ def on_ranks_raising():
     device.replicate(SHARE)(np.int32([1, 1]))
 
 
-@pytest.mark.parametrize("name", ["calls_and_failures", "tensorflow", "whole_steps", "adopting"])
+@pytest.mark.parametrize(
+    "name", ["calls_and_failures", "tensorflow", "keras", "whole_steps", "adopting"]
+)
 def test_on_ranks(name, tmp_path):
     logs = run_ranks(3, [sys.executable, __file__, name], tmp_path)
     assert [status for status, _ in logs] == [0] * 3, "\n".join(text for _, text in logs)

@@ -49,7 +49,7 @@ def test_programs_share_their_working_memory_and_return_it():
 
 
 def test_few_programs_stay_loaded(monkeypatch):
-    monkeypatch.setattr(pdev._function, "_MOST_LOADED", 3)
+    monkeypatch.setattr(pdev._dispatch, "_MOST_LOADED", 3)
 
     def count_loaded():
         gc.collect()

@@ -71,7 +71,7 @@ def test_the_report():
     report = add.report(X, X)
     assert report.data["flops_per_device"] == [2, 1]
     assert "argument 0: tensor<3xf32> [<m>]" in repr(report)
-    assert report._repr_html_().count("<") == 2 and "&lt;table" in report._repr_html_()
+    assert "<m>" not in report._repr_html_() and "[&lt;m&gt;]" in report._repr_html_()
     assert add.report() == report
 
 

@@ -249,7 +249,9 @@ def test_the_digits_example():
     assert float(re.search(rb"accuracy ([\d.]+)", done.stdout)[1]) > 85
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tensorflow.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/keras.md", "docs/tensorflow.md"]
+)
 def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -279,5 +281,5 @@ def test_the_cache_serves_a_function_whatever_was_traced_before(tmp_path, monkey
         inner(np.ones((2, 4), np.float32))
         sharded = pdev.Mesh(d=2).shard(function, {0: ("d",)})
         assert np.all(np.asarray(sharded(np.ones((2, 4), np.float32))) == 18)
-        assert sharded.report().data["function"] == "main"
+        assert sharded.report().data["function"] == "function"
         assert len(list(tmp_path.glob("*.reply"))) == 1

@@ -348,7 +348,7 @@ def test_a_failed_check_on_one_piece_changes_none(kind):
 
 
 def test_an_unloaded_program_goes_on_with_its_random_numbers(monkeypatch):
-    monkeypatch.setattr(pdev._function, "_MOST_LOADED", 1)
+    monkeypatch.setattr(pdev._dispatch, "_MOST_LOADED", 1)
     traces = []
 
     def draw(x):
