@@ -9,8 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,33 +20,11 @@ import pdev
 import tensorflow as tf
 import tf_models
 from product import SHARDED, plan, stage
+from turns import get_time, report, take_turns
 from workloads import WORKLOADS, make_inputs
 
 WRITE_BACK_TARGET, UNCHANGED_TARGET_US, COMMIT_TARGET = 1.10, 5, 1.02
 LAYERS, WIDTH, HEADS, BATCH, LENGTH = 6, 768, 12, 4, 128
-
-
-def get_time(function: Callable[[], object], calls: int = 1) -> float:
-    start = time.perf_counter()
-    for _ in range(calls):
-        function()
-    return (time.perf_counter() - start) / calls
-
-
-def take_turns(timers: Sequence[Callable[[], float]], rounds: int) -> list[list[float]]:
-    """The times of each, by round. The order alternates, so that none always goes first."""
-    times: list[list[float]] = [[] for _ in timers]
-    for number in range(rounds):
-        for index in range(len(timers))[:: -1 if number % 2 else 1]:
-            times[index].append(timers[index]())
-    return times
-
-
-def report(name: str, ours: list[float], baseline: list[float], target: float) -> bool:
-    ratio = statistics.median(np.divide(ours, baseline))
-    own, other = (statistics.median(times) * 1e3 for times in (ours, baseline))
-    print(f"{name}: {own:.1f} ms against {other:.1f} ms, {ratio:.3f} (target {target})", flush=True)
-    return bool(ratio <= target)
 
 
 def make_transformer() -> Any:
