@@ -46,7 +46,7 @@ class Steps:
         return self._functions[kind]
 
     def _make(self, kind: str, force: bool = False) -> None:
-        """In place of Keras's `make_train_function` and its like. `compile` resets what they set."""
+        """In place of `make_train_function` and its like. `compile` resets what they set."""
         model = self._model
         if getattr(model, f"{kind}_function") is not None and not force:
             return
