@@ -11,7 +11,7 @@ from typing import Any
 from pdev import _native
 from pdev._errors import CompilerWarning, InvalidArgumentError
 from pdev._plan import Plan
-from pdev._program import Arguments, Fixed, FrontEnd
+from pdev._program import Arguments, Fixed, FrontEnd, NeedsSizesError
 from pdev._progress import showing_progress
 from pdev._sizes import Pattern, SizeHistory, get_sizes
 from pdev._specialization import Specialization, State
@@ -61,14 +61,17 @@ class Dispatcher:
         self._causes: Counter[str] = Counter()
         self._compile_count = 0
 
-    def get(self, arguments: Arguments) -> Specialization:
+    def _get_key(self, arguments: Arguments) -> tuple[Hashable, list[Hashable]]:
         handles = arguments.handles
         parts = [
             handles[position].type if position in handles else _get_static_key(leaf)
             for position, leaf in enumerate(arguments.leaves)
         ]
         # A compiled file checks its own arguments.
-        key = None if self._loaded else (arguments.structure, *parts)
+        return None if self._loaded else (arguments.structure, *parts), parts
+
+    def get(self, arguments: Arguments) -> Specialization:
+        key, parts = self._get_key(arguments)
         entry = self._specializations.get(key)
         found = entry[0] if entry else self._find_or_compile(key, parts, arguments)
         found.last_use = next(clock)
@@ -76,6 +79,8 @@ class Dispatcher:
 
     def generalize(self, arguments: Arguments) -> Arguments:
         """With the dimensions that a call would leave dynamic, as far as is known without one."""
+        if entry := self._specializations.get(self._get_key(arguments)[0]):
+            return replace(arguments, dynamic=entry[0].dynamic)
         history = self._histories[_get_family(arguments)]
         pattern = history.find(get_sizes(arguments)) or self._propose(history, arguments)
         return replace(arguments, dynamic=pattern[0]) if pattern else arguments
@@ -122,7 +127,8 @@ class Dispatcher:
         split = plan.layouts.find_split(arguments)
         if plan.chooses_layouts:
             split = {dim for dim in sizes if dim[1] == 0}
-        return history.propose(sizes, self._front_end.find_dynamic(arguments), split)
+        declared = self._front_end.find_dynamic(arguments)
+        return history.propose(sizes, declared, split) if declared or plan.generalizes else None
 
     def _try_dynamic(
         self, family: Hashable, pattern: Pattern, history: SizeHistory, arguments: Arguments
@@ -132,7 +138,7 @@ class Dispatcher:
         except InvalidArgumentError as error:
             history.obstacle = f"with a dynamic size, {error.message.splitlines()[0]}"
         # The user's code may fail in any way. If static sizes fail too, that error is raised.
-        except Exception:
+        except (Exception, NeedsSizesError):
             history.obstacle = "the function needs its size when it is traced; use tf.shape"
         return None
 

@@ -35,21 +35,19 @@ def get_epoch() -> object:
 
 
 stop_recording = record.stop_recording
-record_operation = record.record_operation_backprop_only
-is_watched = record.should_record_backprop
+record_operation = record.record_operation
 variable_accessed = pywrap_tfe.TFE_Py_TapeVariableAccessed
+
+
+def is_watched(tensors: Sequence[Any]) -> bool:
+    """By a tape, or by a `ForwardAccumulator`."""
+    return bool(pywrap_tfe.TFE_Py_TapeSetPossibleGradientTypes(tensors)) or bool(
+        pywrap_tfe.TFE_Py_PackJVPs(tensors)[1]
+    )
 
 
 def is_recording() -> bool:
     return not context.executing_eagerly() or record.could_possibly_record()
-
-
-def reads_resources(dataset: Any) -> bool:
-    """Whether a `tf.data` pipeline may read a variable."""
-    captured = (x for f in dataset._functions() for x in f.function.captured_inputs)
-    return any(x.dtype.name == "resource" for x in captured) or any(
-        map(reads_resources, dataset._inputs())
-    )
 
 
 def get_context() -> Any:

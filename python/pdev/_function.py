@@ -152,6 +152,10 @@ class Function:
         """
         specialization, arguments = self._specialize(args, {})
         executable, leaves = specialization.executable, arguments.leaves
+        if _is_tensorflow_recording():
+            from pdev import _tape
+
+            _tape.refuse_watched(leaves)
         for index, (position, handle) in enumerate(arguments.handles.items()):
             if not executable.get_argument(index).is_variable:
                 own = detach(handle, leaves[position], copy)
@@ -161,6 +165,8 @@ class Function:
 
     def report(self, *args: Any, **kwargs: Any) -> Report:
         """What the compiler does for these arguments, or without any for the last call's."""
+        if self._last is None and not args and not kwargs and self._plan.is_for_keras:
+            raise ValueError("this step has not run yet; give the report a batch")
         if self._last is None or args or kwargs:
             return self._specialize(args, kwargs)[0].report()
         return self._last.report()
@@ -209,7 +215,9 @@ class Function:
         """
         specialization, arguments = self._specialize(args, kwargs)
         specialization.require_source()
-        arguments = replace(arguments, dynamic=specialization.dynamic)
+        # What the file takes must not depend on earlier calls.
+        if self._front_end.find_dynamic(arguments) is not None:
+            arguments = replace(arguments, dynamic=specialization.dynamic)
         with showing_progress(self._front_end.title):
             Request(self._plan, self._get_named_program(arguments), arguments).export(path)
         return [arguments.get_names()[position] for position in arguments.handles]

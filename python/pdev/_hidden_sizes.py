@@ -2,7 +2,7 @@
 """Notices when a trace would differ because we have left a size unknown.
 
 TensorFlow shows such a size as None, so `if x.shape[1] == 7` would silently take the wrong branch.
-Installed libraries are written for that. The user's own code may not be.
+TensorFlow and Keras are written for that. Other code may not be.
 """
 
 import sys
@@ -44,6 +44,9 @@ class _WatchedShape:
 _reads: dict[int, list[bool]] = {}
 _lock = threading.Lock()
 _SHAPE = tf.Tensor.shape
+#: Functions that hand a static shape to their caller, and what autograph calls those through.
+_RELAYS = "get_shape", "int_shape", "_call_unconverted", "converted_call"
+_LIBRARIES = "tensorflow", "keras", "tf_keras", "pdev"
 
 
 def _get_shape(tensor: Any) -> Any:
@@ -51,16 +54,9 @@ def _get_shape(tensor: Any) -> Any:
     if reads is None or shape.is_fully_defined():
         return shape
     frame = sys._getframe(1)
-    # An alias of `shape`, and what autograph calls it through.
-    while frame.f_back and frame.f_code.co_name in (
-        "get_shape",
-        "_call_unconverted",
-        "converted_call",
-    ):
+    while frame.f_back and frame.f_code.co_name in _RELAYS:
         frame = frame.f_back
-    is_library = (
-        "-packages/" in frame.f_code.co_filename or frame.f_globals.get("__package__") == "pdev"
-    )
+    is_library = str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
     return shape if is_library else _WatchedShape(shape, reads)
 
 

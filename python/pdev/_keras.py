@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Runs the steps of Keras's `fit`, `evaluate` and `predict` on a mesh."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
-from functools import wraps
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -11,11 +9,28 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pdev import _eager, _nest
+from pdev import _nest
 from pdev._function import Function
 from pdev._plan import Plan
-from pdev._scope import keep_on_devices
 from pdev._tensor import Tensor, tensor
+
+
+def _is_string(value: Any) -> bool:
+    return isinstance(value, tf.Tensor) and value.dtype == tf.string
+
+
+def _drop_strings(nest: Any) -> Any:
+    """Such as a column of names, which the model may not use."""
+    if isinstance(nest, dict):
+        return {key: _drop_strings(x) for key, x in nest.items() if not _is_string(x)}
+    if type(nest) in (list, tuple):
+        return type(nest)(map(_drop_strings, nest))
+    return None if _is_string(nest) else nest
+
+
+def _require_matches(model: Any, plan: Plan) -> None:
+    if model.built and plan.layouts:
+        plan.layouts.require_matches([variable.path for variable in model.variables])
 
 
 class Steps:
@@ -25,8 +40,8 @@ class Steps:
         """Not for users."""
         self._model, self._plan = model, plan
         self._functions: dict[str, Function] = {}
-        #: Those that have had the first task's variables.
-        self._agreed: set[str] = set()
+        #: Those that have been traced, which builds their variables.
+        self._started: set[str] = set()
 
     @property
     def train(self) -> Function:
@@ -50,8 +65,10 @@ class Steps:
         model = self._model
         if getattr(model, f"{kind}_function") is not None and not force:
             return
+        if model.run_eagerly:
+            raise ValueError("a distributed model's steps are compiled, so it cannot run_eagerly")
         function = self._functions[kind] = Function(getattr(model, f"{kind}_step"), self._plan)
-        self._agreed.discard(kind)
+        self._started.discard(kind)
 
         def run_steps(batches: Iterator[Any]) -> Any:
             logs = [
@@ -69,21 +86,39 @@ class Steps:
 
     def _run(self, kind: str, function: Function, batch: Any) -> Any:
         leaves, structure = _nest.flatten(batch)
+        if any(isinstance(x, tf.RaggedTensor | tf.SparseTensor) for x in leaves):
+            raise TypeError("the batch has a ragged or sparse tensor; make it dense")
+        has_strings = any(map(_is_string, leaves))
+        if has_strings:
+            leaves, structure = _nest.flatten(_drop_strings(batch))
         leaves = [None if isinstance(x, tf.experimental.Optional) else x for x in leaves]
         if self._plan.spans_tasks:
             leaves = self._take_from_first_task(leaves)
         batch = _nest.unflatten(structure, leaves)
-        if self._plan.spans_tasks and kind not in self._agreed:
-            # Tracing builds the variables, and each task has drawn its own first values.
-            captured = function._specialize((batch,), {})[0].captured
+        if kind not in self._started:
+            try:
+                self._start(function, batch)
+            except Exception as error:
+                if has_strings:
+                    error.add_note(
+                        "pdev has left out the batch's strings. If the model needs "
+                        "them, turn them into numbers in the tf.data pipeline."
+                    )
+                raise
+            self._started.add(kind)
+        results, structure = _nest.flatten(function(batch))
+        return _nest.unflatten(structure, [None if x is None else self._read(x) for x in results])
+
+    def _start(self, function: Function, batch: Any) -> None:
+        captured = function._specialize((batch,), {})[0].captured
+        _require_matches(self._model, self._plan)
+        if self._plan.spans_tasks:
+            # Each task has drawn its own first values.
             variables = [x for x in captured if isinstance(x, tf.Variable)]
             for variable, value in zip(
                 variables, self._take_from_first_task(variables), strict=True
             ):
                 variable.assign(value)
-            self._agreed.add(kind)
-        results, structure = _nest.flatten(function(batch))
-        return _nest.unflatten(structure, [None if x is None else self._read(x) for x in results])
 
     def _read(self, result: Tensor) -> Any:
         return np.asarray(result.gather() if self._plan.spans_tasks else result)[()]
@@ -104,18 +139,6 @@ class Steps:
         )
         return [None if x is None else next(taken) for x in values]
 
-    def _keeping_variables(self, method: Callable[..., Any]) -> Callable[..., Any]:
-        """A scope spares each step the copies, unless it could not see who reads a variable."""
-
-        @wraps(method)
-        def run(*args: Any, **kwargs: Any) -> Any:
-            datasets = [x for x in (*args, *kwargs.values()) if isinstance(x, tf.data.Dataset)]
-            is_unseen = self._plan.spans_tasks or any(map(_eager.reads_resources, datasets))
-            with nullcontext() if is_unseen else keep_on_devices():
-                return method(*args, **kwargs)
-
-        return run
-
 
 def distribute(model: Any, plan: Plan) -> Steps:
     if not isinstance(model, keras.Model) or keras.backend.backend() != "tensorflow":
@@ -125,14 +148,11 @@ def distribute(model: Any, plan: Plan) -> Steps:
         or tf.distribute.has_strategy()
     ):
         raise ValueError("the model was made under a tf.distribute strategy; make it without one")
-    if model.built and plan.layouts:
-        plan.layouts.require_matches([variable.path for variable in model.variables])
+    _require_matches(model, plan)
     steps = Steps(model, plan)
     # Not through Keras's setattr, which would track them for saving.
     own = vars(model)
     for kind in "train", "test", "predict":
         own[f"make_{kind}_function"] = lambda force=False, kind=kind: steps._make(kind, force)
         own[f"{kind}_function"] = None
-    for name in "fit", "evaluate":
-        own[name] = steps._keeping_variables(getattr(type(model), name).__get__(model))
     return steps

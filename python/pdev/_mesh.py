@@ -67,6 +67,7 @@ class Mesh(DeviceGroup):
         layouts: Layouts | Literal["auto"] | None = None,
         *,
         function: str | None = None,
+        generalize: bool = True,
         memory_limit: int | str | None = None,
         strict: bool = False,
         timeout: float | None = None,
@@ -75,10 +76,11 @@ class Mesh(DeviceGroup):
 
         A layout applies to every tensor of its argument, and dimensions that it leaves out are
         whole. The compiler derives the other layouts; with none, or with "auto", it chooses them
-        by cost, within `memory_limit` bytes on each device. The rest is as for
-        `ParallelDevice.replicate`.
+        by cost, within `memory_limit` bytes on each device. Without `generalize`, a size that
+        keeps changing does not become dynamic. The rest is as for `ParallelDevice.replicate`.
         """
         plan = self._get_mesh_plan(layouts, memory_limit, strict, timeout)
+        plan.generalizes = generalize
         return Function(source, plan, function)
 
     def distribute(
@@ -98,11 +100,14 @@ class Mesh(DeviceGroup):
         from pdev._keras import distribute
 
         if not isinstance(layouts, str):
-            layouts = get_pairs(layouts or {})
+            # Keras calls the batch `data`.
+            pairs = get_pairs(layouts or {})
+            layouts = [(0 if isinstance(k, str) and k == "data" else k, x) for k, x in pairs]
             if not any(isinstance(key, int) for key, _ in layouts):
                 layouts = [(0, [next(iter(self._axes))]), *layouts]
         # Each step has other variables, so the patterns are checked against the model's.
         plan = self._get_mesh_plan(layouts, memory_limit, strict, timeout, needs_matches=False)
+        plan.is_for_keras = True
         return distribute(model, plan)
 
     def __repr__(self) -> str:

@@ -21,6 +21,9 @@ class Plan:
     layouts: LayoutRules | None = None
     chooses_layouts: bool = False
     allows_dynamic: bool = False
+    #: Whether sizes that have varied become dynamic without a signature.
+    generalizes: bool = True
+    is_for_keras: bool = False
     timeout: float | None = None
 
     def __post_init__(self) -> None:

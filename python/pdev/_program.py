@@ -18,8 +18,11 @@ class OutdatedError(Exception):
     """A captured variable has another shape than the program was compiled for."""
 
 
-class NeedsSizesError(Exception):
-    """The function would compute something else without a size that was left dynamic."""
+class NeedsSizesError(BaseException):
+    """The function would compute something else without a size that was left dynamic.
+
+    If the user's code could catch it, a `tf.function` would keep the wrong trace.
+    """
 
 
 @dataclass

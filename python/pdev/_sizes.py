@@ -21,10 +21,10 @@ def get_sizes(arguments: Arguments) -> Sizes:
     }
 
 
-def _accepts(pattern: Pattern, sizes: Sizes) -> bool:
+def _accepts(pattern: Pattern, sizes: Sizes, least: int) -> bool:
     groups, static = pattern
     return all(sizes[dim] == size for dim, size in static) and all(
-        sizes[dim] == sizes[group[0]] for group in groups for dim in group
+        sizes[dim] == sizes[group[0]] >= least for group in groups for dim in group
     )
 
 
@@ -36,11 +36,15 @@ class SizeHistory:
         #: Dimensions have one number here if they have had equal sizes in all calls.
         self._classes: dict[Dimension, int] = defaultdict(int)
         self._patterns: list[Pattern] = []
+        #: The least size that a dynamic dimension takes.
+        self._least = 0
         #: Why each size needs a program of its own, once that has turned out.
         self.obstacle: str | None = None
 
     def find(self, sizes: Sizes) -> Pattern | None:
-        return next((pattern for pattern in self._patterns if _accepts(pattern, sizes)), None)
+        return next(
+            (pattern for pattern in self._patterns if _accepts(pattern, sizes, self._least)), None
+        )
 
     def add(self, pattern: Pattern) -> None:
         if pattern not in self._patterns:
@@ -63,7 +67,9 @@ class SizeHistory:
         if declared is not None:
             dynamic = [dim for dim in free if dim in declared]
         elif any(len(self._seen[dim]) >= _SIZES_UNTIL_DYNAMIC for dim in free):
-            dynamic = [dim for dim in free if len(self._seen[dim]) > 1]
+            # Squeezing and broadcasting treat a size of 1 apart, if they know it.
+            self._least = 2
+            dynamic = [dim for dim in free if len(self._seen[dim]) > 1 and sizes[dim] > 1]
         else:
             dynamic = []
         if not dynamic or self.obstacle:

@@ -22,6 +22,11 @@ def pause(title: str) -> Any:
     return _eager.stop_recording()
 
 
+def refuse_watched(inputs: Sequence[Any]) -> None:
+    if _eager.is_watched([x for x in inputs if isinstance(x, tf.Tensor)]):
+        raise UnsupportedError("a gradient cannot pass through place; use tf.stop_gradient")
+
+
 def record(title: str, inputs: Sequence[Any], result: Any) -> Any:
     """If the tape watches an input, gives TensorFlow's tensors, whose gradient is an error."""
 
@@ -43,5 +48,5 @@ def record(title: str, inputs: Sequence[Any], result: Any) -> Any:
         leaves = [None if x is None else tf.constant(np.asarray(x)) for x in leaves]
     except Error:
         refuse()  # A value on each device is no tensor of TensorFlow's.
-    _eager.record_operation("pdev", [x for x in leaves if x is not None], sources, refuse)
+    _eager.record_operation("pdev", [x for x in leaves if x is not None], sources, refuse, refuse)
     return _nest.unflatten(structure, leaves)

@@ -48,7 +48,7 @@ def _find_captured(concrete: Any) -> list[tuple[str, Any]]:
         elif value.dtype in (tf.resource, tf.variant, tf.string):
             raise TypeError(
                 f"the function captures a {value.dtype.name} that is no variable and no table of "
-                "numbers; datasets and strings are out of scope"
+                "numbers; datasets, strings and tf.summary are out of scope"
             )
         else:
             captured.append(("a captured tensor", value))

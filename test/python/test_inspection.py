@@ -45,7 +45,7 @@ def test_a_layer_that_is_called_twice_is_one_group():
     layer = keras.layers.Dense(6, name="shared")
     layer.build(X.shape)
     report = pdev.Mesh(d=2).shard(lambda x: layer(layer(x)), {0: ("d",)}).report(X)
-    assert [x["name"] for x in report.data["layers"]] == ["shared"]
+    assert [x["name"] for x in report.data["layers"] if x["flops"]] == ["shared"]
 
 
 def test_the_ir_of_each_phase(sharded):
@@ -134,3 +134,10 @@ def test_a_tape_never_gives_none_silently(sharded, model):
         with pytest.raises(pdev.UnsupportedError, match="gradient cannot pass through predict"):
             tape.gradient(loss, source)
     np.testing.assert_allclose(tape.gradient(apart, other), loss)
+    with tape, pytest.raises(pdev.UnsupportedError, match="through place"):
+        sharded.place(x)
+    with (
+        tf.autodiff.ForwardAccumulator(x, x),
+        pytest.raises(pdev.UnsupportedError, match="predict"),
+    ):
+        sharded(x)

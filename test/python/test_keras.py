@@ -89,6 +89,40 @@ def test_callbacks_read_and_write_the_variables(tmp_path):
     compare(use, tolerance=1e-4)
 
 
+def test_a_pipeline_in_a_callback_sees_the_current_weights():
+    def use(model):
+        outputs, seen = tf.data.Dataset.from_tensors(X).map(model), []
+        look = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.extend(outputs))
+        fit(model, X[:8], Y[:8], callbacks=[look])
+        return seen
+
+    compare(use)
+
+
+def test_what_cannot_run_is_named():
+    def make(feature, **options):
+        inputs = {"x": keras.Input((4,)), "text": keras.Input((1,), dtype="string")}
+        x = inputs[feature]
+        x = layers.Hashing(3, output_mode="one_hot")(x) if feature == "text" else x
+        model = keras.Model({feature: inputs[feature]}, layers.Dense(1)(x))
+        model.compile("sgd", "mse", **options)
+        return model
+
+    batch = tf.data.Dataset.from_tensors(({"x": X[:2], "text": [["a"], ["b"]]}, X[:2, :1]))
+    mesh, unbuilt = pdev.Mesh(data=2), keras.Sequential([layers.Dense(1)])
+    unbuilt.compile("sgd", "mse")
+    for model, layouts, data, message in [
+        (make("text"), None, [batch], "the batch's strings"),
+        (make("x", run_eagerly=True), None, [batch], "run_eagerly"),
+        (unbuilt, {"typo": ("data",)}, [X, Y], "'typo'"),
+    ]:
+        mesh.distribute(model, layouts)
+        with pytest.raises(Exception, match=message):
+            fit(model, *data)
+    mesh.distribute(model := make("x"), {"data": ("data",)})
+    assert np.isfinite(fit(model, batch)["loss"]).all()
+
+
 def test_mixed_precision_with_loss_scaling():
     def make():
         optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(0.1), 2.0**20)

@@ -72,9 +72,28 @@ def test_a_size_that_has_varied_becomes_dynamic(compiles):
     for length in LENGTHS:
         x, mask = random(4, length, 8), 1 + random(4, length) ** 2
         assert_close(sharded(x, mask), masked_mean(x, mask))
-    assert len(compiles) == 3 and compiles[-1] == ["4x?x8xf32", "4x?xf32"]
+    assert len(compiles) == 4 and compiles[-1] == ["4x?x8xf32", "4x?xf32"]
     # The sizes were equal so far, and now one is broadcast.
     assert_close(sharded(x, mask[:, :1]), masked_mean(x, mask[:, :1]))
+
+
+def scale_if_known(x):
+    try:
+        return x * int(x.shape[1])
+    except Exception:
+        return x
+
+
+def test_what_a_size_that_has_varied_does_not_change(compiles, tmp_path):
+    squeeze = pdev.Mesh(d=2).shard(lambda x: tf.squeeze(x), {0: ("d",)})
+    assert [squeeze(random(2, n)).shape for n in (2, 3, 4, 1)] == [(2, 2), (2, 3), (2, 4), (2,)]
+    squeeze.export(tmp_path / "squeeze.pdx", random(2, 4))
+    with pytest.raises(pdev.InvalidArgumentError, match="2x4xf32"):
+        pdev.load(tmp_path / "squeeze.pdx")(random(2, 5))
+    static = pdev.Mesh(d=2).shard(lambda x: -x, {0: ("d",)}, generalize=False)
+    for length in 2, 3, 4:
+        static(random(2, length))
+    assert compiles[-1] == ["2x4xf32"]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +103,9 @@ def test_a_size_that_has_varied_becomes_dynamic(compiles):
         lambda x: x + 1 if x.shape[1] == 34 else x,
         lambda x: x + (34 in x.shape.as_list()),
         lambda x: x + (34 in tuple(x.get_shape())),
+        lambda x: x + (np.shape(x)[1] == 34),
+        lambda x: x + (tf.keras.backend.int_shape(x)[1] == 34),
+        tf.function(scale_if_known),
         lambda x: x + (tf.transpose(x).shape[0] or 0),
     ],
 )

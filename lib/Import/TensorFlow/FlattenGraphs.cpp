@@ -77,9 +77,13 @@ static LogicalResult flatten(Operation *graph) {
 /// The innermost frame of a Python stack that is not in a library. TensorFlow
 /// prints the outermost first, against MLIR's convention for a call site.
 static Location getUserFrame(Location loc) {
-  constexpr StringRef libraries[] = {
-      "tensorflow/python/", "keras/src/", "-packages/",
-      "/lib/python3",       "<frozen ",   "__autograph_generated_file"};
+  constexpr StringRef libraries[] = {"tensorflow/python/",
+                                     "keras/src/",
+                                     "-packages/",
+                                     "/pdev/_",
+                                     "/lib/python3",
+                                     "<frozen ",
+                                     "__autograph_generated_file"};
   Location found = loc;
   loc->walk([&](Location frame) {
     auto line = dyn_cast<FileLineColLoc>(frame);
