@@ -12,7 +12,7 @@ PIP_INSTALL := $(BUILD)/tensorflow/bin/pip install --quiet --disable-pip-version
 JAX_PYTHON := python3
 
 .PHONY: all everything setup configure demo python test test-python test-sanitizers test-tensorflow \
-  test-fuzzers fuzz packages test-packages wheel test-wheel test-clean-root test-standalone \
+  test-jax test-fuzzers fuzz packages test-packages wheel test-wheel test-clean-root test-standalone \
   test-gpu-bundle gpu-bundle lint-setup lint format docs bench bench-cluster clean
 
 all: configure
@@ -76,6 +76,10 @@ test-clean-root:
 test-tensorflow: all
 	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
 	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist worksteal test/differential
+
+test-jax: all
+	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
+	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist worksteal test/stablehlo
 
 # Without a second build of the compiler: the package then takes the one on PATH.
 python: setup

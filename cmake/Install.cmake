@@ -33,14 +33,16 @@ endforeach()
 if(PDEV_BUILD_COMPILER)
   set_target_properties(PDCompiler PROPERTIES EXPORT_NAME Compiler)
   install(TARGETS PDCodegen PDCompiler PDDialect PDFrontEnd PDImportCommon PDImportShard
-                  PDImportTensorFlow PDImportTosa PDSupport PDTransforms PDUpstream
+                  PDImportStablehlo PDImportTensorFlow PDImportTosa PDSupport PDTransforms
+                  PDUpstream
           EXPORT ParallelDeviceCompilerTargets)
   install(EXPORT ParallelDeviceCompilerTargets NAMESPACE ParallelDevice:: DESTINATION ${package})
   # Only these are promised to later releases.
   file(GLOB definitions RELATIVE ${headers} ${headers}/Dialect/*.td)
   foreach(header ${definitions} Compiler/Pipelines.h Compiler/Plugin.h Compiler/Registration.h
                  Codegen/Passes.h Dialect/Dialect.h Dialect/Ops.h Import/Shard/Passes.h
-                 Import/TensorFlow/Passes.h Import/Tosa/Passes.h Transforms/Passes.h)
+                 Import/StableHLO/Passes.h Import/TensorFlow/Passes.h Import/Tosa/Passes.h
+                 Transforms/Passes.h)
     cmake_path(GET header PARENT_PATH folder)
     install(FILES ${headers}/${header} DESTINATION ${installed}/${folder})
   endforeach()

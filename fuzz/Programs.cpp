@@ -9,6 +9,7 @@
 #include "ParallelDevice/Compiler/Pipelines.h"
 #include "ParallelDevice/Compiler/Source.h"
 #include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Import/StableHLO/Passes.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/InitAllDialects.h"
@@ -37,6 +38,7 @@ struct Session {
     registerAllDialects(registry);
     registerAllExtensions(registry);
     registry.insert<pdev::PdevDialect>();
+    pdev::registerStablehloDialects(registry);
     pdev::registerTensorFlowDialects(registry);
     context.appendDialectRegistry(registry);
     context.allowUnregisteredDialects();
@@ -47,9 +49,7 @@ struct Session {
   }
 
   OwningOpRef<ModuleOp> parse(std::string text) {
-    // The reader of bytecode is not ours.
-    if (isBytecode(llvm::MemoryBufferRef(text, "")) ||
-        !pdev::prepareSource(text, ""))
+    if (!pdev::prepareSource(text, ""))
       return {};
     // The parser can succeed after its lexer has reported an error.
     OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, &context);

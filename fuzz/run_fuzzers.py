@@ -46,7 +46,8 @@ def get_arrays() -> list[bytes]:
 
 def get_programs() -> list[bytes]:
     paths = sorted([*ROOT.glob("test/**/*.mlir"), *ROOT.glob("examples/**/*.mlir")])
-    return [part for path in paths for part in path.read_bytes().split(b"// -----")]
+    texts = [part for path in paths for part in path.read_bytes().split(b"// -----")]
+    return texts + [path.read_bytes() for path in sorted(ROOT.glob("test/Import/**/*.mlirbc"))]
 
 
 # For each target, its seeds and the runs of a quick test.

@@ -37,6 +37,7 @@ The descriptions use these terms:
 """
 PHASES = {
     "Import/TensorFlow": "TensorFlow import",
+    "Import/StableHLO": "StableHLO import",
     "Import/Tosa": "TOSA import",
     "Import/Shard": "Import of the shard dialect",
     "Transforms": "Distribution",
@@ -56,11 +57,17 @@ def build_pages(build: Path) -> dict[str, str]:
         f"\n## {title}\n\n" + read_generated(generated / folder / "passes.md")
         for folder, title in PHASES.items()
     ]
-    ops = subprocess.check_output([build / "bin/pd-opt", "--show-tensorflow-ops"], text=True)
+
+    def list_ops(name: str) -> str:
+        command = [str(build / "bin/pd-opt"), f"--show-{name.lower()}-ops"]
+        table = subprocess.check_output(command, text=True)
+        return NOTICE.format("importer") + f"# Supported {name} ops\n\n{table}"
+
     return {
         "dialect.md": NOTICE.format(".td files") + read_generated(generated / "Dialect/dialect.md"),
         "passes.md": NOTICE.format(".td files") + PASSES_INTRODUCTION + "".join(passes),
-        "tensorflow-ops.md": NOTICE.format("importer") + "# Supported TensorFlow ops\n\n" + ops,
+        "tensorflow-ops.md": list_ops("TensorFlow"),
+        "stablehlo-ops.md": list_ops("StableHLO"),
     }
 
 

@@ -68,7 +68,7 @@ def launch(folder, source, inputs, flags, declared_types):
     program = folder / "program.mlir"
     if DEVICE != "CPU":
         source, flags = move_to(DEVICE, source, inputs, flags)
-    program.write_text(source)
+    program.write_bytes(source if isinstance(source, bytes) else source.encode())
     flags = list(flags)
     if declared_types:
         compiled = folder / "program.pdx"
@@ -107,12 +107,14 @@ def record(case, folder, source, inputs, flags, declared_types):
     (kept / "case.json").write_text(json.dumps({"flags": flags, "dynamic": declared_types}))
 
 
-def run(source, *inputs, flags=(), target="", declared_types=False):
+def run(source, *inputs, flags=(), target="", declared_types=False, may_gather=False):
     """With `declared_types`, dynamic sizes stay dynamic until the call."""
     flags = [*flags, "--target-cpu", target] if target else flags
     with tempfile.TemporaryDirectory() as name:
         done = launch(Path(name), source, inputs, flags, declared_types)
-        assert done.returncode == 0 and not done.stderr, done.stderr
+        warnings = [line for line in done.stderr.splitlines() if "warning:" in line]
+        gathers = may_gather and warnings and all("is gathered" in line for line in warnings)
+        assert done.returncode == 0 and (gathers or not done.stderr), done.stderr
         out = Path(name, "out")
         if folder := os.environ.get("PDEV_TEST_RECORD"):
             record(Path(name), Path(folder), source, inputs, flags, declared_types)

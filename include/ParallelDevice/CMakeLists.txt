@@ -1,6 +1,7 @@
 add_subdirectory(Dialect)
 add_subdirectory(Dialect/Exec)
 add_subdirectory(Import/Shard)
+add_subdirectory(Import/StableHLO)
 add_subdirectory(Import/TensorFlow)
 add_subdirectory(Import/Tosa)
 add_subdirectory(Transforms)

@@ -15,25 +15,47 @@ using namespace pd;
 using namespace pd::capi;
 using namespace pd::runtime;
 
-/// By element type.
-static constexpr std::array<uint8_t, elementTypeCount> typeCodes = {
-    dlpack::boolCode, kDLInt,  kDLInt,   kDLInt,    kDLInt,   kDLUInt, kDLUInt,
-    kDLUInt,          kDLUInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+/// By element type. DLPack 1.1 numbers the floats of 8 bits from 7 to 14, and
+/// packs integers of 4, which we do not.
+static constexpr std::array<uint8_t, size_t(ElementType::I4)> typeCodes = {
+    dlpack::boolCode,
+    kDLInt,
+    kDLInt,
+    kDLInt,
+    kDLInt,
+    kDLUInt,
+    kDLUInt,
+    kDLUInt,
+    kDLUInt,
+    kDLFloat,
+    kDLBfloat,
+    kDLFloat,
+    kDLFloat,
+    kDLComplex,
+    kDLComplex,
+    10,
+    12,
+    11,
+    13};
 
 static DLDataType toDLPack(ElementType type) {
+  if (static_cast<size_t>(type) >= typeCodes.size())
+    throw Error{
+        ErrorCode::Unsupported,
+        strCat("DLPack has no type for ", getName(type), " in a byte each")};
   return {typeCodes[static_cast<size_t>(type)],
           static_cast<uint8_t>(8 * getByteWidth(type)), 1};
 }
 
 static ElementType fromDLPack(DLDataType given) {
-  for (int number = 0; number < elementTypeCount; ++number)
+  for (size_t number = 0; number < typeCodes.size(); ++number)
     if (DLDataType type = toDLPack(static_cast<ElementType>(number));
         type.code == given.code && type.bits == given.bits && given.lanes == 1)
       return static_cast<ElementType>(number);
   throw Error{ErrorCode::Unsupported,
               strCat("DLPack's type with code ", given.code, ", ", given.bits,
                      " bits and ", countOf(given.lanes, "lane"),
-                     " is no boolean, integer or float that tensors can hold")};
+                     " is none that tensors can hold")};
 }
 
 /// The stride of a dimension of size 1 means nothing.

@@ -10,7 +10,7 @@ using namespace pd;
 using namespace pd::capi;
 using namespace pd::runtime;
 
-static_assert(PDEV_MAX_RANK == maxRank && PDEV_F64 + 1 == elementTypeCount &&
+static_assert(PDEV_MAX_RANK == maxRank && PDEV_BYTE + 1 == elementTypeCount &&
               PDEV_U8 == int(ElementType::U8) &&
               PDEV_F32 == int(ElementType::F32));
 

@@ -2,7 +2,7 @@
 pdev_compiler_library(PDFrontEnd
   ImportPipeline.cpp
   Source.cpp
-  LINK PDImportShard PDImportTensorFlow PDImportTosa PDTransforms)
+  LINK PDImportShard PDImportStablehlo PDImportTensorFlow PDImportTosa PDTransforms)
 
 pdev_compiler_library(PDCompiler
   BackEnds.cpp

@@ -49,7 +49,7 @@ private:
   FailureOr<int64_t> measurePeakBytes(int64_t memoryBudget) const;
   int64_t findMemoryBudget() const;
   LogicalResult checkMemory() const;
-  void instrument(func::FuncOp function);
+  LogicalResult instrument(func::FuncOp function);
 
   ModuleOp module;
   const PassRunner &runner;
@@ -72,6 +72,7 @@ LogicalResult Compiler::import() {
   import.function = plan.function;
   import.replicate = plan.replicate;
   import.ignoreDevices = plan.ignoreDevices;
+  import.replacesMesh = !plan.mesh.empty() || plan.oneDevice || plan.replicate;
   import.devices = ArrayRef(devices);
   for (const std::vector<pd::TensorSpec> &types : options.inputs)
     import.types.push_back(llvm::join(
@@ -170,13 +171,21 @@ int64_t Compiler::findMemoryBudget() const {
   return leanest.second;
 }
 
-void Compiler::instrument(func::FuncOp function) {
+LogicalResult Compiler::instrument(func::FuncOp function) {
   if (options.instrumentation.probe)
     result.probes = addProbes(function);
   if (options.instrumentation.fixedSeeds)
     fixSeeds(function);
-  if (options.instrumentation.roundingNoise)
-    addRoundingNoise(function, plan.allowTf32);
+  if (!options.instrumentation.roundingNoise)
+    return success();
+  // The noise comes from a variable, which a manual region could not read.
+  if (failed(runner.run("Unroll", module, Verify::AtEnd,
+                        [](OpPassManager &passes) {
+                          passes.addPass(createUnrollManualPass());
+                        })))
+    return failure();
+  addRoundingNoise(function, plan.allowTf32);
+  return success();
 }
 
 LogicalResult Compiler::runPhase(Phase phase) {
@@ -186,9 +195,10 @@ LogicalResult Compiler::runPhase(Phase phase) {
     if (failed(import()))
       return failure();
     report.addGivenLayouts(module);
-    for (auto function : module.getOps<func::FuncOp>())
-      if (function.isPublic() && !function.isExternal())
-        instrument(function);
+    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
+      if (function.isPublic() && !function.isExternal() &&
+          failed(instrument(function)))
+        return failure();
     return success();
   case Phase::Partition:
     options.onStage("distributing (2 of 5)");

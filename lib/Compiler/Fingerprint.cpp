@@ -20,14 +20,16 @@ using namespace mlir::pdev;
 /// Whether `op` gives its first operand back, in a layout.
 static bool isLayoutAnnotation(Operation *op) {
   return op->getNumOperands() > 0 && op->getNumResults() == 1 &&
-         llvm::is_contained({"pdev.constrain", "shard.shard", "tf.Relayout",
-                             "tf.RelayoutLike", "tf.XlaSharding"},
+         llvm::is_contained({"pdev.constrain", "sdy.sharding_constraint",
+                             "shard.shard", "tf.Relayout", "tf.RelayoutLike",
+                             "tf.XlaSharding"},
                             op->getName().getStringRef());
 }
 
 static bool describesMesh(Operation *op) {
-  return llvm::is_contained({"pdev.mesh", "shard.grid", "shard.sharding"},
-                            op->getName().getStringRef());
+  return llvm::is_contained(
+      {"pdev.mesh", "sdy.mesh", "shard.grid", "shard.sharding"},
+      op->getName().getStringRef());
 }
 
 /// An attribute with a dialect's prefix, or with TensorFlow's underscore, is a

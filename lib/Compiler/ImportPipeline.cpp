@@ -6,6 +6,7 @@
 
 #include "ParallelDevice/Compiler/Pipelines.h"
 #include "ParallelDevice/Import/Shard/Passes.h"
+#include "ParallelDevice/Import/StableHLO/Passes.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Import/Tosa/Passes.h"
 #include "ParallelDevice/Transforms/Passes.h"
@@ -18,6 +19,7 @@ using namespace mlir::pdev;
 
 void pdev::addEntrySelection(OpPassManager &passes,
                              const ImportOptions &options) {
+  passes.addPass(createReadStablehloPass());
   passes.addPass(createVerifyLimitsPass());
   passes.addPass(createFlattenGraphsPass());
   passes.addPass(createInferResultsPass());
@@ -31,6 +33,8 @@ void pdev::addEntryImport(OpPassManager &passes, const ImportOptions &options) {
       {llvm::to_vector(options.types), options.replicate}));
   passes.addPass(createImportTensorFlowPass(
       {llvm::to_vector(options.devices), options.ignoreDevices}));
+  passes.addPass(createImportStablehloPass(
+      {llvm::to_vector(options.devices), options.replacesMesh}));
   passes.addPass(createInlinePass());
   passes.addPass(createImportShardPass({llvm::to_vector(options.devices)}));
   passes.addPass(createImportTosaPass());

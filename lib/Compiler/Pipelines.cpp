@@ -48,6 +48,7 @@ static void addChecksAndShapes(OpPassManager &program,
 
 void pdev::buildPartitionPipeline(OpPassManager &passes,
                                   const PartitionOptions &options) {
+  passes.addPass(createUnrollManualPass());
   // The checks must see the whole tensors, and the rules their static shapes.
   addChecksAndShapes(passes.nest<func::FuncOp>(), {/*keepSignedness=*/true});
   passes.addPass(createUnmergeDimsPass());
@@ -64,6 +65,7 @@ void pdev::buildPartitionPipeline(OpPassManager &passes,
 
 void pdev::buildDistributePipeline(OpPassManager &passes,
                                    const DistributeOptions &options) {
+  passes.addPass(createUnrollManualPass());
   if (options.replicate)
     passes.addPass(createReplicateFunctionPass(
         {llvm::to_vector(options.devices), options.count}));

@@ -10,6 +10,7 @@
 #include "ParallelDevice/Compiler/Pipelines.h"
 #include "ParallelDevice/Dialect/Exec/ExecOps.h"
 #include "ParallelDevice/Import/Shard/Passes.h"
+#include "ParallelDevice/Import/StableHLO/Passes.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Import/Tosa/Passes.h"
 #include "ParallelDevice/Transforms/Passes.h"
@@ -33,6 +34,7 @@ void pdev::registerDialects(DialectRegistry &registry) {
   registry.insert<PdevDialect, exec::ExecDialect>();
   registerBufferizationModels(registry);
   registerPartitioningRules(registry);
+  registerStablehloDialects(registry);
   registerTensorFlowDialects(registry);
 }
 
@@ -48,6 +50,7 @@ void pdev::registerDialectsWithUpstream(DialectRegistry &registry) {
 
 void pdev::registerPasses() {
   registerTensorFlowImportPasses();
+  registerStablehloImportPasses();
   registerShardImportPasses();
   registerTosaImportPasses();
   registerTransformsPasses();

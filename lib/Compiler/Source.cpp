@@ -6,6 +6,7 @@
 
 #include "ParallelDevice/Compiler/Source.h"
 
+#include "ParallelDevice/Import/StableHLO/Passes.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Support/Strings.h"
 #include "mlir/AsmParser/AsmParser.h"
@@ -123,6 +124,8 @@ std::string Scanner::findProblem() {
 }
 
 pd::Status pdev::prepareSource(std::string &source, const std::string &name) {
+  if (std::optional<std::string> problem = unwrapPortableArtifact(source))
+    return pd::Error{pd::ErrorCode::Unsupported, *problem, name};
   if (isBytecode(llvm::MemoryBufferRef(source, name)))
     return {};
   if (constexpr StringLiteral mark = "\xEF\xBB\xBF"; source.starts_with(mark))

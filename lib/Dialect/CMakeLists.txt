@@ -5,6 +5,7 @@ pdev_compiler_library(PDDialect
   Exec/ExecOps.cpp
   Exec/FusedOps.cpp
   LayoutOps.cpp
+  ManualOp.cpp
   Mesh.cpp
   MeshOps.cpp
   Ops.cpp

@@ -78,14 +78,16 @@ static FailureOr<int64_t> verifyGroups(GroupedOpInterface op,
   DenseIntElementsAttr groups = op.getGroupsAttr();
   if (groups && (axes || groups.getType().getRank() != 2 || groups.empty()))
     return op.emitOpError("needs either axes or a table of groups");
-  auto replicate = op->getParentOfType<ReplicateOp>();
-  if (!replicate)
+  FlatSymbolRefAttr name;
+  if (auto manual = op->getParentOfType<ManualOp>())
+    name = manual.getMeshAttr();
+  else if (auto replicate = op->getParentOfType<ReplicateOp>())
+    name = replicate.getMeshAttr();
+  else
     return groups ? groups.getType().getDimSize(1) : 0;
-  auto mesh = symbols.lookupNearestSymbolFrom<MeshOp>(replicate,
-                                                      replicate.getMeshAttr());
+  auto mesh = symbols.lookupNearestSymbolFrom<MeshOp>(op, name);
   if (!mesh)
-    return replicate.emitError() << replicate.getMeshAttr() << " is not a mesh";
-
+    return op.emitError() << name << " is not a mesh";
   if (groups) {
     auto positions = llvm::to_vector(groups.getValues<int64_t>());
     llvm::sort(positions);

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -114,6 +115,22 @@ LogicalResult UniqueOp::verify() {
   if (!getValues().getType().isDynamicDim(0))
     return emitOpError("the number of distinct values must be dynamic");
   return success();
+}
+
+LogicalResult StorageCastOp::verify() {
+  // C1
+  Type from = getInput().getType().getElementType(),
+       to = getType().getElementType();
+  if (getStorageType(from) != to && getStorageType(to) != from)
+    return emitOpError() << "cannot store " << from << " as " << to;
+  return success();
+}
+
+OpFoldResult StorageCastOp::fold(FoldAdaptor) {
+  Value source = getInput();
+  if (auto inverse = source.getDefiningOp<StorageCastOp>())
+    source = inverse.getInput();
+  return source.getType() == getType() ? source : nullptr;
 }
 
 LogicalResult PrintOp::verify() {

@@ -1,4 +1,5 @@
 add_subdirectory(Common)
 add_subdirectory(Shard)
+add_subdirectory(StableHLO)
 add_subdirectory(TensorFlow)
 add_subdirectory(Tosa)

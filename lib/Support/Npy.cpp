@@ -89,19 +89,14 @@ static constexpr size_t maxHeaderEnd = 1 << 20;
 
 /// In the order of `ElementType`.
 static constexpr std::array<Dtype, elementTypeCount> dtypes = {{
-    {"b1", "bool"},
-    {"i1", "int8"},
-    {"i2", "int16"},
-    {"i4", "int32"},
-    {"i8", "int64"},
-    {"u1", "uint8"},
-    {"u2", "uint16"},
-    {"u4", "uint32"},
-    {"u8", "uint64"},
-    {"f2", "float16"},
-    {"V2", "bfloat16"},
-    {"f4", "float32"},
-    {"f8", "float64"},
+    {"b1", "bool"},          {"i1", "int8"},        {"i2", "int16"},
+    {"i4", "int32"},         {"i8", "int64"},       {"u1", "uint8"},
+    {"u2", "uint16"},        {"u4", "uint32"},      {"u8", "uint64"},
+    {"f2", "float16"},       {"V2", "bfloat16"},    {"f4", "float32"},
+    {"f8", "float64"},       {"c8", "complex64"},   {"c16", "complex128"},
+    {"", "float8_e4m3fn"},   {"f1", "float8_e5m2"}, {"", "float8_e4m3fnuz"},
+    {"", "float8_e5m2fnuz"}, {"", "int4"},          {"", "uint4"},
+    {"V1", "void"},
 }};
 
 std::string_view pd::getNumPyName(ElementType type) {
@@ -114,7 +109,7 @@ static Status parseDescr(std::string_view descr, NpyHeader &header) {
   if (code.find_first_of("<>|=") == 0)
     code.remove_prefix(1);
   const auto *dtype = std::ranges::find(dtypes, code, &Dtype::code);
-  if (dtype != dtypes.end()) {
+  if (dtype != dtypes.end() && !code.empty()) {
     header.type.elementType = static_cast<ElementType>(dtype - dtypes.begin());
     return {};
   }
@@ -125,13 +120,27 @@ static Status parseDescr(std::string_view descr, NpyHeader &header) {
   return Error{ErrorCode::Unsupported,
                strCat("the dtype ", quote(descr),
                       " is not supported; convert the array with astype to "
-                      "bool, an integer type or a float of up to 64 bits")};
+                      "bool, an integer type, a float of up to 64 bits or a "
+                      "complex number of up to 128")};
+}
+
+/// A type that NumPy lacks is written as one field with that type's name.
+static std::optional<ElementType> parseNamedByte(Lexer &lexer) {
+  std::optional<std::string_view> name =
+      lexer.consume("(") ? lexer.takeString() : std::nullopt;
+  const auto *dtype = std::ranges::find(dtypes, name, &Dtype::name);
+  auto type = static_cast<ElementType>(dtype - dtypes.begin());
+  if (isSavedAsByte(type) && lexer.consume(",") &&
+      lexer.takeString() == "|V1" && lexer.consume(")") && lexer.consume("]"))
+    return type;
+  return std::nullopt;
 }
 
 static Result<NpyHeader> parseDictionary(std::string_view text) {
   Error malformed =
       invalidArgument("the header is malformed; save it again with np.save");
   std::optional<std::string_view> descr;
+  std::optional<ElementType> named;
   std::optional<bool> fortranOrder;
   std::optional<std::vector<int64_t>> shape;
 
@@ -142,18 +151,22 @@ static Result<NpyHeader> parseDictionary(std::string_view text) {
     std::optional<std::string_view> key = lexer.takeString();
     if (!key || !lexer.consume(":"))
       return malformed;
-    if (key == "descr" && lexer.consume("["))
-      return Error{ErrorCode::Unsupported,
-                   "the array is structured; save each field as an array of "
-                   "its own"};
-    if (key == "descr")
+    if (key == "descr" && lexer.consume("[")) {
+      descr = "|V1";
+      named = parseNamedByte(lexer);
+      if (!named)
+        return Error{ErrorCode::Unsupported,
+                     "the array is structured; save each field as an array of "
+                     "its own"};
+    } else if (key == "descr") {
       descr = lexer.takeString();
-    else if (key == "fortran_order")
+    } else if (key == "fortran_order") {
       fortranOrder = lexer.takeBool();
-    else if (key == "shape")
+    } else if (key == "shape") {
       shape = lexer.takeShape();
-    else
+    } else {
       return malformed;
+    }
     lexer.consume(",");
   }
   if (!descr || !fortranOrder || !shape)
@@ -164,6 +177,7 @@ static Result<NpyHeader> parseDictionary(std::string_view text) {
   header.type.shape = std::move(*shape);
   if (Status status = parseDescr(*descr, header); !status)
     return status.error();
+  header.type.elementType = named.value_or(header.type.elementType);
   if (Status status = header.type.checkLimits(); !status)
     return status.error();
   return header;
@@ -243,7 +257,7 @@ Result<HostTensor> pd::decodeNpy(std::string bytes) {
   else
     bytes.erase(0, header->dataOffset).resize(size);
   HostTensor tensor{type, std::move(bytes)};
-  size_t width = getByteWidth(type.elementType);
+  size_t width = getByteWidth(getPartType(type.elementType));
   if (header->bigEndian)
     for (auto at = tensor.bytes.begin(); at != tensor.bytes.end(); at += width)
       std::reverse(at, at + width);
@@ -270,11 +284,15 @@ Result<HostView> pd::viewNpy(const FileBytes &file) {
 }
 
 std::string pd::encodeNpyHeader(const TensorSpec &type) {
-  std::string header =
-      strCat("{'descr': '", getByteWidth(type.elementType) == 1 ? '|' : '<',
-             dtypes[static_cast<size_t>(type.elementType)].code,
-             "', 'fortran_order': False, 'shape': (", strJoin(type.shape, ", "),
-             type.shape.size() == 1 ? "," : "", "), }");
+  const Dtype &dtype = dtypes[static_cast<size_t>(type.elementType)];
+  std::string descr =
+      isSavedAsByte(type.elementType)
+          ? strCat("[('", dtype.name, "', '|V1')]")
+          : strCat(getByteWidth(type.elementType) == 1 ? "'|" : "'<",
+                   dtype.code, '\'');
+  std::string header = strCat(
+      "{'descr': ", descr, ", 'fortran_order': False, 'shape': (",
+      strJoin(type.shape, ", "), type.shape.size() == 1 ? "," : "", "), }");
   // The data starts at a multiple of 64. `maxRank` keeps version 1 sufficient.
   size_t start = npyMagic.size() + 4;
   header.append(63 - (start + header.size()) % 64, ' ');

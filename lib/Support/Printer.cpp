@@ -8,6 +8,7 @@
 
 #include "ParallelDevice/Support/HalfFloats.h"
 
+#include "ParallelDevice/Support/ByteTypes.h"
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -59,8 +60,20 @@ static std::string formatElement(ElementType type, std::string_view bytes) {
     return formatNumber<float>(bytes);
   case ElementType::F64:
     return formatNumber<double>(bytes);
+  case ElementType::C64:
+  case ElementType::C128: {
+    std::string imaginary =
+        formatElement(getPartType(type), bytes.substr(bytes.size() / 2));
+    return formatElement(getPartType(type), bytes) +
+           (imaginary.starts_with('-') ? "" : "+") + imaginary + 'j';
   }
-  __builtin_unreachable();
+  case ElementType::Byte:
+    return formatNumber<uint8_t>(bytes);
+  default:
+    float value = decodeByte(type, bytes[0]);
+    return formatNumber<float>(
+        {reinterpret_cast<char *>(&value), sizeof(value)});
+  }
 }
 
 namespace {

@@ -23,19 +23,12 @@ struct ElementInfo {
 
 /// In the order of `ElementType`.
 static constexpr std::array<ElementInfo, elementTypeCount> elementInfos = {{
-    {"i1", 1},
-    {"i8", 1},
-    {"i16", 2},
-    {"i32", 4},
-    {"i64", 8},
-    {"ui8", 1},
-    {"ui16", 2},
-    {"ui32", 4},
-    {"ui64", 8},
-    {"f16", 2},
-    {"bf16", 2},
-    {"f32", 4},
-    {"f64", 8},
+    {"i1", 1},     {"i8", 1},           {"i16", 2},           {"i32", 4},
+    {"i64", 8},    {"ui8", 1},          {"ui16", 2},          {"ui32", 4},
+    {"ui64", 8},   {"f16", 2},          {"bf16", 2},          {"f32", 4},
+    {"f64", 8},    {"complex<f32>", 8}, {"complex<f64>", 16}, {"f8E4M3FN", 1},
+    {"f8E5M2", 1}, {"f8E4M3FNUZ", 1},   {"f8E5M2FNUZ", 1},    {"i4", 1},
+    {"ui4", 1},    {"byte", 1},
 }};
 
 size_t pd::getByteWidth(ElementType type) {

@@ -39,6 +39,7 @@ pdev_compiler_library(PDTransforms
   Sharding/Propagation.cpp
   Sharding/ReadLayouts.cpp
   Sharding/Reshard.cpp
+  Sharding/Rules/Collectives.cpp
   Sharding/Rules/Convolution.cpp
   Sharding/Rules/Linalg.cpp
   Sharding/Rules/Shapes.cpp
@@ -49,6 +50,7 @@ pdev_compiler_library(PDTransforms
   Sharding/Strategy.cpp
   Sharding/TranslateLayout.cpp
   Sharding/UnmergeDims.cpp
+  Sharding/UnrollManual.cpp
   Sharding/VerifyLayouts.cpp
   Utils/ControlFlow.cpp
   Utils/Costs.cpp

@@ -36,7 +36,7 @@ static nb::object getShape(const Tensor &tensor) {
 }
 
 static pdev_element_type_t toElementType(int number) {
-  if (number < 0 || number > PDEV_F64)
+  if (number < 0 || number > PDEV_BYTE)
     throw nb::value_error("no such element type");
   return static_cast<pdev_element_type_t>(number);
 }

@@ -19,18 +19,32 @@ NAMES = (
     "bfloat16",
     "float32",
     "float64",
+    "complex64",
+    "complex128",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "float8_e4m3fnuz",
+    "float8_e5m2fnuz",
+    "int4",
+    "uint4",
+    "void8",
 )
-BFLOAT16 = NAMES.index("bfloat16")
+
+
+def is_native(number: int) -> bool:
+    """Whether NumPy itself has the type."""
+    return hasattr(np, NAMES[number]) or NAMES[number] == "bool"
 
 
 def to_numpy(number: int) -> np.dtype[Any]:
-    if number != BFLOAT16:
-        return np.dtype(NAMES[number])
+    name = NAMES[number]
+    if is_native(number) or name == "void8":
+        return np.dtype("V1" if name == "void8" else name)
     try:
         import ml_dtypes
     except ImportError as error:
-        raise TypeError("NumPy has no bfloat16; install ml_dtypes") from error
-    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        raise TypeError(f"NumPy has no {name}; install ml_dtypes") from error
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
     return dtype
 
 
@@ -38,5 +52,5 @@ def to_number(dtype: Any) -> int:
     """Takes the types of NumPy and of TensorFlow."""
     name = np.dtype(getattr(dtype, "as_numpy_dtype", dtype)).name
     if name not in NAMES:
-        raise TypeError(f"a tensor cannot hold {name}; it holds booleans, integers or floats")
+        raise TypeError(f"a tensor cannot hold {name}; it holds booleans and numbers")
     return NAMES.index(name)

@@ -60,6 +60,10 @@ class Function:
         self._last: Specialization | None = None
 
     def _open(self, source: Source, name: str | None) -> FrontEnd:
+        if (jax := sys.modules.get("jax")) and isinstance(source, jax.stages.Wrapped):
+            from pdev._jax import Lowerer
+
+            return Lowerer(source)
         if callable(source):
             from pdev._tensorflow import Tracer
 

@@ -1,22 +1,45 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Takes nested lists, tuples and dictionaries apart, and puts them together again."""
+"""Takes nested lists, tuples, dictionaries and pytrees apart, and puts them together again."""
 
+import sys
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 # None for a leaf. Otherwise the container's type, its keys if it is a mapping, and its items.
-Structure = tuple[type, tuple[Any, ...] | None, tuple["Structure", ...]] | None
+Structure = tuple[Callable[..., Any], tuple[Any, ...] | None, tuple["Structure", ...]] | None
+
+
+@dataclass(frozen=True)
+class _PytreeNode:
+    """Builds a container that is registered with JAX, as `dict` builds a dictionary."""
+
+    definition: Any
+
+    def __call__(self, pairs: Iterable[tuple[Any, Any]]) -> Any:
+        return self.definition.unflatten([item for _, item in pairs])
+
+
+def _split_pytree(node: Any) -> tuple[_PytreeNode, tuple[Any, ...], list[Any]] | None:
+    tree_util = sys.modules.get("jax.tree_util")
+    if not tree_util or node is None or tree_util.all_leaves([node]):
+        return None
+    pairs, definition = tree_util.tree_flatten_with_path(node, lambda x: x is not node)
+    keys = [getattr(key, "key", getattr(key, "name", i)) for i, ((key,), _) in enumerate(pairs)]
+    return _PytreeNode(definition), tuple(keys), [item for _, item in pairs]
 
 
 def _visit(item: Any, leaves: list[Any]) -> Structure:
     # Subclasses, such as those with which Keras tracks its lists, come back plain.
-    kind: type
+    kind: Callable[..., Any]
     keys = None
     if isinstance(item, tuple):
         kind = type(item) if hasattr(item, "_fields") else tuple
     elif isinstance(item, list):
         kind = list
+    elif not isinstance(item, dict) and (node := _split_pytree(item)):
+        kind, keys, item = node
     elif isinstance(item, Mapping):
         kind = OrderedDict if isinstance(item, OrderedDict) else dict
         keys, item = tuple(item), item.values()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """What a front end makes of a function, for one signature."""
 
+import inspect
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -74,6 +75,14 @@ class Program:
     def get_size(self) -> int:
         """In bytes. Weights that are part of the source make up most of a large one."""
         return os.path.getsize(self.path) if self.path else len(self.text)
+
+
+def get_parameters(function: Any) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
 
 
 class FrontEnd(Protocol):

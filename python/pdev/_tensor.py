@@ -66,7 +66,7 @@ class Tensor(ArrayLike):
         is_on_gpu = self.__dlpack_device__() != _DLPACK_HOST
         if is_on_gpu and copy is False:
             raise ValueError("a GPU's tensor needs a copy")
-        if is_on_gpu or self._handle.element_type == _dtypes.BFLOAT16 or _NUMPY_LACKS_DLPACK_1:
+        if is_on_gpu or not _dtypes.is_native(self._handle.element_type) or _NUMPY_LACKS_DLPACK_1:
             shape = [size or 0 for size in self.shape or ()]
             data = self._read().to_bytes(math.prod(shape) * self.dtype.itemsize)
             array = np.frombuffer(data, self.dtype).reshape(shape)
@@ -185,11 +185,13 @@ def to_handle(value: Any, runtime: Runtime, element_type: int | None = None) -> 
     if hasattr(getattr(value, "dtype", None), "as_numpy_dtype"):
         # TensorFlow aborts the process when it is asked to export strings.
         _dtypes.to_number(value.dtype)
-    if hasattr(value, "__dlpack__"):
+    # An array of JAX's that is on several devices has no one buffer.
+    is_spread = len(getattr(getattr(value, "sharding", None), "device_set", ())) > 1
+    if hasattr(value, "__dlpack__") and not is_spread:
         try:
             return _import(value, runtime)
         except BufferError:
-            # NumPy exports neither bfloat16 nor another byte order.
+            # NumPy exports neither the types of ml_dtypes nor another byte order.
             if not isinstance(value, np.ndarray):
                 raise
     array = np.asarray(value)

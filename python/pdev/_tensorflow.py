@@ -10,7 +10,7 @@ from typing import Any
 
 from pdev import _dtypes, _nest
 from pdev._names import Names
-from pdev._program import Arguments, Dimension, Program
+from pdev._program import Arguments, Dimension, Program, get_parameters
 from pdev._tensor import is_array
 
 try:
@@ -61,14 +61,6 @@ def _unwrap(function: Any) -> Any:
     return function.call if hasattr(function, "trainable_weights") else inspect.unwrap(function)
 
 
-def _get_parameters(function: Any) -> list[str]:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    return [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
-
-
 def _tie_sizes(
     inputs: dict[int, Any], groups: Sequence[Sequence[Dimension]], names: list[str]
 ) -> None:
@@ -96,7 +88,7 @@ class Tracer:
         own = _unwrap(function)
         name = getattr(function, "__name__", None) or getattr(function, "name", None)
         self.title = name if isinstance(name, str) else type(function).__name__
-        self.parameters: Sequence[str] = _get_parameters(own)
+        self.parameters: Sequence[str] = get_parameters(own)
         code = getattr(own, "__code__", None)
         self._line = (code.co_filename, code.co_firstlineno) if code else (self.title, 1)
         #: The specs of `(args, kwargs)`, if the function declares them.

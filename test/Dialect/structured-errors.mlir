@@ -117,3 +117,11 @@ func.func @print_c1(%a: tensor<4xf32>) {
   pdev.print ["a"](%a) edge 3 : tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @storage_cast(%z: tensor<4xcomplex<f32>>) {
+  // expected-error @below {{cannot store 'complex<f32>' as 'i32'}}
+  %r = pdev.storage_cast %z : tensor<4xcomplex<f32>> to tensor<4xi32>
+  return
+}

@@ -21,7 +21,7 @@ def compare(function, *inputs, tolerance=2e-4):
     for actual, value in pairs:
         wanted = np.asarray(value.numpy())
         assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
-        if wanted.dtype.kind == "f":
+        if wanted.dtype.kind in "fc":
             np.testing.assert_allclose(actual, wanted, tolerance, tolerance)
         else:
             np.testing.assert_array_equal(actual, wanted)

@@ -45,7 +45,8 @@ def test_a_layer_that_is_called_twice_is_one_group():
     layer = keras.layers.Dense(6, name="shared")
     layer.build(X.shape)
     report = pdev.Mesh(d=2).shard(lambda x: layer(layer(x)), {0: ("d",)}).report(X)
-    assert [x["name"] for x in report.data["layers"] if x["flops"]] == ["shared"]
+    whole, group = report.data["layers"]
+    assert (group["name"], group["flops"]) == ("shared", whole["flops"])
 
 
 def test_the_ir_of_each_phase(sharded):

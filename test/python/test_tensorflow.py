@@ -147,8 +147,8 @@ def test_errors_point_at_the_python_line(device):
     with pytest.raises(pdev.FailedCheckError, match=r"9 is not in \[0, 6\).*CPU:1") as caught:
         device.replicate(look_up)(device.pack([1, 9]))
     assert caught.value.location.startswith(f"{__file__}:{inspect.getsourcelines(look_up)[1] + 1}:")
-    with pytest.raises(pdev.InvalidArgumentError, match="tf.Cholesky") as caught:
-        device.replicate(lambda x: tf.linalg.cholesky(x))(X[:4])
+    with pytest.raises(pdev.InvalidArgumentError, match="tf.Betainc") as caught:
+        device.replicate(lambda x: tf.math.betainc(x, x, x))(X[:4])
     assert caught.value.location.startswith(__file__)
 
 
@@ -250,7 +250,7 @@ def test_the_digits_example():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/keras.md", "docs/tensorflow.md"]
+    "page", ["README.md", "docs/python.md", "docs/keras.md", "docs/tensorflow.md", "docs/stablehlo.md"]
 )
 def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -26,6 +26,7 @@ pd::CommandLine pdev::describeTool() {
   page.add({"--emit-bytecode", "", "Write bytecode, and not text."});
   page.add(
       {"--mlir-print-ir-after-all", "", "Print the program after each pass."});
+  page.add({"--show-stablehlo-ops", "", "List the supported StableHLO ops."});
   page.add({"--show-tensorflow-ops", "", "List the supported TensorFlow ops."});
 
   SmallVector<StringRef> names;

@@ -10,6 +10,7 @@
 #include "ParallelDevice/Compiler/Registration.h"
 #include "ParallelDevice/Compiler/SharedTool.h"
 #include "ParallelDevice/Compiler/Source.h"
+#include "ParallelDevice/Import/StableHLO/Passes.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
 #include "ParallelDevice/Support/CommandLine.h"
 #include "ParallelDevice/Support/Files.h"
@@ -55,6 +56,8 @@ int main(int argc, char **argv) {
   llvm::cl::opt<bool> showOps(
       "show-tensorflow-ops",
       llvm::cl::desc("List the supported TensorFlow ops"));
+  llvm::cl::opt<bool> showStablehloOps(
+      "show-stablehlo-ops", llvm::cl::desc("List the supported StableHLO ops"));
   std::string overview =
       registerCLIOptions("ParallelDevice's optimizer driver\n", registry);
   pd::CommandLine tool = pdev::describeTool();
@@ -67,8 +70,9 @@ int main(int argc, char **argv) {
       if (pd::Status status = pdev::restartOnSharedLibraries(argv); !status)
         return tool.report(status.error());
   auto [input, output] = parseCLIOptions(argc, argv, overview);
-  if (showOps) {
-    pdev::printTensorFlowOps(llvm::outs());
+  if (showOps || showStablehloOps) {
+    (showOps ? pdev::printTensorFlowOps
+             : pdev::printStablehloOps)(llvm::outs());
     return pd::exitSuccess;
   }
   auto config = MlirOptMainConfig::createFromCLOptions();

@@ -20,8 +20,10 @@ static std::string suggestFix(const TensorSpec &expected, TensorSpec actual) {
       !expected.accepts(actual))
     return "";
   return strCat("; convert it with astype(",
-                expected.elementType == ElementType::BF16 ? "ml_dtypes."
-                                                          : "np.",
+                expected.elementType == ElementType::BF16 ||
+                        isSavedAsByte(expected.elementType)
+                    ? "ml_dtypes."
+                    : "np.",
                 getNumPyName(expected.elementType), ')');
 }
 
@@ -71,6 +73,11 @@ run::placeInputs(const Executable &executable, std::vector<Input> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     // Taking it frees each host copy as soon as the devices have theirs.
     Input input = std::move(inputs[i]);
+    if (ElementType own = getHostType(file.arguments[i], 0).elementType;
+        isSavedAsByte(own))
+      for (HostView &value : input.values)
+        if (value.type.elementType == ElementType::Byte)
+          value.type.elementType = own;
     if (Status status = checkInput(file.arguments[i], i, input); !status)
       return status.error();
     // Without an owner they are copied, so a file may change during the run.

@@ -27,7 +27,20 @@ typedef enum pdev_element_type_t {
   PDEV_F16 = 9,
   PDEV_BF16 = 10,
   PDEV_F32 = 11,
-  PDEV_F64 = 12
+  PDEV_F64 = 12,
+  /// These are since version 2. The real part comes before the imaginary one.
+  PDEV_C64 = 13,
+  PDEV_C128 = 14,
+  PDEV_F8E4M3FN = 15,
+  PDEV_F8E5M2 = 16,
+  PDEV_F8E4M3FNUZ = 17,
+  PDEV_F8E5M2FNUZ = 18,
+  /// In the low half of a byte each.
+  PDEV_I4 = 19,
+  PDEV_U4 = 20,
+  /// From a file in which NumPy has saved one of the six above without its
+  /// name.
+  PDEV_BYTE = 21
 } pdev_element_type_t;
 
 #define PDEV_MAX_RANK 32

@@ -23,6 +23,8 @@ struct ImportOptions : PassPipelineOptions<ImportOptions> {
       *this, "devices", llvm::cl::desc("As for pdev-import-tensorflow")};
   Option<bool> ignoreDevices{*this, "ignore-devices",
                              llvm::cl::desc("As for pdev-import-tensorflow")};
+  Option<bool> replacesMesh{*this, "replaces-mesh",
+                            llvm::cl::desc("As for pdev-import-stablehlo")};
 };
 
 struct PartitionOptions : PassPipelineOptions<PartitionOptions> {

@@ -122,8 +122,8 @@ def Pdev_AllReduceOp : Pdev_CollectiveOp<"all_reduce",
     (ins Pdev_Reduction:$reduction), "$reduction", "", 1> {
   let summary = "Gives each device the combined value of its group";
   let description = [{
-    Like every collective, it runs in a `pdev.replicate` region or a function
-    called from one. A group is one of:
+    Like every collective, it runs in a `pdev.replicate` or `pdev.manual` region,
+    or a function called from one. A group is one of:
     - `over [a, b]`: the devices that differ only along those axes, ranked with
       the first axis major;
     - a row of `groups [[0, 1], [2, 3]]`: positions in the mesh, in rank order;

@@ -84,9 +84,49 @@ def Pdev_LaunchOp : Pdev_Op<"launch", [
   let hasCanonicalizeMethod = 1;
 }
 
+def Pdev_ManualOp : Pdev_MeshUserOp<"manual", [
+    IsolatedFromAbove, RecursiveMemoryEffects,
+    SingleBlockImplicitTerminator<"YieldOp">]> {
+  let summary = "Runs a region on each device's pieces, inside a function of whole tensors";
+  let description = [{
+    Along `axes`, the region sees the pieces that `from` gives it, and
+    communicates with its own collectives. What it yields are the pieces of the
+    results, as `to` says. Along an axis that a result's layout does not name,
+    all devices must yield the same value. Along the mesh's other axes the
+    region is partitioned as any other code.
+
+    ```mlir
+    %sums = pdev.manual @m over ["x"] (%a) from [#pdev.layout<[[x]]>]
+        to [#pdev.layout<[]>] : (tensor<8xf32>) -> tensor<4xf32> {
+    ^bb0(%piece: tensor<4xf32>):
+      %sum = pdev.all_reduce sum %piece over [x] : tensor<4xf32>
+      pdev.yield %sum : tensor<4xf32>
+    }
+    ```
+
+    Constraints:
+    - C1: the axes belong to the mesh, and none is named twice, here or by a
+      `pdev.manual` around this one, which must be on the same mesh.
+    - C2: each operand and result has a layout of those axes, whose pieces are
+      equal, and have the type of the region's argument or yielded value.
+    - C3: no constraint in the region names those axes.
+    - C4: its collectives have static shapes, and none is a `pdev.fetch` or keyed.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$mesh, StrArrayAttr:$axes,
+                       Variadic<AnyStaticShapeTensor>:$inputs,
+                       TypedArrayAttrBase<Pdev_LayoutAttr, "layouts">:$input_layouts,
+                       TypedArrayAttrBase<Pdev_LayoutAttr, "layouts">:$result_layouts);
+  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $mesh `over` $axes ` ` `(` $inputs `)` `from` $input_layouts `to` $result_layouts
+    attr-dict `:` functional-type($inputs, $results) $region
+  }];
+}
+
 def Pdev_YieldOp : Pdev_Op<"yield", [
-    Pure, ReturnLike, Terminator, ParentOneOf<["ReplicateOp", "LaunchOp"]>]> {
-  let summary = "Ends a `pdev.replicate` or `pdev.launch` region";
+    Pure, ReturnLike, Terminator, ParentOneOf<["ReplicateOp", "LaunchOp", "ManualOp"]>]> {
+  let summary = "Ends a `pdev.replicate`, `pdev.launch` or `pdev.manual` region";
   let arguments = (ins Variadic<AnyType>:$values);
   let builders = [OpBuilder<(ins), [{ /* Yields nothing. */ }]>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";

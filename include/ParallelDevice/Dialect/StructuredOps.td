@@ -245,6 +245,29 @@ def Pdev_UniqueOp : Pdev_Op<"unique", [
   let hasVerifier = 1;
 }
 
+def Pdev_StorageCastOp : Pdev_Op<"storage_cast", [
+    Pure, Elementwise, SameOperandsAndResultShape]> {
+  let summary = "Gives the bits of elements that programs do not compute on";
+  let description = [{
+    Complex numbers, floats of 8 bits and integers of 4 appear only in a
+    function's signature. Inside, each element is an integer: an `i64` or an
+    `i128` whose low half is the real part, or an `i8`. This converts either
+    way, and moves nothing.
+
+    ```mlir
+    %bits = pdev.storage_cast %z : tensor<4xcomplex<f32>> to tensor<4xi64>
+    ```
+
+    Constraints:
+    - C1: one side's elements are the storage of the other's.
+  }];
+  let arguments = (ins AnyRankedTensor:$input);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `to` type($result)";
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
 def Pdev_Failure : Resource<"::mlir::pdev::FailureResource">;
 
 def Pdev_SeedOp : Pdev_Op<"seed", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {

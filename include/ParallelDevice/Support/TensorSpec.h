@@ -33,9 +33,33 @@ enum class ElementType : uint8_t {
   BF16 = 10,
   F32 = 11,
   F64 = 12,
+  /// The real part, and then the imaginary one.
+  C64 = 13,
+  C128 = 14,
+  F8E4M3FN = 15,
+  F8E5M2 = 16,
+  F8E4M3FNUZ = 17,
+  F8E5M2FNUZ = 18,
+  /// In the low half of a byte each.
+  I4 = 19,
+  U4 = 20,
+  /// How NumPy saves the six above, without saying which. No program has it.
+  Byte = 21,
 };
 
-inline constexpr int elementTypeCount = 13;
+inline constexpr int elementTypeCount = 22;
+
+/// Whether a tensor of `Byte`s may hold this type.
+inline bool isSavedAsByte(ElementType type) {
+  return type >= ElementType::F8E4M3FN && type <= ElementType::U4;
+}
+
+/// Of a complex number's parts. Any other type is its own.
+inline ElementType getPartType(ElementType type) {
+  return type == ElementType::C64    ? ElementType::F32
+         : type == ElementType::C128 ? ElementType::F64
+                                     : type;
+}
 
 size_t getByteWidth(ElementType type);
 

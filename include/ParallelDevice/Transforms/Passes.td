@@ -529,6 +529,37 @@ def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {
   ];
 }
 
+def UnrollManualPass : Pdev_Pass<"unroll-manual"> {
+  let summary = "Compute a manual region without the mesh that it is for";
+  let description = [{
+    A `pdev.manual` needs a function that is partitioned over its mesh. In any
+    other, such as the reference of `--verify`, this builds its ops once for each
+    device. Collectives become ordinary ops on those devices' values.
+
+    ```mlir
+    // Before --pdev-unroll-manual
+    pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
+    func.func @main(%a: tensor<8xf32>) -> tensor<4xf32> {
+      %r = pdev.manual @m over ["x"] (%a) from [#pdev.layout<[[x]]>]
+          to [#pdev.layout<[]>] : (tensor<8xf32>) -> tensor<4xf32> {
+      ^bb0(%piece: tensor<4xf32>):
+        %sum = pdev.all_reduce sum %piece over [x] : tensor<4xf32>
+        pdev.yield %sum : tensor<4xf32>
+      }
+      return %r : tensor<4xf32>
+    }
+    ```
+
+    ```mlir
+    // After
+    %first = tensor.extract_slice %a[0] [4] [1] : tensor<8xf32> to tensor<4xf32>
+    %second = tensor.extract_slice %a[4] [4] [1] : tensor<8xf32> to tensor<4xf32>
+    %r = arith.addf %first, %second : tensor<4xf32>
+    ```
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"];
+}
+
 def UnmergeDimsPass : Pdev_Pass<"unmerge-dims"> {
   let summary = "Keep a dynamic dimension apart from those around it";
   let description = [{

@@ -7,6 +7,7 @@
 #include "ParallelDevice/Dialect/Utils/Inputs.h"
 
 #include "ParallelDevice/Dialect/Dialect.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -28,6 +29,10 @@ FailureOr<RankedTensorType> pdev::refineInputType(BlockArgument argument,
   Type expected = declared.getElementType(), given = actual.getElementType();
   bool sameElements =
       expected == given || (expected.isIndex() && given.isSignlessInteger(64));
+  // That stands for `ElementType::Byte`.
+  if (std::optional<pd::ElementType> own = getRuntimeElementType(expected);
+      own && pd::isSavedAsByte(*own) && given.isSignedInteger(8))
+    sameElements = true;
   if (!sameElements || failed(verifyCompatibleShape(declared, actual))) {
     InFlightDiagnostic error = emitError(argument.getLoc(), "argument ")
                                << argument.getArgNumber() << " is " << declared

@@ -106,7 +106,7 @@ Value pdev::unwrapScalar(OpBuilder &builder, Location loc, Type type,
   return tensor::ExtractOp::create(builder, loc, value, ValueRange());
 }
 
-static SmallVector<std::pair<ElementType, Type>, 16>
+static SmallVector<std::pair<ElementType, Type>, 32>
 getElementTypes(MLIRContext *context) {
   Builder b(context);
   auto getUnsigned = [&](unsigned width) {
@@ -125,7 +125,17 @@ getElementTypes(MLIRContext *context) {
           {ElementType::BF16, b.getBF16Type()},
           {ElementType::F32, b.getF32Type()},
           {ElementType::F64, b.getF64Type()},
-          {ElementType::I64, b.getIndexType()}};
+          {ElementType::C64, ComplexType::get(b.getF32Type())},
+          {ElementType::C128, ComplexType::get(b.getF64Type())},
+          {ElementType::F8E4M3FN, b.getType<Float8E4M3FNType>()},
+          {ElementType::F8E5M2, b.getType<Float8E5M2Type>()},
+          {ElementType::F8E4M3FNUZ, b.getType<Float8E4M3FNUZType>()},
+          {ElementType::F8E5M2FNUZ, b.getType<Float8E5M2FNUZType>()},
+          {ElementType::I4, b.getI4Type()},
+          {ElementType::U4, getUnsigned(4)},
+          {ElementType::Byte, b.getIntegerType(8, /*isSigned=*/true)},
+          {ElementType::I64, b.getIndexType()},
+          {ElementType::C128, b.getIntegerType(128)}};
 }
 
 RankedTensorType pdev::getTensorType(MLIRContext *context,
@@ -140,9 +150,31 @@ RankedTensorType pdev::getTensorType(MLIRContext *context,
 
 std::optional<ElementType> pdev::getRuntimeElementType(Type type) {
   for (auto [runtimeType, candidate] : getElementTypes(type.getContext()))
-    if (candidate == type)
+    if (candidate == type && runtimeType != ElementType::Byte)
       return runtimeType;
   return std::nullopt;
+}
+
+bool pdev::isEncoded(Type element) {
+  if (auto complex = dyn_cast<ComplexType>(element))
+    return complex.getElementType().isF32() || complex.getElementType().isF64();
+  if (auto real = dyn_cast<FloatType>(element))
+    return real.getWidth() <= 8 &&
+           APFloat::semanticsHasZero(real.getFloatSemantics());
+  return !element.isSignedInteger() &&
+         (element.isInteger(2) || element.isInteger(4));
+}
+
+Type pdev::getStorageType(Type element) {
+  auto complex = dyn_cast<ComplexType>(element);
+  if (isEncoded(element))
+    return IntegerType::get(
+        element.getContext(),
+        complex ? 2 * complex.getElementType().getIntOrFloatBitWidth() : 8);
+  return isa<IntegerType>(element)
+             ? IntegerType::get(element.getContext(),
+                                element.getIntOrFloatBitWidth())
+             : element;
 }
 
 std::optional<pd::TensorSpec> pdev::getTensorSpec(Type type) {
@@ -178,11 +210,11 @@ arith::AtomicRMWKind pdev::getArithKind(Reduction reduction, Type element) {
 }
 
 std::string pdev::formatLocation(Location loc) {
-  auto file = loc->findInstanceOf<FileLineColLoc>();
+  auto file = loc->findInstanceOf<FileLineColRange>();
   if (!file)
     return "";
   return llvm::formatv("{0}:{1}:{2}", file.getFilename().strref(),
-                       file.getLine(), file.getColumn());
+                       file.getStartLine(), file.getStartColumn());
 }
 
 StringRef pdev::getName(Location loc) {

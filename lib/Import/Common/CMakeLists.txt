@@ -1,7 +1,15 @@
 pdev_compiler_library(PDImportCommon
   DynamicSizes.cpp
+  Encoding.cpp
   Evaluator.cpp
+  Fourier.cpp
+  Frames.cpp
+  Jacobi.cpp
+  Matrices.cpp
+  Number.cpp
+  OpReader.cpp
   Philox.cpp
+  SpecialFunctions.cpp
   TensorBuilder.cpp
   Windows.cpp
   # Last, since clang finds == ambiguous once it has seen the definition.

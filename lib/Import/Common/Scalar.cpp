@@ -139,6 +139,21 @@ Scalar frontend::abs(const Scalar &x) {
 Scalar frontend::exp(const Scalar &x) { return x.apply<math::ExpOp>(); }
 Scalar frontend::log(const Scalar &x) { return x.apply<math::LogOp>(); }
 
+Scalar frontend::sqrt(const Scalar &x) { return x.apply<math::SqrtOp>(); }
+Scalar frontend::sin(const Scalar &x) { return x.apply<math::SinOp>(); }
+Scalar frontend::cos(const Scalar &x) { return x.apply<math::CosOp>(); }
+
+Scalar frontend::copySign(const Scalar &x, const Scalar &sign) {
+  return x.apply<math::CopySignOp>(sign);
+}
+
+Scalar frontend::isNan(const Scalar &x) { return x != Operand(x); }
+
+Scalar frontend::isInfinite(const Scalar &x) {
+  return compare(abs(x), INFINITY, CmpFPredicate::OEQ, CmpIPredicate::eq,
+                 CmpIPredicate::eq);
+}
+
 Scalar frontend::max(const Scalar &x, Operand y) {
   if (isSize(x) && isZeroInteger(y.get(x)))
     return x;

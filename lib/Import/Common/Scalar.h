@@ -78,6 +78,13 @@ Scalar operator>>(const Scalar &x, Operand y);
 Scalar abs(const Scalar &x);
 Scalar exp(const Scalar &x);
 Scalar log(const Scalar &x);
+Scalar sqrt(const Scalar &x);
+Scalar sin(const Scalar &x);
+Scalar cos(const Scalar &x);
+/// The magnitude of `x` with the sign of `sign`.
+Scalar copySign(const Scalar &x, const Scalar &sign);
+Scalar isNan(const Scalar &x);
+Scalar isInfinite(const Scalar &x);
 
 /// These propagate NaN.
 Scalar max(const Scalar &x, Operand y);

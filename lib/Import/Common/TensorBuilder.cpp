@@ -12,14 +12,12 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
 using namespace mlir::pdev::frontend;
-
-/// In `Access::loops`: a dimension of size 1 that no loop walks.
-constexpr int64_t noLoop = -1;
 
 Type Tensor::getElementType() const {
   Type type = getType().getElementType();
@@ -49,6 +47,11 @@ Scalar TensorBuilder::product(ArrayRef<OpFoldResult> sizes) {
 
 Scalar TensorBuilder::position(int64_t loop) {
   return {this, linalg::IndexOp::create(*this, loop)};
+}
+
+SmallVector<Value> TensorBuilder::getPositions(int64_t count) {
+  return llvm::map_to_vector(
+      llvm::seq(count), [&](int64_t loop) { return position(loop).value; });
 }
 
 Scalar TensorBuilder::constant(const Tensor &tensor, double value) {
@@ -201,7 +204,7 @@ Access TensorBuilder::broadcast(const Tensor &input,
   return {expanded, loops};
 }
 
-static Scalar combine(Combiner combiner, const Scalar &x, const Scalar &y) {
+Scalar frontend::combine(Combiner combiner, const Scalar &x, const Scalar &y) {
   switch (combiner) {
   case Combiner::Sum:
     return x + y;
@@ -253,6 +256,73 @@ Tensor TensorBuilder::reshape(const Tensor &input,
     if (Value reshaped = reshapeBySizes(*this, input, own, sizes))
       return input.like(reshaped);
   return input.like(reshapeTensor(*this, getLoc(), type, input, sizes));
+}
+
+Tensor TensorBuilder::transpose(const Tensor &input, ArrayRef<int64_t> order) {
+  if (isIdentityPermutation(order))
+    return input;
+  return generate(applyPermutation(getSizes(input), order),
+                  {{input, invertPermutationVector(order)}},
+                  [](ArrayRef<Scalar> x) { return x[0]; });
+}
+
+Tensor TensorBuilder::moveDim(const Tensor &input, int64_t from, int64_t to) {
+  return transpose(input, computePermutationVector(input.getRank(), from, to));
+}
+
+Tensor TensorBuilder::contract(ArrayRef<OpFoldResult> sizes, const Access &lhs,
+                               const Access &rhs) {
+  int64_t count = std::ssize(sizes);
+  for (int64_t loop : llvm::concat<const int64_t>(lhs.loops, rhs.loops))
+    count = std::max(count, loop + 1);
+  if (count == std::ssize(sizes))
+    return generate(sizes, {lhs, rhs},
+                    [](ArrayRef<Scalar> x) { return x[0] * x[1]; });
+  auto getMap = [&](ArrayRef<int64_t> loops) {
+    return AffineMap::getMultiDimMapWithTargets(
+        count, llvm::to_vector_of<unsigned>(loops), getContext());
+  };
+  Tensor zeros = fill(sizes, constant(lhs.tensor, 0));
+  return zeros.like(
+      linalg::ContractOp::create(
+          *this, zeros.getType(), ValueRange{lhs.tensor, rhs.tensor},
+          zeros.value,
+          getAffineMapArrayAttr({getMap(lhs.loops), getMap(rhs.loops),
+                                 getMap(getLoops(0, std::ssize(sizes)))}))
+          .getResult(0));
+}
+
+Tensor TensorBuilder::regroupBits(const Tensor &input, int64_t fromWidth,
+                                  int64_t toWidth, Type type) {
+  auto getBitsType = [&](Type element) {
+    return getIntegerType(element.getIntOrFloatBitWidth(), false);
+  };
+  Type from = getBitsType(input.getElementType()), to = getBitsType(type);
+  Sizes sizes = getSizes(input);
+  int64_t rank = input.getRank();
+  if (fromWidth == toWidth)
+    return map(input, [&](ArrayRef<Scalar> x) { return bitcast(x[0], type); });
+  if (fromWidth > toWidth) {
+    sizes.push_back(getIndexAttr(fromWidth / toWidth));
+    return generate(
+        sizes, {{input, getLoops(0, rank)}}, [&](ArrayRef<Scalar> x) {
+          Scalar shift =
+              frontend::convert(position(rank) * size(toWidth), from);
+          return bitcast(frontend::convert(bitcast(x[0], from) >> shift, to),
+                         type);
+        });
+  }
+  return generate(ArrayRef(sizes).drop_back(), {}, [&](ArrayRef<Scalar>) {
+    SmallVector<Value> at = getPositions(rank - 1);
+    at.emplace_back();
+    Scalar bits = frontend::convert(size(0), to);
+    for (int64_t part : llvm::seq(toWidth / fromWidth)) {
+      at.back() = size(part);
+      bits = bits | (frontend::convert(bitcast(extract(input, at), from), to)
+                     << static_cast<double>(part * fromWidth));
+    }
+    return bitcast(bits, type);
+  });
 }
 
 Tensor TensorBuilder::insertUnitDim(const Tensor &input, int64_t axis) {
@@ -352,7 +422,7 @@ TensorBuilder::remap(const Tensor &input, ArrayRef<OpFoldResult> sizes,
   });
 }
 
-static Reduction getReduction(Combiner combiner, const Tensor &tensor) {
+Reduction frontend::getReduction(Combiner combiner, const Tensor &tensor) {
   switch (combiner) {
   case Combiner::Sum:
     // Booleans saturate.
@@ -366,6 +436,18 @@ static Reduction getReduction(Combiner combiner, const Tensor &tensor) {
     return tensor.isUnsigned ? Reduction::UMin : Reduction::Min;
   }
   llvm_unreachable("unknown combiner");
+}
+
+std::pair<Tensor, Tensor> TensorBuilder::sort(const Tensor &input, int64_t axis,
+                                              bool isDescending) {
+  int64_t length = input.getShape()[axis];
+  Type position = ShapedType::isStatic(length) && llvm::isInt<32>(length)
+                      ? getI32Type()
+                      : getI64Type();
+  auto op =
+      SortOp::create(*this, input.getType(), input.getType().clone(position),
+                     input, axis, isDescending, input.isUnsigned);
+  return {input.like(op.getValues()), {op.getPositions()}};
 }
 
 Tensor TensorBuilder::gather(const Tensor &source, const Tensor &indices,

@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_LIB_IMPORT_COMMON_TENSORBUILDER_H
 
 #include "Common/Scalar.h"
+#include "ParallelDevice/Dialect/Ops.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::pdev::frontend {
@@ -48,6 +49,9 @@ struct Tensor {
 
 using Sizes = SmallVector<OpFoldResult>;
 
+/// In `Access::loops`: a dimension of size 1 that no loop walks.
+inline constexpr int64_t noLoop = -1;
+
 /// A tensor, and the loop that walks each of its dimensions.
 struct Access {
   Tensor tensor;
@@ -55,6 +59,9 @@ struct Access {
 };
 
 enum class Combiner { Sum, Product, Max, Min };
+
+Scalar combine(Combiner combiner, const Scalar &x, const Scalar &y);
+Reduction getReduction(Combiner combiner, const Tensor &tensor);
 
 /// A strided box within a tensor. A stride may be negative.
 struct Box {
@@ -80,12 +87,17 @@ public:
   Scalar product(ArrayRef<OpFoldResult> sizes);
   /// Inside a formula: the position along a loop.
   Scalar position(int64_t loop);
+  /// The same for the first `count` loops.
+  SmallVector<Value> getPositions(int64_t count);
 
   /// A number as an element of a tensor like `tensor`.
   Scalar constant(const Tensor &tensor, double value);
   Scalar extract(const Tensor &tensor, ValueRange indices);
 
   Sizes getSizes(Value tensor);
+  Sizes toSizes(ArrayRef<int64_t> shape) {
+    return getAsIndexOpFoldResult(getContext(), shape);
+  }
   /// Whether two sizes are equal whatever the inputs.
   static bool isSameSize(OpFoldResult lhs, OpFoldResult rhs);
 
@@ -102,9 +114,22 @@ public:
   /// Reads `input` as if it had these sizes, which broadcasting gave.
   Access broadcast(const Tensor &input, ArrayRef<OpFoldResult> sizes);
 
+  /// The same bits as elements of another width. The narrower type has a last
+  /// dimension for the parts, the lowest first.
+  Tensor regroupBits(const Tensor &input, int64_t fromWidth, int64_t toWidth,
+                     Type type);
+
   /// Drops the sorted `axes`.
   Tensor reduce(const Tensor &input, ArrayRef<int64_t> axes, Combiner combiner);
   Tensor reshape(const Tensor &input, ArrayRef<OpFoldResult> sizes);
+
+  /// Dimension `i` of the result is dimension `order[i]` of the input.
+  Tensor transpose(const Tensor &input, ArrayRef<int64_t> order);
+  /// Moves one dimension, and keeps the others in their order.
+  Tensor moveDim(const Tensor &input, int64_t from, int64_t to);
+  /// Sums products along the loops past those of the result.
+  Tensor contract(ArrayRef<OpFoldResult> sizes, const Access &lhs,
+                  const Access &rhs);
 
   Tensor insertUnitDim(const Tensor &input, int64_t axis);
 
@@ -125,6 +150,9 @@ public:
   Tensor remap(const Tensor &input, ArrayRef<OpFoldResult> sizes,
                function_ref<Scalar(int64_t, const Scalar &)> locate);
 
+  /// The values and the positions of `pdev.sort`.
+  std::pair<Tensor, Tensor> sort(const Tensor &input, int64_t axis,
+                                 bool isDescending);
   /// `pdev.gather`, which clamps the indices.
   Tensor gather(const Tensor &source, const Tensor &indices, int64_t axis,
                 int64_t batch);

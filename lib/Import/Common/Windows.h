@@ -46,6 +46,17 @@ Tensor accumulate(TensorBuilder &b, ArrayRef<OpFoldResult> sizes,
                   ArrayRef<int64_t> taps, ArrayRef<AffineAccess> inputs,
                   const Scalar &initial, TensorBuilder::Formula formula);
 
+/// The same for several results at once.
+SmallVector<Tensor>
+accumulateAll(TensorBuilder &b, ArrayRef<OpFoldResult> sizes,
+              ArrayRef<int64_t> taps, ArrayRef<AffineAccess> inputs,
+              ArrayRef<Scalar> initial,
+              function_ref<SmallVector<Scalar>(ArrayRef<Scalar>)> formula);
+
+/// How `reduceWindows` reads a padded tensor, and the sizes of its inner loops.
+std::pair<SmallVector<AffineExpr>, SmallVector<int64_t>>
+getWindowLoops(TensorBuilder &b, ArrayRef<Window> windows);
+
 /// Combines the elements of each window of a padded tensor. The formula gets an
 /// element, that of each of `perWindow`, and the result so far. There is an
 /// inner loop for each window that has several elements.
@@ -54,6 +65,13 @@ Tensor reduceWindows(TensorBuilder &b, const Tensor &padded,
                      const Scalar &initial, TensorBuilder::Formula formula);
 Tensor sumWindows(TensorBuilder &b, const Tensor &input,
                   ArrayRef<Window> windows);
+
+/// Sends values back from each window to its elements. The formula gets the
+/// window's element of each of `perWindow`, and the receiver's row-major place
+/// in the window as an i32.
+Tensor spreadWindows(TensorBuilder &b, ArrayRef<Window> windows,
+                     ArrayRef<Tensor> perWindow,
+                     TensorBuilder::Formula formula);
 
 } // namespace mlir::pdev::frontend
 

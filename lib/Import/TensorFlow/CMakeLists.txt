@@ -11,6 +11,7 @@ pdev_compiler_library(PDImportTensorFlow
   Ops/Activations.cpp
   Ops/Blocks.cpp
   Ops/Communication.cpp
+  Ops/Complex.cpp
   Ops/Contractions.cpp
   Ops/ControlFlow.cpp
   Ops/Convolutions.cpp

@@ -81,15 +81,6 @@ TensorType tf::getSubtype(Type type) {
   return dyn_cast_or_null<TensorType>(parseType(text, type.getContext()));
 }
 
-NamedAttrList tf::getAllAttributes(Operation *op) {
-  NamedAttrList attributes(op->getAttrDictionary());
-  if (auto properties =
-          dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()))
-    for (NamedAttribute property : properties)
-      attributes.set(property.getName(), property.getValue());
-  return attributes;
-}
-
 Value tf::skipIdentities(Value value) {
   while (hasName(value.getDefiningOp(), "tf.Identity") &&
          value.getDefiningOp()->getNumOperands() == 1)

@@ -7,6 +7,7 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_DIALECTS_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_DIALECTS_H
 
+#include "Common/OpReader.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Operation.h"
 
@@ -35,8 +36,7 @@ Value skipIdentities(Value value);
 /// not printed.
 TensorType getSubtype(Type type);
 
-/// The properties and the attribute dictionary together.
-NamedAttrList getAllAttributes(Operation *op);
+using frontend::getAllAttributes;
 
 /// On an op without results: it gets those that it should have, and its
 /// function returns them.

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Common/Frames.h"
 #include "Dialects.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "ParallelDevice/Import/TensorFlow/Passes.h"
@@ -77,22 +78,8 @@ static LogicalResult flatten(Operation *graph) {
 /// The innermost frame of a Python stack that is not in a library. TensorFlow
 /// prints the outermost first, against MLIR's convention for a call site.
 static Location getUserFrame(Location loc) {
-  constexpr StringRef libraries[] = {"tensorflow/python/",
-                                     "keras/src/",
-                                     "-packages/",
-                                     "/pdev/_",
-                                     "/lib/python3",
-                                     "<frozen ",
-                                     "__autograph_generated_file"};
-  Location found = loc;
-  loc->walk([&](Location frame) {
-    auto line = dyn_cast<FileLineColLoc>(frame);
-    if (line && llvm::none_of(libraries, [&](StringRef part) {
-          return line.getFilename().strref().contains(part);
-        }))
-      found = frame;
-    return WalkResult::advance();
-  });
+  SmallVector<FileLineColLoc> frames = frontend::getUserFrames(loc);
+  Location found = frames.empty() ? loc : frames.back();
   StringRef name = getName(loc);
   return name.empty() || found == loc
              ? found

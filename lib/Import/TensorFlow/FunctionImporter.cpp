@@ -76,7 +76,7 @@ static FailureOr<Type> getArgumentType(func::FuncOp function,
            << argument.getArgNumber()
            << " is unknown; give each argument an input "
            << "or an input type";
-  if (!getTensorSpec(type))
+  if (!getTensorSpec(type) || !isSupportedElement(type.getElementType()))
     return emitError(argument.getLoc(), "argument ")
            << argument.getArgNumber() << " has the unsupported type " << type;
   return isVariable ? VariableType::get(type.getContext(), type) : Type(type);
@@ -98,8 +98,8 @@ static Location locate(func::FuncOp function, unsigned index) {
 }
 
 /// Whether the importer holds values of this type in a form of its own.
-static bool isEncoded(Type type) {
-  return isHandle(type) || isa<ComplexType>(getElementTypeOrSelf(type));
+static bool isHeldApart(Type type) {
+  return isHandle(type) || isEncoded(getElementTypeOrSelf(type));
 }
 
 /// Gives `device` to the ops after `previous` that have none.
@@ -206,22 +206,21 @@ MeshOp FunctionImporter::createMesh(StringRef name, ArrayAttr axes,
 }
 
 void FunctionImporter::define(OpBuilder &builder, Value value, Value imported) {
-  Type type = imported.getType(), element = getElementTypeOrSelf(type);
-  if (isa<TensorType>(type) && getSignless(type) != type)
-    imported = tensor::BitcastOp::create(builder, value.getLoc(),
-                                         getSignless(type), imported);
-  values[value] = {imported,
-                   element.isUnsignedInteger() || element.isInteger(1)};
+  TensorBuilder b(function, builder);
+  b.setLoc(value.getLoc());
+  values[value] =
+      isa<RankedTensorType>(imported.getType())
+          ? toStorage(b, imported)
+          : Tensor{imported, isStoredUnsigned(getElementTypeOrSelf(imported))};
 }
 
 Value FunctionImporter::getTyped(OpBuilder &builder, Value value) {
   Tensor imported = values.at(value);
-  if (!getElementTypeOrSelf(value).isUnsignedInteger() ||
-      !isa<TensorType>(value.getType()))
+  if (!isa<TensorType>(value.getType()))
     return imported;
-  return tensor::BitcastOp::create(
-      builder, value.getLoc(),
-      imported.getType().clone(imported.getElementType()), imported);
+  TensorBuilder b(function, builder);
+  b.setLoc(value.getLoc());
+  return fromStorage(b, imported, getElementTypeOrSelf(value));
 }
 
 LogicalResult FunctionImporter::importArgument(OpBuilder &builder,
@@ -245,11 +244,11 @@ LogicalResult FunctionImporter::importArgument(OpBuilder &builder,
 LogicalResult FunctionImporter::cloneOp(OpBuilder &builder, Operation *op) {
   llvm::SetVector<Value> inputs(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), inputs);
-  if (llvm::any_of(ValueRange(inputs.getArrayRef()).getTypes(), isEncoded) ||
-      llvm::any_of(op->getResultTypes(), isEncoded) ||
+  if (llvm::any_of(ValueRange(inputs.getArrayRef()).getTypes(), isHeldApart) ||
+      llvm::any_of(op->getResultTypes(), isHeldApart) ||
       llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))
-    return op->emitOpError(
-        "cannot use handles or complex numbers, or give an unranked tensor");
+    return op->emitOpError("cannot use handles, complex numbers, f8 or 4-bit "
+                           "integers, or give an unranked tensor");
   IRMapping mapping;
   for (Value input : inputs)
     mapping.map(input, castValue(builder, op->getLoc(), input.getType(),
@@ -335,9 +334,9 @@ LogicalResult FunctionImporter::run() {
   if (failed(importRegion(builder, function.getBody(), arguments)))
     return failure();
   Operation *terminator = &function.front().back();
-  if (llvm::any_of(terminator->getOperandTypes(), isEncoded))
+  if (llvm::any_of(terminator->getOperandTypes(), isHandle))
     return terminator->emitError("the function can only return tensors of "
-                                 "booleans, integers and floats");
+                                 "booleans and numbers");
   auto results =
       llvm::map_to_vector(terminator->getOperands(), [&](Value result) {
         return getTyped(builder, result);

@@ -108,9 +108,9 @@ LogicalResult Inference::run() {
   if (!expandSignature(operandLetters, op->getNumOperands()))
     return op->emitOpError("cannot have ")
            << op->getNumOperands() << " operands";
-  if (resultLetters.find_first_of("clsv?") != StringRef::npos)
+  if (resultLetters.find_first_of("lsv?") != StringRef::npos)
     return op->emitOpError("cannot run alone, since its results need not be "
-                           "tensors of booleans, integers or floats");
+                           "tensors of booleans or numbers");
   FailureOr<size_t> count = takeResultCount();
   if (failed(count))
     return failure();
@@ -125,7 +125,12 @@ LogicalResult Inference::run() {
                                 : nullptr;
     type = type ? type : getAttributeType();
     type = type ? type : getDefaultType(letter, index);
-    if (!type || !type.isIntOrFloat())
+    if (Type given = getOperandType(letter == 'c' ? 'T' : 'c');
+        given && letter == 'c' && given.isFloat())
+      type = ComplexType::get(given);
+    else if (given && letter == 'T')
+      type = getPartType(given);
+    if (!type || !isSupportedElement(type))
       return op->emitOpError("needs the attribute that gives the type of its "
                              "result, such as 'dtype' or 'DstT'");
     types.push_back(UnrankedTensorType::get(type));

@@ -351,6 +351,18 @@ std::optional<std::pair<Scalar, Tensor>> tf::findOnlyItem(OpImporter &op,
                    Tensor{store.getSource()});
 }
 
+Scalar tf::addElements(OpImporter &op, const Scalar &x, const Scalar &y) {
+  TensorType items = getSubtype(op.getResultType());
+  for (Type part : {op.getF32Type(), op.getF64Type()}) {
+    // A list's type may lack that of its items. No gradient is an integer.
+    Type complex = ComplexType::get(part);
+    if (getStorageType(complex) == x.getType() &&
+        (!items || items.getElementType() == complex))
+      return encode(decode(x, complex) + decode(y, complex), complex);
+  }
+  return x + y;
+}
+
 Tensor tf::addPadded(OpImporter &op, const Tensor &x, const Tensor &y) {
   Sizes sizes = op.getSizes(x), own = op.getSizes(y);
   for (auto [size, other] : llvm::zip_equal(sizes, own))
@@ -365,10 +377,11 @@ Tensor tf::addPadded(OpImporter &op, const Tensor &x, const Tensor &y) {
     };
     return op.map({pad(left), pad(right)}, formula).value;
   };
-  Tensor sum =
-      makeList(combine(x, y, sizes,
-                       [](ArrayRef<Scalar> item) { return item[0] + item[1]; }),
-               x.length);
+  Tensor sum = makeList(combine(x, y, sizes,
+                                [&](ArrayRef<Scalar> item) {
+                                  return addElements(op, item[0], item[1]);
+                                }),
+                        x.length);
   SmallVector<int64_t> shape(sum.getShape());
   for (auto [dim, size] : llvm::enumerate(shape))
     if (x.getShape()[dim] != y.getShape()[dim] || x.getType().isDynamicDim(dim))

@@ -56,6 +56,8 @@ Tensor resize(OpImporter &op, Tensor list, const Scalar &length);
 std::optional<std::pair<Scalar, Tensor>> findOnlyItem(OpImporter &op,
                                                       const Tensor &list);
 
+/// For an op that adds lists.
+Scalar addElements(OpImporter &op, const Scalar &x, const Scalar &y);
 /// The sum of two lists of one length, of which at least one has `itemShapes`.
 Tensor addPadded(OpImporter &op, const Tensor &x, const Tensor &y);
 

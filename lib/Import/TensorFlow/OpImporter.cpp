@@ -21,8 +21,7 @@ using namespace mlir::pdev::tf;
 
 OpImporter::OpImporter(Operation *op, const OpBuilder &builder,
                        ArrayRef<Tensor> operands, FunctionImporter &state)
-    : TensorBuilder(op, builder), operands(operands), state(state), op(op),
-      attributes(getAllAttributes(op)) {}
+    : OpReader(op, builder), operands(operands), state(state) {}
 
 /// Names with an underscore are notes between TensorFlow's own passes, and
 /// types repeat what the operands and results say.
@@ -39,10 +38,8 @@ bool tf::fitsKind(const Tensor &value, Type declared) {
     return value.length ? isList(declared) : isString(declared);
   if (isa<VariableType>(value.value.getType()))
     return isResource(declared);
-  Type element = getElementTypeOrSelf(declared);
-  if (auto complex = dyn_cast<ComplexType>(element))
-    element = complex.getElementType();
-  return getElementTypeOrSelf(value.value) == getSignless(element);
+  return getElementTypeOrSelf(value.value) ==
+         getStorageType(getElementTypeOrSelf(declared));
 }
 
 /// Whether the attribute only counts the op's operands or results, correctly.
@@ -66,7 +63,7 @@ Lowered OpImporter::run(const Lowering &lower) {
   Lowered results = lower(*this);
   if (failed(results) || hasBadAttribute)
     return failure();
-  for (NamedAttribute attribute : attributes)
+  for (NamedAttribute attribute : getUnreadAttributes())
     if (!isBookkeeping(attribute) && !isDerivedCount(op, attribute))
       return error() << "has the unsupported attribute " << attribute.getName();
   if (results->size() != getNumResults())
@@ -76,14 +73,15 @@ Lowered OpImporter::run(const Lowering &lower) {
     TensorType declared = getResultType(index);
     if (!fitsKind(result, declared))
       return error() << "cannot give a " << declared;
-    if (!declared.getElementType().isIntOrFloat())
+    Type element = declared.getElementType();
+    if (isHandle(declared))
       continue;
-    if (!areCompatible(getSignless(declared), result.getType()))
+    if (!areCompatible(declared.clone(getStorageType(element)),
+                       result.getType()))
       return error() << "gives " << result.getType()
                      << " for these inputs, but is "
                      << "declared to give " << declared;
-    Type element = declared.getElementType();
-    result.isUnsigned = element.isUnsignedInteger() || element.isInteger(1);
+    result.isUnsigned = isStoredUnsigned(element);
     // TensorFlow may know sizes that the lowering does not.
     SmallVector<int64_t> shape(result.getShape());
     for (auto [dim, size] : llvm::enumerate(shape))
@@ -93,78 +91,6 @@ Lowered OpImporter::run(const Lowering &lower) {
         castValue(*this, getLoc(), result.getType().clone(shape), result);
   }
   return results;
-}
-
-//===----------------------------------------------------------------------===//
-// Attributes
-//===----------------------------------------------------------------------===//
-
-void OpImporter::rejectAttribute(StringRef name, Attribute value) {
-  if (std::exchange(hasBadAttribute, true))
-    return;
-  if (value)
-    error() << "has the unsupported value " << value << " for '" << name << "'";
-  else
-    error() << "needs the attribute '" << name << "'";
-}
-
-bool OpImporter::getBool(StringRef name, bool otherwise) {
-  auto attribute = getAttribute<BoolAttr>(name, /*isRequired=*/false);
-  return attribute ? attribute.getValue() : otherwise;
-}
-
-static std::optional<int64_t> getNumber(Attribute attribute) {
-  auto integer = dyn_cast<IntegerAttr>(attribute);
-  if (!integer || isa<BoolAttr>(integer))
-    return std::nullopt;
-  const APInt &bits = integer.getValue();
-  return integer.getType().isUnsignedInteger()
-             ? bits.zext(bits.getBitWidth() + 1).trySExtValue()
-             : bits.trySExtValue();
-}
-
-int64_t OpImporter::getInt(StringRef name, std::optional<int64_t> otherwise) {
-  auto attribute = getAttribute<IntegerAttr>(name, /*isRequired=*/!otherwise);
-  if (!attribute)
-    return otherwise.value_or(0);
-  std::optional<int64_t> value = getNumber(attribute);
-  if (!value)
-    rejectAttribute(name, attribute);
-  return value.value_or(0);
-}
-
-SmallVector<int64_t> OpImporter::getInts(StringRef name) {
-  auto list = getAttribute<ArrayAttr>(name, /*isRequired=*/false);
-  SmallVector<int64_t> values;
-  for (Attribute entry : list ? list.getValue() : ArrayRef<Attribute>()) {
-    if (std::optional<int64_t> value = getNumber(entry))
-      values.push_back(*value);
-    else
-      rejectAttribute(name, list);
-  }
-  return values;
-}
-
-StringRef OpImporter::getString(StringRef name) {
-  auto attribute = getAttribute<StringAttr>(name);
-  return attribute ? attribute.strref() : "";
-}
-
-size_t OpImporter::getChoice(StringRef name, ArrayRef<StringRef> choices,
-                             bool isRequired) {
-  auto attribute = getAttribute<StringAttr>(name, isRequired);
-  if (!attribute)
-    return 0;
-  const auto *found = llvm::find(choices, attribute.strref());
-  if (found != choices.end())
-    return found - choices.begin();
-  rejectAttribute(name, attribute);
-  return 0;
-}
-
-void OpImporter::ignore(ArrayRef<StringRef> names) {
-  for (StringRef name : names)
-    attributes.erase(name);
 }
 
 //===----------------------------------------------------------------------===//
@@ -311,7 +237,8 @@ Lowering tf::computeInF32(Lowering lower) {
     Lowered results = lower(op);
     if (succeeded(results))
       for (Tensor &result : *results)
-        result = op.convert(result, narrow);
+        if (result.getElementType().isFloat())
+          result = op.convert(result, narrow);
     return results;
   };
 }

@@ -7,16 +7,9 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_OPIMPORTER_H
 
-#include "Common/TensorBuilder.h"
+#include "Common/OpReader.h"
 #include "FunctionImporter.h"
 #include "Registry.h"
-
-/// Declares `name` as the value of a FailureOr, or returns its failure.
-#define PDEV_TRY(name, expression)                                             \
-  auto name##OrFailure = (expression);                                         \
-  if (::mlir::failed(name##OrFailure))                                         \
-    return ::mlir::failure();                                                  \
-  auto &name = *name##OrFailure // NOLINT(bugprone-macro-parentheses)
 
 namespace mlir::pdev::tf {
 
@@ -26,7 +19,7 @@ bool fitsKind(const Tensor &value, Type declared);
 
 /// The operands have passed the rule's signature, and have their actual types.
 /// Every attribute must be read or ignored by name; any other is an error.
-class OpImporter : public TensorBuilder {
+class OpImporter : public OpReader {
 public:
   OpImporter(Operation *op, const OpBuilder &builder, ArrayRef<Tensor> operands,
              FunctionImporter &state);
@@ -34,40 +27,19 @@ public:
   /// Runs `lower`, and checks its results against the op's declared types.
   Lowered run(const Lowering &lower);
 
-  InFlightDiagnostic error() { return op->emitOpError(); }
   /// An error that a constant for this operand would avoid. The runtime then
   /// asks for a single op again, with that operand's value.
   InFlightDiagnostic errorWithoutConstant(unsigned operand);
 
-  /// For the ops whose regions or operand types matter.
-  Operation *getSource() const { return op; }
   unsigned getNumResults() const { return op->getNumResults(); }
+  /// As the program has it, and not as it is stored.
+  Type getOperandElementType(unsigned index = 0) const {
+    return getElementTypeOrSelf(op->getOperand(index));
+  }
   /// As declared, so it may be unranked.
   TensorType getResultType(unsigned index = 0) const {
     return cast<TensorType>(op->getResult(index).getType());
   }
-
-  /// An attribute that has the wrong kind, or is missing and has no default, is
-  /// reported. The lowering goes on with a placeholder, and the import fails.
-  template <typename AttrTy>
-  AttrTy getAttribute(StringRef name, bool isRequired = true) {
-    Attribute attribute = attributes.erase(name);
-    auto typed = dyn_cast_or_null<AttrTy>(attribute);
-    if (!typed && (attribute || isRequired))
-      rejectAttribute(name, attribute);
-    return typed;
-  }
-  bool getBool(StringRef name, bool otherwise = false);
-  int64_t getInt(StringRef name,
-                 std::optional<int64_t> otherwise = std::nullopt);
-  SmallVector<int64_t> getInts(StringRef name);
-  StringRef getString(StringRef name);
-  /// The place of a string attribute among `choices`. The first is the default,
-  /// unless the attribute is required.
-  size_t getChoice(StringRef name, ArrayRef<StringRef> choices,
-                   bool isRequired = false);
-  /// For attributes that do not affect the results.
-  void ignore(ArrayRef<StringRef> names);
 
   /// An element of a tensor; a constant if it is known at compile time.
   Scalar getElement(const Tensor &tensor, ArrayRef<int64_t> indices);
@@ -101,13 +73,6 @@ public:
 
   SmallVector<Tensor> operands;
   FunctionImporter &state;
-
-private:
-  void rejectAttribute(StringRef name, Attribute value);
-
-  Operation *op;
-  NamedAttrList attributes;
-  bool hasBadAttribute = false;
 };
 
 /// Runs `lower` in f32 where the op has 16-bit floats, whose sums lose too

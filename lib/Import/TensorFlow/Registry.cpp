@@ -21,22 +21,22 @@ using namespace mlir::pdev::tf;
 
 static ArrayRef<OpFamily> getFamilies() {
   static const OpFamily families[] = {
-      getElementwiseOps(), getReductionOps(),   getLayerOps(),
-      getConvolutionOps(), getPoolingOps(),     getNormalizationOps(),
-      getResizeOps(),      getBlockOps(),       getShapeOps(),
-      getIndexingOps(),    getVariableOps(),    getCommunicationOps(),
-      getMathOps(),        getActivationOps(),  getContractionOps(),
-      getGenerationOps(),  getRearrangingOps(), getSliceOps(),
-      getMatrixOps(),      getScatterOps(),     getSearchOps(),
-      getSolverOps(),      getImageOps(),       getSpectrumOps(),
-      getOptimizerOps(),   getRandomOps(),      getControlFlowOps(),
-      getListOps(),        getHandleOps(),      getDeviceOps(),
-      getLayoutOps(),      getTextOps(),        getCropOps(),
-      getSuppressionOps(), getQuantizationOps()};
+      getElementwiseOps(), getReductionOps(),    getLayerOps(),
+      getConvolutionOps(), getPoolingOps(),      getNormalizationOps(),
+      getResizeOps(),      getBlockOps(),        getShapeOps(),
+      getIndexingOps(),    getVariableOps(),     getCommunicationOps(),
+      getMathOps(),        getActivationOps(),   getContractionOps(),
+      getGenerationOps(),  getRearrangingOps(),  getSliceOps(),
+      getMatrixOps(),      getScatterOps(),      getSearchOps(),
+      getSolverOps(),      getImageOps(),        getSpectrumOps(),
+      getOptimizerOps(),   getRandomOps(),       getControlFlowOps(),
+      getListOps(),        getHandleOps(),       getDeviceOps(),
+      getLayoutOps(),      getTextOps(),         getCropOps(),
+      getSuppressionOps(), getQuantizationOps(), getComplexOps()};
   return families;
 }
 
-const OpRule *tf::findRule(Operation *op) {
+static const OpRule *findRuleFor(Operation *op, bool isComplex) {
   static const auto rules = [] {
     llvm::StringMap<SmallVector<const OpRule *, 1>> rules;
     for (const OpFamily &family : getFamilies())
@@ -53,47 +53,42 @@ const OpRule *tf::findRule(Operation *op) {
                     llvm::any_of(op->getResultTypes(), isHandle);
   for (const OpRule *rule : candidates->second)
     if ((rule->signature.find_first_of("vls?") != StringRef::npos) ==
-        hasHandles)
+            hasHandles &&
+        (!isComplex || (rule->types & Complexes)))
       return rule;
   return candidates->second.front();
 }
 
-static StringRef describe(TypeSet types) {
-  switch (types) {
-  case Bools:
-    return "booleans";
-  case Integers:
-    return "integers";
-  case Floats:
-    return "floats";
-  case Numbers:
-    return "integers and floats";
-  case AllTypes:
-    return "booleans, integers and floats";
-  }
-  llvm_unreachable("unknown set of types");
+const OpRule *tf::findRule(Operation *op) {
+  auto isComplex = [](Type type) {
+    return isa<ComplexType>(getElementTypeOrSelf(type));
+  };
+  return findRuleFor(op, llvm::any_of(op->getOperandTypes(), isComplex) ||
+                             llvm::any_of(op->getResultTypes(), isComplex));
+}
+
+const OpRule *tf::findRealRule(Operation *op) {
+  return findRuleFor(op, /*isComplex=*/false);
+}
+
+static std::string describe(TypeSet types) {
+  SmallVector<StringRef> kinds;
+  for (auto [bit, kind] : llvm::enumerate(
+           std::array{"booleans", "integers", "floats", "complex numbers"}))
+    if (types >> bit & 1)
+      kinds.push_back(kind);
+  std::string last = kinds.pop_back_val().str();
+  return kinds.empty() ? last : llvm::join(kinds, ", ") + " and " + last;
 }
 
 static bool contains(TypeSet types, Type element) {
-  if (!getRuntimeElementType(element) || element.isIndex())
+  if (!getRuntimeElementType(element) || !isSupportedElement(element))
     return false;
-  return types & (element.isInteger(1) ? Bools
-                  : element.isFloat()  ? Floats
-                                       : Integers);
-}
-
-std::optional<std::string> tf::expandSignature(StringRef letters,
-                                               size_t count) {
-  size_t star = letters.find('*');
-  if (star == StringRef::npos)
-    return letters.size() == count ? std::optional(letters.str())
-                                   : std::nullopt;
-  size_t fixed = letters.size() - 2;
-  if (count < fixed)
-    return std::nullopt;
-  return letters.take_front(star - 1).str() +
-         std::string(count - fixed, letters[star - 1]) +
-         letters.drop_front(star + 1).str();
+  return types & (isa<ComplexType>(element) ? Complexes
+                  : isEncoded(element)      ? Narrow
+                  : element.isInteger(1)    ? Bools
+                  : element.isFloat()       ? Floats
+                                            : Integers);
 }
 
 static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
@@ -105,7 +100,7 @@ static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
            << types.size() << " " << role << "s";
   for (auto [index, letter, type] : llvm::enumerate(*expanded, types)) {
     Type element = getElementTypeOrSelf(type);
-    auto reject = [&, index = index, type = type](StringRef expected) {
+    auto reject = [&, index = index, type = type](const Twine &expected) {
       return op->emitOpError()
              << role << " " << index << " must be a tensor of " << expected
              << ", but is " << type;
@@ -115,7 +110,9 @@ static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
     if (letter == 'c')
       element = cast<ComplexType>(element).getElementType();
     bool isCommon = letter == 'T' || letter == 'c';
-    TypeSet allowed = isCommon ? rule.types : letter == 'b' ? Bools : AllTypes;
+    TypeSet allowed = isCommon        ? rule.types
+                      : letter == 'b' ? Bools
+                                      : TypeSet(Plain | rule.types);
     bool fits = letter == 'v'   ? isResource(type)
                 : letter == 'l' ? isList(type)
                 : letter == 's' ? isString(type)
@@ -124,7 +121,7 @@ static LogicalResult verifyTypes(Operation *op, const OpRule &rule,
     if (!fits && isString(type))
       return op->emitOpError("has strings, which are out of scope");
     if (!fits || !isa<TensorType>(type))
-      return reject(letter == 'v'   ? "resources"
+      return reject(letter == 'v'   ? std::string("resources")
                     : letter == 'l' ? "lists"
                     : letter == 's' ? "strings"
                                     : describe(allowed));
@@ -157,7 +154,8 @@ void pdev::printTensorFlowOps(raw_ostream &stream) {
     for (const OpRule &rule : family.rules)
       names[rule.types].insert(rule.name);
     for (auto &[types, ops] : names)
-      stream << "| " << family.title << " | " << describe(types) << " | "
+      stream << "| " << family.title << " | "
+             << (types == AllTypes ? "all" : describe(types)) << " | "
              << llvm::join(ops, ", ") << " |\n";
   }
 }

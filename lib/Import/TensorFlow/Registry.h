@@ -7,7 +7,9 @@
 #ifndef PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_REGISTRY_H
 #define PARALLELDEVICE_LIB_IMPORT_TENSORFLOW_REGISTRY_H
 
-#include "Common/TensorBuilder.h"
+#include "Common/Encoding.h"
+#include "Common/OpReader.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace mlir::pdev::tf {
@@ -16,20 +18,6 @@ using namespace frontend;
 
 class OpImporter;
 
-/// The results of an op, or a failure that has been reported.
-struct Lowered : FailureOr<SmallVector<Tensor>> {
-  Lowered(LogicalResult failed) : FailureOr(failed) {}
-  Lowered(SmallVector<Tensor> results) : FailureOr(std::move(results)) {}
-  Lowered(const InFlightDiagnostic &) {}
-  Lowered(FailureOr<SmallVector<Tensor>> results)
-      : FailureOr(std::move(results)) {}
-  Lowered(Tensor result) : FailureOr(SmallVector<Tensor>{std::move(result)}) {}
-  Lowered(FailureOr<Tensor> result) {
-    if (succeeded(result))
-      *this = Lowered(*result);
-  }
-};
-
 using Lowering = std::function<Lowered(OpImporter &)>;
 
 /// The element types that an op takes as `T`.
@@ -37,8 +25,15 @@ enum TypeSet : unsigned {
   Bools = 1,
   Integers = 2,
   Floats = 4,
+  Complexes = 8,
+  /// Floats of 8 bits, and integers of 4.
+  Narrow = 16,
   Numbers = Integers | Floats,
-  AllTypes = Bools | Numbers,
+  Inexact = Floats | Complexes,
+  /// Those that a tensor holds as they are; see Encoding.h for the others.
+  Plain = Bools | Numbers,
+  PlainOrComplex = Plain | Complexes,
+  AllTypes = PlainOrComplex | Narrow,
 };
 
 struct OpRule {
@@ -52,6 +47,8 @@ struct OpRule {
   ///   v  a variable                              l  a list
   ///   s  strings                                 ?  any of these
   ///   c  complex numbers whose parts are T
+  ///
+  /// `a` and `?` take encoded types only where `types` has them.
   StringRef signature;
   TypeSet types;
   Lowering lower;
@@ -63,12 +60,11 @@ struct OpFamily {
 };
 
 /// Null for an op that is not supported. Of several rules with one name, the
-/// first that takes the op's variables, lists or strings applies.
+/// first that takes the op's variables, lists, strings or complex numbers
+/// applies.
 const OpRule *findRule(Operation *op);
-
-/// One side of a signature with a letter for each of `count` values, or nothing
-/// if the count cannot fit.
-std::optional<std::string> expandSignature(StringRef letters, size_t count);
+/// The one that would apply if the op's complex numbers were real.
+const OpRule *findRealRule(Operation *op);
 
 /// Checks the counts and element types of the operands and results.
 LogicalResult verifySignature(Operation *op, const OpRule &rule);
@@ -77,6 +73,7 @@ LogicalResult verifySignature(Operation *op, const OpRule &rule);
 OpFamily getActivationOps();
 OpFamily getBlockOps();
 OpFamily getCommunicationOps();
+OpFamily getComplexOps();
 OpFamily getContractionOps();
 OpFamily getControlFlowOps();
 OpFamily getConvolutionOps();

@@ -10,6 +10,7 @@
 #include "ParallelDevice/Support/Printer.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include "ParallelDevice/Support/ByteTypes.h"
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -30,8 +31,9 @@ static Number readAs(const HostTensor &tensor, size_t index) {
   return static_cast<Number>(static_cast<Wide>(stored));
 }
 
+/// Each part of a complex number has an index.
 static Number read(const HostTensor &tensor, size_t index) {
-  switch (tensor.type.elementType) {
+  switch (getPartType(tensor.type.elementType)) {
   case ElementType::Bool:
   case ElementType::U8:
     return readAs<uint8_t>(tensor, index);
@@ -56,9 +58,10 @@ static Number read(const HostTensor &tensor, size_t index) {
   case ElementType::F32:
     return readAs<float>(tensor, index);
   case ElementType::F64:
-    break;
+    return readAs<double>(tensor, index);
+  default:
+    return decodeByte(tensor.type.elementType, tensor.bytes[index]);
   }
-  return readAs<double>(tensor, index);
 }
 
 /// The distance from `value` to the next float, or 0 for an integer.
@@ -68,6 +71,12 @@ static Number getLastPlace(ElementType type, Number value) {
                                      1 - precision);
   };
   switch (type) {
+  case ElementType::F8E4M3FN:
+  case ElementType::F8E4M3FNUZ:
+    return get(4, -6);
+  case ElementType::F8E5M2:
+  case ElementType::F8E5M2FNUZ:
+    return get(3, -14);
   case ElementType::F16:
     return get(11, -14);
   case ElementType::BF16:
@@ -94,7 +103,7 @@ Differences::Differences(const HostTensor &actual, const HostTensor &expected)
       hasOtherType(actual.type != expected.type) {
   if (hasOtherType || actual.bytes == expected.bytes)
     return;
-  ElementType type = actual.type.elementType;
+  ElementType type = getPartType(actual.type.elementType);
   for (size_t i = 0; i < actual.bytes.size() / getByteWidth(type); ++i) {
     Number wanted = read(expected, i),
            distance = getDistance(read(actual, i), wanted);
@@ -126,7 +135,8 @@ std::string Differences::describe() const {
     return strCat("tensor<", actual->type.str(), "> for tensor<",
                   expected->type.str(), '>');
   ElementType type = actual->type.elementType;
-  size_t width = getByteWidth(type), index = indices.front();
+  size_t width = getByteWidth(type),
+         index = indices.front() * getByteWidth(getPartType(type)) / width;
   auto show = [&](const HostTensor &tensor) {
     return formatElements(
         {{type, {}}, tensor.bytes.substr(index * width, width)});

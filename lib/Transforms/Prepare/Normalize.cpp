@@ -35,7 +35,8 @@ static bool isSupported(Type type) {
       return false;
     return getRuntimeElementType(tensor.getElementType()).has_value();
   }
-  return type.isIntOrIndex() || getRuntimeElementType(type);
+  return type.isIntOrIndex() ||
+         (!isEncoded(type) && getRuntimeElementType(type));
 }
 
 static bool isSupported(Operation *op) {
@@ -47,6 +48,15 @@ static bool isSupported(Operation *op) {
                          linalg::LinalgDialect, math::MathDialect, PdevDialect,
                          scf::SCFDialect, tensor::TensorDialect>(
              op->getDialect());
+}
+
+/// Whether the op only moves its elements, and so may have encoded ones.
+static bool movesElements(Operation *op) {
+  return isa<func::ReturnOp, AllGatherOp, AllToAllOp, AssignVariableOp,
+             ConstrainOp, FetchOp, PermuteOp, ReadVariableOp, RecvOp, SendOp,
+             StorageCastOp, tensor::CastOp, tensor::ConcatOp, tensor::DimOp,
+             tensor::EmptyOp, tensor::ExtractSliceOp, tensor::InsertSliceOp>(
+      op);
 }
 
 static LogicalResult verifySupported(func::FuncOp program) {
@@ -65,16 +75,26 @@ static LogicalResult verifySupported(func::FuncOp program) {
           op->emitError("cannot compile '")
           << op->getName()
           << "'; lower it to linalg, tensor, arith, math and scf");
+    for (Type type :
+         llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()))
+      if (auto tensor = dyn_cast<TensorType>(getValueType(type));
+          tensor && isEncoded(tensor.getElementType()) && !movesElements(op))
+        return WalkResult(op->emitError("cannot compile a value of type ")
+                          << type);
     return verifyValues(op->getResults());
   });
   return failure(walk.wasInterrupted());
 }
 
-/// The executable's signature keeps the signedness for the caller.
+/// The executable's signature keeps the signedness and the encoded types for
+/// the caller.
 static void dropSignedness(func::FuncOp program) {
   AttrTypeReplacer replacer;
   replacer.addReplacement([](IntegerType type) -> Type {
     return IntegerType::get(type.getContext(), type.getWidth());
+  });
+  replacer.addReplacement([](RankedTensorType type) -> Type {
+    return type.clone(getStorageType(type.getElementType()));
   });
   replacer.addReplacement([](DenseIntElementsAttr values) -> Attribute {
     auto type = dyn_cast<IntegerType>(values.getElementType());

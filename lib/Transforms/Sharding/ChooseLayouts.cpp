@@ -323,7 +323,11 @@ static bool hasLayouts(func::FuncOp function) {
                                    index, PdevDialect::layoutAttrName) !=
                                nullptr;
                       }) ||
-         function.walk([](ConstrainOp) { return WalkResult::interrupt(); })
+         function
+             .walk([](Operation *op) {
+               return isa<ConstrainOp, ManualOp>(op) ? WalkResult::interrupt()
+                                                     : WalkResult::advance();
+             })
              .wasInterrupted();
 }
 

@@ -96,10 +96,54 @@ void Graph::addControlFlow(Operation *op, double runs) {
       addBlock(block, runs);
 }
 
+Layout Node::getNeeded(Layout target) const {
+  if (!cut)
+    return target;
+  for (auto [split, manual] : llvm::zip_equal(target.dims, cut->dims))
+    if (!manual.isWhole())
+      split = isa<ManualOp>(op) ? manual : Split();
+  return target;
+}
+
+/// The other axes pass the border along the dimensions that it does not cut.
+void Graph::addBorder(OpOperand &use, Value target, ManualOp op,
+                      Attribute layout, double runs) {
+  Layout cut = grid.read(cast<LayoutAttr>(layout), target.getType());
+  FactorRule rule = FactorRule::getIdentity(use, target);
+  addSlot(target);
+  for (Attribute name : op.getAxes())
+    if (std::optional<Axis> axis = grid.find(name))
+      slots.back().manualAxes |= toSet(*axis);
+  for (auto [dim, split] : llvm::enumerate(cut.dims)) {
+    if (split.isWhole())
+      continue;
+    slots.back().closedDims |= uint64_t{1} << (dim % 64);
+    for (TensorRule &tensor : rule.tensors)
+      tensor.dims[dim] = {};
+  }
+  addNode(Node::Sink, use.getOwner(), std::move(rule), runs);
+  nodes.back().cut = cut;
+}
+
+void Graph::addManual(ManualOp op, double runs) {
+  Block &body = *op.getBody();
+  for (auto [use, argument, layout] : llvm::zip_equal(
+           op->getOpOperands(), body.getArguments(), op.getInputLayouts()))
+    addBorder(use, argument, op, layout, runs);
+  addBlock(body, runs);
+  for (auto [use, result, layout] : llvm::zip_equal(
+           body.back().getOpOperands(), op.getResults(), op.getResultLayouts()))
+    addBorder(use, result, op, layout, runs);
+}
+
 void Graph::addBlock(Block &block, double runs) {
   for (Operation &op : block) {
     if (canSpanDevices(&op)) {
       addControlFlow(&op, runs);
+    } else if (auto manual = dyn_cast<ManualOp>(op)) {
+      addManual(manual, runs);
+    } else if (isa<YieldOp>(op) && isa<ManualOp>(op.getParentOp())) {
+      return;
     } else if (&op == &block.back()) {
       for (OpOperand &use : op.getOpOperands())
         addNode(isa<func::ReturnOp>(op) ? Node::Return : Node::Sink, &op,

@@ -18,6 +18,9 @@ struct Slot {
   Value value;
   /// A bit for each dimension whose split the program has fixed.
   uint64_t closedDims = 0;
+  /// The manual axes, at the border of a `pdev.manual`. They split it only as
+  /// that says.
+  AxisSet manualAxes = 0;
   /// It is computed from no other value, for one use, and so in any layout that
   /// this wants.
   bool isFree = false;
@@ -42,6 +45,12 @@ struct Node {
   SmallVector<unsigned, 3> slots;
   /// A guess at how often it runs in a call.
   double runs;
+  /// For a sink at the border of a `pdev.manual`: how that cuts the whole
+  /// tensor.
+  std::optional<Layout> cut = {};
+
+  /// The layout that a sink needs of its operand, given that of its target.
+  Layout getNeeded(Layout target) const;
 };
 
 /// A layout for each slot.
@@ -66,6 +75,9 @@ private:
   void addSlot(ArrayRef<Value> values);
   void addNode(Node::Kind kind, Operation *op, FactorRule rule, double runs);
   void addControlFlow(Operation *op, double runs);
+  void addBorder(OpOperand &use, Value target, ManualOp op, Attribute layout,
+                 double runs);
+  void addManual(ManualOp op, double runs);
   void addBlock(Block &block, double runs);
 
   DenseMap<Value, unsigned> slotOf;

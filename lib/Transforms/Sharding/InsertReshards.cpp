@@ -78,7 +78,7 @@ std::optional<std::string> Inserter::explainGather(const Node &node,
   const TensorRule &tensor = node.rule.tensors[index];
   const Layout &wanted = chosen.layouts[index],
                &held = strategy.held[node.slots[index]];
-  if (isa<AssignVariableOp, ConstrainOp, PrintOp>(node.op) ||
+  if (isa<AssignVariableOp, ConstrainOp, PrintOp>(node.op) || node.cut ||
       grid.getBytes(tensor.value.getType(), wanted) == 0)
     return std::nullopt;
   bool staysSplit = llvm::any_of(chosen.layouts, [](const Layout &layout) {
@@ -109,6 +109,7 @@ std::optional<std::string> Inserter::explainGather(const Node &node,
 std::string Inserter::explain(const Node &node, const NodeStrategy &chosen,
                               size_t index) const {
   StringRef need = node.kind == Node::Compute ? "the op needs"
+                   : node.cut                 ? "the manual computation has"
                    : isa<AssignVariableOp>(node.op)
                        ? "the variable has"
                        : "control flow carries it as";

@@ -6,6 +6,7 @@
 
 #include "ParallelDevice/Transforms/Sharding/Layout.h"
 
+#include "ParallelDevice/Dialect/Utils/Values.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -135,7 +136,7 @@ pd::Interval Grid::getInterval(const Split &split, int64_t size,
 }
 
 double Grid::getBytes(Type type, const Layout &layout) const {
-  Type element = getElementTypeOrSelf(getValueType(type));
+  Type element = getStorageType(getElementTypeOrSelf(getValueType(type)));
   double bytes = element.isIntOrFloat()
                      ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)
                      : sizeof(int64_t);
@@ -225,7 +226,8 @@ static std::pair<Operation *, unsigned> locate(Value value) {
   if (auto loop = dyn_cast<scf::ForOp>(owner))
     return locate(loop.getTiedLoopResult(argument));
   auto loop = dyn_cast<scf::WhileOp>(owner);
-  bool isFirst = loop && argument.getOwner() == loop.getBeforeBody();
+  bool isFirst = isa<ManualOp>(owner) ||
+                 (loop && argument.getOwner() == loop.getBeforeBody());
   return {owner,
           argument.getArgNumber() + (isFirst ? owner->getNumResults() : 0)};
 }
@@ -241,6 +243,8 @@ Layout Grid::getLayout(Value value) const {
   if (isa<ReadVariableOp>(owner))
     return getLayout(owner->getOperand(0));
   auto layouts = owner->getAttrOfType<ArrayAttr>(PdevDialect::layoutsAttrName);
+  if (auto manual = dyn_cast<ManualOp>(owner); manual && !layouts)
+    layouts = manual.getResultLayouts();
   return read(layouts && index < layouts.size()
                   ? cast<LayoutAttr>(layouts[index])
                   : nullptr,

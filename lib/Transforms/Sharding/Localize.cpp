@@ -92,6 +92,18 @@ static void localizeControlFlow(PieceBuilder &b, Operation *op) {
   }
 }
 
+/// Its region already works on pieces along the manual axes.
+static void localizeManual(PieceBuilder &b, ManualOp op) {
+  Block &body = *op.getBody();
+  for (auto [argument, input] :
+       llvm::zip_equal(body.getArguments(), op.getInputs()))
+    b.pieces.map(argument, b.get(input).local);
+  localize(b, body);
+  for (auto [result, yielded] :
+       llvm::zip_equal(op.getResults(), body.back().getOperands()))
+    b.pieces.map(result, b.get(yielded).local);
+}
+
 /// Several all-reduces as one, on their elements end to end.
 static void localizeJoined(PieceBuilder &b, ArrayRef<ConstrainOp> steps) {
   SmallVector<Value> parts;
@@ -179,6 +191,8 @@ static void localize(PieceBuilder &b, Block &block) {
       joined.clear();
     } else if (canSpanDevices(&op)) {
       localizeControlFlow(b, &op);
+    } else if (auto manual = dyn_cast<ManualOp>(op)) {
+      localizeManual(b, manual);
     } else if (auto print = dyn_cast<PrintOp>(op)) {
       localizePrint(b, print);
     } else if (auto seed = dyn_cast<SeedOp>(op)) {

@@ -38,6 +38,8 @@ static Operation *findObstacle(func::FuncOp function) {
                             ? function
                             : nullptr;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa<ManualOp>(op))
+      return WalkResult::skip();
     if (isa<FromLocalOp, GroupedOpInterface, KeyedOpInterface, PackOp, RecvOp,
             ReplicateOp, SendOp, ToLocalOp, UnpackOp>(op) ||
         llvm::any_of(op->getResultTypes(), isPerDevice) ||
@@ -198,6 +200,8 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
     if (op.getMeshAttr() && named.insert(op.getMeshAttr()).second)
       meshes.insert(getMesh(op, op.getMeshAttr()));
   });
+  function.walk(
+      [&](ManualOp op) { meshes.insert(getMesh(op, op.getMeshAttr())); });
   bool isAsked = !mesh.empty() || !shard.empty() || oneDevice;
   Operation *obstacle = findObstacle(function);
   if (isAsked && obstacle)
@@ -240,6 +244,27 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
                : layout;
   };
   FlatSymbolRefAttr name = *target ? target->getRef() : nullptr;
+  function.walk([&](ManualOp op) {
+    MeshOp own = getMesh(op, op.getMeshAttr());
+    if (name && own.getAxisNames() == target->getAxisNames() &&
+        own.getAxisSizes() == target->getAxisSizes())
+      op.setMeshAttr(name);
+  });
+  if (auto own =
+          function->getAttrOfType<FlatSymbolRefAttr>(PdevDialect::meshAttrName))
+    for (BlockArgument argument : function.getArguments())
+      if (auto layout = function.getArgAttrOfType<LayoutAttr>(
+              argument.getArgNumber(), PdevDialect::layoutAttrName);
+          layout && name && own != name) {
+        if (failed(verifyLayout(
+                [&] { return emitError(argument.getLoc(), "an argument "); },
+                layout, std::ssize(getShape(argument.getType())),
+                getMesh(function, own))))
+          return failure();
+        function.setArgAttr(argument.getArgNumber(),
+                            PdevDialect::layoutAttrName,
+                            convert(layout, own, argument.getLoc()));
+      }
   WalkResult walk = function.walk([&](ConstrainOp op) -> WalkResult {
     if (!op.getLayout().getPartialAxes().empty())
       return op.emitOpError("cannot ask for a partial value");
@@ -278,16 +303,5 @@ void ReadLayouts::runOnOperation() {
   for (func::FuncOp function : getPublicFunctions(getOperation()))
     if (failed(read(function, meshes)))
       return signalPassFailure();
-  // The devices of a mesh that has served only for layouts need not exist.
-  auto keep = [&](FlatSymbolRefAttr name) {
-    meshes.remove_if([&](MeshOp used) { return used.getRef() == name; });
-  };
-  if (!meshes.empty())
-    getOperation().walk([&](Operation *op) {
-      op->getAttrDictionary().walk(keep);
-      for (Type type : op->getResultTypes())
-        type.walk(keep);
-    });
-  for (MeshOp unused : meshes)
-    unused.erase();
+  eraseUnusedMeshes(getOperation(), meshes);
 }

@@ -181,6 +181,7 @@ void StrategyBuilder::run() {
     if (node.kind != Node::Compute) {
       chosen.layouts.assign(node.slots.size(),
                             strategy.held[node.slots.back()]);
+      chosen.layouts.front() = node.getNeeded(chosen.layouts.back());
     } else if (isFree(node)) {
       Layout &layout = strategy.held[node.slots.back()];
       layout = Layout(layout.dims.size());

@@ -106,9 +106,9 @@ static LogicalResult verifyNode(const Grid &grid, const Node &node,
     return verifyConstraint(grid, constraint, from, to, stage);
   if (from.partial)
     return node.op->emitOpError("cannot pass on a partial value");
-  if (from != to)
+  if (Layout needed = node.getNeeded(to); from != needed)
     return node.op->emitOpError("needs an operand in ")
-           << grid.write(to) << ", but it has " << grid.write(from);
+           << grid.write(needed) << ", but it has " << grid.write(from);
   return success();
 }
 

@@ -125,3 +125,17 @@ uint32_t pdev::getFreeChannel(Operation *root) {
       [&](SendOp op) { channel = std::max(channel, op.getChannel() + 1); });
   return channel;
 }
+
+void pdev::eraseUnusedMeshes(ModuleOp module, llvm::SetVector<MeshOp> meshes) {
+  auto keep = [&](FlatSymbolRefAttr name) {
+    meshes.remove_if([&](MeshOp used) { return used.getRef() == name; });
+  };
+  if (!meshes.empty())
+    module.walk([&](Operation *op) {
+      op->getAttrDictionary().walk(keep);
+      for (Type type : op->getResultTypes())
+        type.walk(keep);
+    });
+  for (MeshOp unused : meshes)
+    unused.erase();
+}

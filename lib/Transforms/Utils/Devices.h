@@ -53,6 +53,9 @@ FailureOr<Value> createTransfer(OpBuilder &sender, OpBuilder &receiver,
 /// A channel above all those that are in use under `root`.
 uint32_t getFreeChannel(Operation *root);
 
+/// The devices of a mesh that has served only for layouts need not exist.
+void eraseUnusedMeshes(ModuleOp module, llvm::SetVector<MeshOp> meshes);
+
 } // namespace mlir::pdev
 
 #endif // PARALLELDEVICE_LIB_TRANSFORMS_UTILS_DEVICES_H

@@ -1,11 +1,11 @@
 // RUN: pd-opt %s --split-input-file --verify-diagnostics --pdev-import-tensorflow
 
 func.func @unsupported(%x: tensor<4xf32>) {
-  // expected-error @below {{unsupported ops: tf.Lgamma (2), tf.Zeta (1)}}
-  %a = "tf.Lgamma"(%x) : (tensor<4xf32>) -> tensor<*xf32>
-  // expected-note @below {{the first tf.Zeta}}
-  %b = "tf.Zeta"(%x, %x) : (tensor<4xf32>, tensor<4xf32>) -> tensor<*xf32>
-  %c = "tf.Lgamma"(%x) : (tensor<4xf32>) -> tensor<*xf32>
+  // expected-error @below {{unsupported ops: tf.Igamma (2), tf.Betainc (1)}}
+  %a = "tf.Igamma"(%x) : (tensor<4xf32>) -> tensor<*xf32>
+  // expected-note @below {{the first tf.Betainc}}
+  %b = "tf.Betainc"(%x, %x) : (tensor<4xf32>, tensor<4xf32>) -> tensor<*xf32>
+  %c = "tf.Igamma"(%x) : (tensor<4xf32>) -> tensor<*xf32>
   return
 }
 

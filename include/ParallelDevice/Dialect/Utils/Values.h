@@ -33,6 +33,12 @@ RankedTensorType getTensorType(MLIRContext *context,
 std::optional<pd::ElementType> getRuntimeElementType(Type type);
 std::optional<pd::TensorSpec> getTensorSpec(Type type);
 
+/// Whether programs hold elements of this type as the bits of an integer:
+/// complex numbers, floats of up to 8 bits, and integers of 2 or 4.
+bool isEncoded(Type element);
+/// That integer, or else the type itself without its signedness.
+Type getStorageType(Type element);
+
 arith::AtomicRMWKind getArithKind(Reduction reduction, Type element);
 
 /// `file:line:column`, or the empty string.

@@ -239,7 +239,7 @@ OpFamily tf::getBlockOps() {
               {"SpaceToBatchND", "Tii->T", AllTypes, moveBatch(false)},
               {"BatchToSpace", "Ti->T", AllTypes, moveBatch(true)},
               {"BatchToSpaceND", "Tii->T", AllTypes, moveBatch(true)},
-              {"ExtractImagePatches", "T->T", AllTypes, extractPatches(2)},
+              {"ExtractImagePatches", "T->T", Plain, extractPatches(2)},
               {"ExtractVolumePatches", "T->T", Numbers, extractPatches(3)},
           }};
 }

@@ -137,18 +137,17 @@ static Lowered lowerRecv(OpImporter &op) {
 }
 
 OpFamily mlir::pdev::tf::getCommunicationOps() {
-  return {
-      "Communication",
-      {
-          {"CollectiveReduceV2", "Tiiiv*->T", Numbers, lowerReduce},
-          {"CollectiveGatherV2", "Tiiiv*->T", AllTypes, lowerAllGather},
-          {"CollectiveAllToAllV2", "Tiiiv*->T", AllTypes, lowerAllToAll},
-          {"CollectiveReduce", "T->T", Numbers, lowerReduce},
-          {"CollectiveGather", "T->T", AllTypes, lowerAllGather},
-          {"CollectiveBcastSend", "T->T", AllTypes, lowerBroadcastSend},
-          {"CollectiveBcastSendV2", "Tiii->T", AllTypes, lowerBroadcastSend},
-          {"CollectiveBcastRecvV2", "iiii->T", AllTypes, lowerBroadcastRecv},
-          {"Send", "T->", AllTypes, lowerSend},
-          {"Recv", "->T", AllTypes, lowerRecv},
-      }};
+  return {"Communication",
+          {
+              {"CollectiveReduceV2", "Tiiiv*->T", Numbers, lowerReduce},
+              {"CollectiveGatherV2", "Tiiiv*->T", Plain, lowerAllGather},
+              {"CollectiveAllToAllV2", "Tiiiv*->T", Plain, lowerAllToAll},
+              {"CollectiveReduce", "T->T", Numbers, lowerReduce},
+              {"CollectiveGather", "T->T", Plain, lowerAllGather},
+              {"CollectiveBcastSend", "T->T", Plain, lowerBroadcastSend},
+              {"CollectiveBcastSendV2", "Tiii->T", Plain, lowerBroadcastSend},
+              {"CollectiveBcastRecvV2", "iiii->T", Plain, lowerBroadcastRecv},
+              {"Send", "T->", Plain, lowerSend},
+              {"Recv", "->T", Plain, lowerRecv},
+          }};
 }

@@ -176,24 +176,9 @@ Tensor Einsum::multiply(const Labels &labels) {
   Labels loops = labels;
   llvm::append_range(loops, terms[0].labels);
   loops = getDistinct(loops);
-  if (loops == labels)
-    return op.generate(getSizes(labels),
-                       {{terms[0].tensor, locate(terms[0].labels, loops)},
-                        {terms[1].tensor, locate(terms[1].labels, loops)}},
-                       [](ArrayRef<Scalar> x) { return x[0] * x[1]; });
-  auto getMap = [&](ArrayRef<Label> used) {
-    return AffineMap::getMultiDimMapWithTargets(
-        loops.size(), llvm::to_vector_of<unsigned>(locate(used, loops)),
-        op.getContext());
-  };
-  Tensor zeros = op.fill(getSizes(labels), op.constant(terms[0].tensor, 0));
-  return zeros.like(
-      linalg::ContractOp::create(
-          op, zeros.getType(), ValueRange{terms[0].tensor, terms[1].tensor},
-          zeros.value,
-          op.getAffineMapArrayAttr({getMap(terms[0].labels),
-                                    getMap(terms[1].labels), getMap(labels)}))
-          .getResult(0));
+  return op.contract(getSizes(labels),
+                     {terms[0].tensor, locate(terms[0].labels, loops)},
+                     {terms[1].tensor, locate(terms[1].labels, loops)});
 }
 
 Tensor Einsum::spread(const Term &term) {

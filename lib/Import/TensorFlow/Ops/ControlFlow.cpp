@@ -496,6 +496,6 @@ OpFamily mlir::pdev::tf::getControlFlowOps() {
               {"CaseRegion", "i->?*", AllTypes, lowerCase},
               {"While", "?*->?*", AllTypes, lowerWhile},
               {"WhileRegion", "?*->?*", AllTypes, lowerWhile},
-              {"ToBool", "T->b", AllTypes, lowerToBool},
+              {"ToBool", "T->b", Plain, lowerToBool},
           }};
 }

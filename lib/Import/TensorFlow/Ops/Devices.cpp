@@ -151,19 +151,18 @@ static Lowered lowerCrossReplicaSum(OpImporter &op) {
 }
 
 OpFamily mlir::pdev::tf::getDeviceOps() {
-  return {
-      "Devices",
-      {
-          {"tf_device.launch", "->?*", AllTypes, lowerRegion},
-          {"tf_device.cluster", "->?*", AllTypes, lowerRegion},
-          {"tf_device.launch_func", "?*->?*", AllTypes, lowerFunction},
-          {"tf_device.cluster_func", "?*->?*", AllTypes, lowerFunction},
-          {"tf_device.replicate", "a*->a*", AllTypes, lowerReplicate},
-          {"TPUReplicateMetadata", "->", AllTypes, lowerMetadata},
-          {"TPUCompilationResult", "->s", AllTypes,
-           [](OpImporter &) { return Tensor(); }},
-          {"TPUReplicatedInput", "TT*->T", AllTypes, lowerReplicatedInput},
-          {"TPUReplicatedOutput", "T->TT*", AllTypes, lowerReplicatedOutput},
-          {"CrossReplicaSum", "Ti->T", Numbers, lowerCrossReplicaSum},
-      }};
+  return {"Devices",
+          {
+              {"tf_device.launch", "->?*", AllTypes, lowerRegion},
+              {"tf_device.cluster", "->?*", AllTypes, lowerRegion},
+              {"tf_device.launch_func", "?*->?*", AllTypes, lowerFunction},
+              {"tf_device.cluster_func", "?*->?*", AllTypes, lowerFunction},
+              {"tf_device.replicate", "a*->a*", Plain, lowerReplicate},
+              {"TPUReplicateMetadata", "->", AllTypes, lowerMetadata},
+              {"TPUCompilationResult", "->s", AllTypes,
+               [](OpImporter &) { return Tensor(); }},
+              {"TPUReplicatedInput", "TT*->T", Plain, lowerReplicatedInput},
+              {"TPUReplicatedOutput", "T->TT*", Plain, lowerReplicatedOutput},
+              {"CrossReplicaSum", "Ti->T", Numbers, lowerCrossReplicaSum},
+          }};
 }

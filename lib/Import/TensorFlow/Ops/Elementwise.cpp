@@ -106,47 +106,25 @@ static Lowered lowerBitcast(OpImporter &op) {
   Type type = op.getResultType().getElementType();
   int64_t from = input.getElementType().getIntOrFloatBitWidth(),
           to = type.getIntOrFloatBitWidth();
-  Type fromBits = op.getIntegerType(from, false),
-       toBits = op.getIntegerType(to, false);
   if (type.isInteger(1))
     return op.error() << "cannot give booleans";
-  if (from == to)
-    return op.map(input,
-                  [&](ArrayRef<Scalar> x) { return bitcast(x[0], type); });
-  Sizes sizes = op.getSizes(input);
-  int64_t rank = input.getRank();
-  if (from > to) {
-    sizes.push_back(op.getIndexAttr(from / to));
-    return op.generate(
-        sizes, {{input, op.getLoops(0, rank)}}, [&](ArrayRef<Scalar> x) {
-          Scalar shift = convert(op.position(rank) * op.size(to), fromBits);
-          return bitcast(convert(bitcast(x[0], fromBits) >> shift, toBits),
-                         type);
-        });
-  }
-  if (failed(op.requireRank(0, 1)) ||
-      failed(op.requireEqual(sizes.pop_back_val(), op.getIndexAttr(to / from),
-                             "numbers of parts")))
+  if (from < to &&
+      (failed(op.requireRank(0, 1)) ||
+       failed(op.requireEqual(op.getSizes(input).back(),
+                              op.getIndexAttr(to / from), "numbers of parts"))))
     return failure();
-  return op.generate(sizes, {}, [&](ArrayRef<Scalar>) {
-    SmallVector<Value> at = getPositions(op, rank - 1);
-    Scalar bits = convert(op.size(0), toBits);
-    for (int64_t part : llvm::seq(to / from)) {
-      at.push_back(op.size(part));
-      bits = bits | (convert(bitcast(op.extract(input, at), fromBits), toBits)
-                     << static_cast<double>(part * from));
-      at.pop_back();
-    }
-    return bitcast(bits, type);
-  });
+  return op.regroupBits(input, from, to, type);
 }
 
 static Lowered lowerCast(OpImporter &op) {
-  Type from = op.operands[0].getElementType(),
+  Type from = op.getOperandElementType(),
        to = op.getResultType().getElementType();
-  if (op.getBool("Truncate") && from.isFloat() && to.isFloat() && from != to)
+  if (op.getBool("Truncate") && getPartType(from).isFloat() &&
+      getPartType(to).isFloat() && getPartType(from) != getPartType(to))
     return op.error() << "does not support Truncate = true";
-  return op.convert(op.operands[0], to);
+  if (!isEncoded(from) && !isEncoded(to))
+    return op.convert(op.operands[0], to);
+  return encode(op, decode(op, op.operands[0], from), to);
 }
 
 static Lowered lowerSelect(OpImporter &op) {
@@ -237,8 +215,8 @@ OpFamily mlir::pdev::tf::getElementwiseOps() {
           {"SquaredDifference", "TT->T", Numbers,
            binary([](S x, S y) { return (x - y) * (x - y); })},
 
-          {"Equal", "TT->b", AllTypes, equality(true)},
-          {"NotEqual", "TT->b", AllTypes, equality(false)},
+          {"Equal", "TT->b", Plain, equality(true)},
+          {"NotEqual", "TT->b", Plain, equality(false)},
           {"Greater", "TT->b", Numbers, binary([](S x, S y) { return x > y; })},
           {"GreaterEqual", "TT->b", Numbers,
            binary([](S x, S y) { return x >= y; })},

@@ -89,8 +89,8 @@ OpFamily mlir::pdev::tf::getGenerationOps() {
           {
               {"Fill", "iT->T", AllTypes, lowerFill},
               {"ZerosLike", "T->T", AllTypes, filledLike(0)},
-              {"OnesLike", "T->T", AllTypes, filledLike(1)},
+              {"OnesLike", "T->T", Plain, filledLike(1)},
               {"Range", "TTT->T", Numbers, computeInF32(lowerRange)},
-              {"OneHot", "aiTT->T", AllTypes, lowerOneHot},
+              {"OneHot", "aiTT->T", Plain, lowerOneHot},
           }};
 }

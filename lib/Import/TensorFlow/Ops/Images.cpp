@@ -156,7 +156,7 @@ static Lowered lowerProjectiveTransform(OpImporter &op) {
         auto read = [&](const Scalar &row, const Scalar &column) {
           Scalar isInside =
               (row >= 0) & (row < height) & (column >= 0) & (column < width);
-          SmallVector<Value> at = getPositions(op, 4);
+          SmallVector<Value> at = op.getPositions(4);
           at[1] = convert(select(isInside, row, 0), op.getIndexType());
           at[2] = convert(select(isInside, column, 0), op.getIndexType());
           return select(isInside, op.extract(images, at), filler);

@@ -38,7 +38,7 @@ static Lowered lowerGatherNd(OpImporter &op) {
   Sizes listed = op.getSizes(indices);
   listed.pop_back();
   Tensor rows = op.generate(listed, {}, [&](ArrayRef<Scalar>) {
-    SmallVector<Value> at = getPositions(op, numListed);
+    SmallVector<Value> at = op.getPositions(numListed);
     Scalar row = op.size(0), fits = row == 0;
     for (int64_t dim : llvm::seq(batch, count)) {
       at.push_back(op.size(dim));

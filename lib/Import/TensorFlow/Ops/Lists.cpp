@@ -39,7 +39,7 @@ static FailureOr<Tensor> getItem(OpImporter &op, const Tensor &list,
                                  TensorType declared) {
   if (isList(declared))
     return getInnerList(op, list, index);
-  Type element = declared.getElementType();
+  Type element = getStorageType(declared.getElementType());
   if (isHandle(declared))
     return op.error() << "can only give numeric tensors and lists";
   PDEV_TRY(sizes, findItemSizes(op, list, shapeOperand));
@@ -141,7 +141,7 @@ static FailureOr<Stack> stackAll(OpImporter &op, unsigned shapeOperand,
                                  OpFoldResult count = nullptr,
                                  size_t numUneven = 0) {
   Tensor list = op.operands[0];
-  Type element = op.getResultType().getElementType();
+  Type element = getStorageType(op.getResultType().getElementType());
   PDEV_TRY(sizes, findItemSizes(op, list, shapeOperand));
   if (failed(verifyItems(op, list, sizes.size(), element)))
     return failure();
@@ -289,7 +289,8 @@ static FailureOr<Tensor> addItem(OpImporter &op, const Tensor &list,
   }
   return setItem(
       op, list, index,
-      op.map({item, old}, [](ArrayRef<Scalar> x) { return x[0] + x[1]; }),
+      op.map({item, old},
+             [&](ArrayRef<Scalar> x) { return addElements(op, x[0], x[1]); }),
       op.size(list.length));
 }
 
@@ -328,8 +329,9 @@ static Lowered lowerAddLists(OpImporter &op) {
     Tensor y = stack(op, term, count, getItemSizes(op, term), element).items;
     if (failed(op.requireSameShape(x, y)))
       return failure();
-    sum.value =
-        op.map({x, y}, [](ArrayRef<Scalar> item) { return item[0] + item[1]; });
+    sum.value = op.map({x, y}, [&](ArrayRef<Scalar> item) {
+      return addElements(op, item[0], item[1]);
+    });
   }
   return sum;
 }
@@ -344,38 +346,39 @@ static Lowered lowerZerosLike(OpImporter &op) {
 }
 
 OpFamily mlir::pdev::tf::getListOps() {
-  return {"Lists",
-          {
-              {"EmptyTensorList", "ii->l", AllTypes,
-               [](OpImporter &op) { return makeList(nullptr, op.size(0)); }},
-              {"TensorListReserve", "ii->l", AllTypes, lowerReserve},
-              {"TensorListFromTensor", "Ti->l", AllTypes, lowerFromTensor},
-              {"TensorListSetItem", "li?->l", AllTypes, lowerSetItem},
-              {"TensorListGetItem", "lii->?", AllTypes, lowerGetItem},
-              {"TensorListPushBack", "l?->l", AllTypes, lowerPushBack},
-              {"TensorListPopBack", "li->l?", AllTypes, lowerPopBack},
-              {"TensorListResize", "li->l", AllTypes, lowerListResize},
-              {"TensorListStack", "li->T", AllTypes, lowerStack},
-              {"TensorListLength", "l->i", AllTypes, lowerLength},
-              {"TensorListElementShape", "l->i", AllTypes, lowerElementShape},
-              {"TensorListSplit", "Tii->l", AllTypes, lowerListSplit},
-              {"TensorListGather", "lii->T", AllTypes, lowerListGather},
-              {"TensorListConcatV2", "lii->Ti", AllTypes, lowerListConcat},
-              {"TensorListScatterIntoExistingList", "lTi->l", AllTypes,
-               lowerScatter},
-              {"OptionalNone", "->l", AllTypes,
-               [](OpImporter &op) { return makeList(nullptr, op.size(0)); }},
-              {"OptionalFromValue", "?->l", AllTypes,
-               [](OpImporter &op) {
-                 return setItem(op, makeList(nullptr, op.size(0)), op.size(0),
-                                op.operands[0], op.size(1));
-               }},
-              {"OptionalGetValue", "l->?", AllTypes, lowerOptionalValue},
-              {"OptionalHasValue", "l->b", AllTypes,
-               [](OpImporter &op) {
-                 return op.fill({}, op.size(op.operands[0].length) > 0);
-               }},
-              {"AddN", "ll*->l", AllTypes, lowerAddLists},
-              {"ZerosLike", "l->l", AllTypes, lowerZerosLike},
-          }};
+  return {
+      "Lists",
+      {
+          {"EmptyTensorList", "ii->l", PlainOrComplex,
+           [](OpImporter &op) { return makeList(nullptr, op.size(0)); }},
+          {"TensorListReserve", "ii->l", PlainOrComplex, lowerReserve},
+          {"TensorListFromTensor", "Ti->l", PlainOrComplex, lowerFromTensor},
+          {"TensorListSetItem", "li?->l", PlainOrComplex, lowerSetItem},
+          {"TensorListGetItem", "lii->?", PlainOrComplex, lowerGetItem},
+          {"TensorListPushBack", "l?->l", PlainOrComplex, lowerPushBack},
+          {"TensorListPopBack", "li->l?", PlainOrComplex, lowerPopBack},
+          {"TensorListResize", "li->l", PlainOrComplex, lowerListResize},
+          {"TensorListStack", "li->T", PlainOrComplex, lowerStack},
+          {"TensorListLength", "l->i", PlainOrComplex, lowerLength},
+          {"TensorListElementShape", "l->i", PlainOrComplex, lowerElementShape},
+          {"TensorListSplit", "Tii->l", PlainOrComplex, lowerListSplit},
+          {"TensorListGather", "lii->T", PlainOrComplex, lowerListGather},
+          {"TensorListConcatV2", "lii->Ti", PlainOrComplex, lowerListConcat},
+          {"TensorListScatterIntoExistingList", "lTi->l", PlainOrComplex,
+           lowerScatter},
+          {"OptionalNone", "->l", PlainOrComplex,
+           [](OpImporter &op) { return makeList(nullptr, op.size(0)); }},
+          {"OptionalFromValue", "?->l", PlainOrComplex,
+           [](OpImporter &op) {
+             return setItem(op, makeList(nullptr, op.size(0)), op.size(0),
+                            op.operands[0], op.size(1));
+           }},
+          {"OptionalGetValue", "l->?", PlainOrComplex, lowerOptionalValue},
+          {"OptionalHasValue", "l->b", PlainOrComplex,
+           [](OpImporter &op) {
+             return op.fill({}, op.size(op.operands[0].length) > 0);
+           }},
+          {"AddN", "ll*->l", PlainOrComplex, lowerAddLists},
+          {"ZerosLike", "l->l", PlainOrComplex, lowerZerosLike},
+      }};
 }

@@ -101,7 +101,7 @@ static Lowered setDiagonals(OpImporter &op, Band &band, const Tensor &input,
            diagonal = column - row;
     Scalar isSet =
         (diagonal >= op.size(band.low)) & (diagonal <= op.size(band.high));
-    SmallVector<Value> at = getPositions(op, rank - 2);
+    SmallVector<Value> at = op.getPositions(rank - 2);
     if (!band.isSingle())
       at.push_back(select(isSet, op.size(band.high) - diagonal, 0));
     at.push_back(select(isSet, min(row, column) + band.getOffset(diagonal), 0));
@@ -150,7 +150,7 @@ static Lowered lowerDiagPart(OpImporter &op) {
                       (band.isSingle() ? op.size(0) : op.position(numBatch));
     Scalar step = op.position(std::ssize(sizes) - 1) - band.getOffset(diagonal);
     Scalar exists = (step >= 0) & (step < band.getLength(diagonal, diagonal));
-    SmallVector<Value> at = getPositions(op, numBatch);
+    SmallVector<Value> at = op.getPositions(numBatch);
     at.push_back(select(exists, step - min(diagonal, 0), 0));
     at.push_back(select(exists, step + max(diagonal, 0), 0));
     return select(exists, op.extract(input, at), padding);
@@ -196,7 +196,7 @@ static Lowered lowerCross(OpImporter &op) {
     return failure();
   return op.generate(op.getSizes(x), {}, [&](ArrayRef<Scalar>) {
     auto read = [&](const Tensor &vectors, double shift) {
-      SmallVector<Value> at = getPositions(op, x.getRank());
+      SmallVector<Value> at = op.getPositions(x.getRank());
       at.back() = (op.size(at.back()) + shift) % 3;
       return op.extract(vectors, at);
     };

@@ -47,8 +47,6 @@ static Lowering update(unsigned gradient, Step step, StringRef option = "",
   };
 }
 
-static Scalar sqrt(const Scalar &x) { return x.apply<math::SqrtOp>(); }
-
 static void descend(MutableArrayRef<Scalar> x, bool) {
   x[0] = x[0] - x[1] * x[2];
 }

@@ -305,7 +305,7 @@ OpFamily mlir::pdev::tf::getRandomOps() {
               {"StatelessRandomGammaV2", "iiT->T", Floats, gamma(Seed)},
               {"StatelessRandomGammaV3", "iaaiT->T", Floats, gamma(Key)},
               {"StatelessMultinomial", "Tii->i", Floats, categorical(Seed)},
-              {"StatelessShuffle", "Taai->T", AllTypes, shuffle(Key)},
+              {"StatelessShuffle", "Taai->T", Plain, shuffle(Key)},
               {"RngReadAndSkip", "viT->i", Integers, lowerReadAndSkip},
               {"RandomUniform", "i->T", Floats,
                distribution(State, &Sampler::getUniform)},

@@ -47,7 +47,7 @@ static Lowered lowerPack(OpImporter &op) {
   return concatenate(op, inputs, axis);
 }
 
-static Lowered lowerTranspose(OpImporter &op) {
+Lowered tf::lowerTranspose(OpImporter &op) {
   Tensor input = op.operands[0];
   PDEV_TRY(order, op.getConstantOperand(1));
   for (int64_t &axis : order) {
@@ -191,7 +191,7 @@ static Lowered lowerMirrorPadGrad(OpImporter &op) {
       continue;
     sizes[axis] = size.asSize();
     grad = op.generate(sizes, {}, [&](ArrayRef<Scalar>) {
-      SmallVector<Value> at = getPositions(op, grad.getRank());
+      SmallVector<Value> at = op.getPositions(grad.getRank());
       auto read = [&](const Scalar &index, const Scalar &isUsed) {
         at[axis] = select(isUsed, index, 0);
         return select(isUsed, op.extract(grad, at), 0);
@@ -230,7 +230,7 @@ static Lowered lowerReverseSequence(OpImporter &op) {
   Tensor lengths = op.checkIndices(
       op.operands[1], (op.size(sizes[axis]) + 1).asSize(), "length");
   return op.generate(sizes, {{lengths, {batch}}}, [&](ArrayRef<Scalar> x) {
-    SmallVector<Value> at = getPositions(op, input.getRank());
+    SmallVector<Value> at = op.getPositions(input.getRank());
     Scalar length = convert(x[0], op.getIndexType()), i = op.position(axis);
     at[axis] = select(i < length, length - 1 - i, i);
     return op.extract(input, at);

@@ -261,7 +261,7 @@ static FailureOr<Tensor> resizeAtRunTime(OpImporter &op, Tensor image,
     if (!isGradient) {
       image = op.generate(sizes, {}, [&](ArrayRef<Scalar>) {
         return sumTaps(op.position(axis), [&](Scalar index, Scalar weight) {
-          SmallVector<Value> at = getPositions(op, 4);
+          SmallVector<Value> at = op.getPositions(4);
           at[axis] = index;
           return weigh(op.extract(image, at), weight);
         });

@@ -246,11 +246,11 @@ static Lowered lowerTableSize(OpImporter &op) {
 OpFamily mlir::pdev::tf::getSearchOps() {
   return {"Searches",
           {
-              {"Where", "T->i", AllTypes, lowerWhere},
-              {"Unique", "T->Ti", AllTypes, lowerUnique},
-              {"UniqueWithCounts", "T->Tii", AllTypes, lowerUniqueWithCounts},
-              {"ArgMax", "Ti->a", AllTypes, extremePosition(Combiner::Max)},
-              {"ArgMin", "Ti->a", AllTypes, extremePosition(Combiner::Min)},
+              {"Where", "T->i", Plain, lowerWhere},
+              {"Unique", "T->Ti", Plain, lowerUnique},
+              {"UniqueWithCounts", "T->Tii", Plain, lowerUniqueWithCounts},
+              {"ArgMax", "Ti->a", Plain, extremePosition(Combiner::Max)},
+              {"ArgMin", "Ti->a", Plain, extremePosition(Combiner::Min)},
               {"TopKV2", "Ti->Ti", Numbers, lowerTopK},
               {"InTopKV2", "Tii->b", Floats, lowerInTopK},
               {"Bucketize", "T->i", Numbers, lowerBucketize},

@@ -25,11 +25,11 @@ static Lowered lowerConst(OpImporter &op) {
   auto value = op.getAttribute<DenseIntOrFPElementsAttr>("value");
   if (!value)
     return failure();
-  if (!getTensorSpec(value.getType()))
+  if (!getTensorSpec(value.getType()) ||
+      value.getElementType() != op.getResultType().getElementType())
     return op.error() << "has a value of the unsupported type "
                       << value.getType();
-  return Tensor{arith::ConstantOp::create(
-      op, value.bitcast(getSignless(value.getElementType())))};
+  return createConstant(op, value);
 }
 
 static Lowered forwardOperands(OpImporter &op) { return op.operands; }

@@ -35,11 +35,6 @@ Lowering tf::binary(Scalar (*formula)(Scalar, Scalar)) {
   };
 }
 
-SmallVector<Value> tf::getPositions(OpImporter &op, int64_t count) {
-  return llvm::map_to_vector(
-      llvm::seq(count), [&](int64_t loop) { return op.position(loop).value; });
-}
-
 Value tf::choose(OpImporter &op, const Scalar &condition,
                  function_ref<Value()> then, function_ref<Value()> otherwise) {
   if (std::optional<int64_t> known = getConstantIntValue(condition.value))

@@ -20,9 +20,6 @@ Lowering unary() {
   return unary([](Scalar x) { return x.apply<OpTy>(); });
 }
 
-/// Inside a formula: the positions along the first `count` loops.
-SmallVector<Value> getPositions(OpImporter &op, int64_t count);
-
 /// `condition ? then() : otherwise()`, without a branch if that is known.
 Value choose(OpImporter &op, const Scalar &condition,
              function_ref<Value()> then, function_ref<Value()> otherwise);
@@ -55,6 +52,7 @@ FailureOr<Sizes> getPerAxisOperand(OpImporter &op, unsigned index,
 FailureOr<SmallVector<int64_t>> getAxesOperand(OpImporter &op, unsigned index,
                                                int64_t rank);
 
+Lowered lowerTranspose(OpImporter &op);
 FailureOr<Tensor> broadcastTo(OpImporter &op, const Tensor &input,
                               ArrayRef<OpFoldResult> sizes);
 

@@ -139,7 +139,7 @@ static Lowered lowerStridedSliceUpdate(OpImporter &op) {
 }
 
 static Lowered lowerStridedSliceAssign(OpImporter &op) {
-  PDEV_TRY(value, readVariable(op, 0, op.operands[4].getElementType()));
+  PDEV_TRY(value, readVariable(op, 0, op.getOperandElementType(4)));
   std::swap(op.operands[0], value);
   PDEV_TRY(updated, lowerStridedSliceUpdate(op));
   op.operands[0] = value;

@@ -1,100 +1,72 @@
-//===- Spectra.cpp - Fourier transforms of real signals -------------------===//
+//===- Spectra.cpp - Fourier transforms -----------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
-//
-// A complex tensor is a real one with a last dimension of two. Only these ops
-// take one.
-//
-//===----------------------------------------------------------------------===//
 
+#include "Common/Fourier.h"
 #include "Ops/Shared.h"
-#include "WindowAttributes.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-
-#include <numbers>
 
 using namespace mlir;
 using namespace mlir::pdev;
 using namespace mlir::pdev::tf;
 
-/// A product with the transform's matrix, which for frames of audio is fast
-/// enough.
-static Lowered lowerRealTransform(OpImporter &op) {
-  constexpr int64_t maxLength = 8192;
+/// A transform of a real signal has its lengths as an operand, and crops its
+/// input to them.
+static FailureOr<SmallVector<int64_t>>
+getLengths(OpImporter &op, FourierKind kind, int64_t rank) {
+  Tensor &input = op.operands[0];
+  if (kind < FourierKind::FromReal)
+    return llvm::to_vector(input.getShape().take_back(rank));
   PDEV_TRY(lengths, op.getConstantOperand(1));
-  if (lengths.size() != 1 || lengths[0] < 1 || lengths[0] > maxLength)
-    return op.error() << "needs one length in [1, " << maxLength << "]";
-  if (failed(op.requireRank(0, 1)))
-    return failure();
-  int64_t length = lengths[0], axis = op.operands[0].getRank() - 1;
-  Sizes sizes = op.getSizes(op.operands[0]);
-  if (failed(require(op, op.size(sizes.back()) >= op.size(length),
-                     "has only {} samples", op.size(sizes.back()))))
-    return failure();
-  Tensor signal = op.slice(op.operands[0], axis, op.getIndexAttr(0),
-                           op.getIndexAttr(length));
-
-  Tensor roots = op.generate(
-      {op.getIndexAttr(length), op.getIndexAttr(2)}, {}, [&](ArrayRef<Scalar>) {
-        Scalar angle = convert(op.position(0), op.getF64Type()) *
-                       (-2 * std::numbers::pi / static_cast<double>(length));
-        return convert(select(op.position(1) == 0, angle.apply<math::CosOp>(),
-                              angle.apply<math::SinOp>()),
-                       signal.getElementType());
-      });
-  sizes.back() = op.getIndexAttr(length / 2 + 1);
-  sizes.push_back(op.getIndexAttr(2));
-  Tensor matrix = op.generate(
-      {op.getIndexAttr(length), sizes[axis], sizes.back()}, {},
-      [&](ArrayRef<Scalar>) {
-        return op.extract(
-            roots, {(op.position(0) * op.position(1) % op.size(length)).value,
-                    op.position(2).value});
-      });
-  auto loops =
-      llvm::to_vector(op.getMultiDimIdentityMap(axis + 3).getResults());
-  AffineAccess samples{signal,
-                       llvm::to_vector(ArrayRef(loops).take_front(axis))};
-  samples.indices.push_back(loops.back());
-  return accumulate(
-      op, sizes, length,
-      {samples, {matrix, {loops.back(), loops[axis], loops[axis + 1]}}},
-      op.constant(signal, 0),
-      [](ArrayRef<Scalar> x) { return x[2] + x[0] * x[1]; });
+  if (std::ssize(lengths) != rank || *llvm::min_element(lengths) < 1)
+    return op.error() << "needs " << rank << " positive lengths";
+  Box box = op.getBox(input);
+  for (int64_t dim : llvm::seq(rank)) {
+    OpFoldResult &size = box.sizes[input.getRank() - rank + dim];
+    int64_t needed = kind == FourierKind::ToReal && dim == rank - 1
+                         ? lengths[dim] / 2 + 1
+                         : lengths[dim];
+    if (failed(require(op, op.size(size) >= op.size(needed),
+                       "has only {} samples", op.size(size))))
+      return failure();
+    size = op.getIndexAttr(needed);
+  }
+  input = op.slice(input, box);
+  return lengths;
 }
 
-static Lowering ofParts(Scalar (*formula)(Scalar real, Scalar imaginary)) {
-  return [=](OpImporter &op) {
-    Tensor input = op.operands[0];
-    Sizes sizes = op.getSizes(input);
-    sizes.pop_back();
-    auto getPart = [&](int64_t part) {
-      return op.reshape(op.slice(input, std::ssize(sizes),
-                                 op.getIndexAttr(part), op.getIndexAttr(1)),
-                        sizes);
-    };
-    return op.map({getPart(0), getPart(1)},
-                  [&](ArrayRef<Scalar> x) { return formula(x[0], x[1]); });
+static Lowering fourier(FourierKind kind, int64_t rank) {
+  return [=](OpImporter &op) -> Lowered {
+    if (failed(op.requireRank(0, rank)))
+      return failure();
+    PDEV_TRY(lengths, getLengths(op, kind, rank));
+    if (*llvm::min_element(lengths) < 0 ||
+        *llvm::max_element(lengths) > maxFourierLength)
+      return op.error() << "needs static lengths of up to 2^30";
+    if (llvm::is_contained(lengths, 0))
+      return op.operands[0];
+    Parts signal = decode(op, op.operands[0], op.getOperandElementType());
+    return encode(op, transformFourier(op, signal, kind, lengths),
+                  op.getResultType().getElementType());
   };
 }
 
 OpFamily tf::getSpectrumOps() {
-  using S = Scalar;
+  using enum FourierKind;
   return {"Spectra",
           {
-              {"RFFT", "Ti->c", Floats, lowerRealTransform},
-              {"Real", "c->T", Floats, ofParts([](S x, S) { return x; })},
-              {"Imag", "c->T", Floats, ofParts([](S, S y) { return y; })},
-              {"Angle", "c->T", Floats,
-               ofParts([](S x, S y) { return y.apply<math::Atan2Op>(x); })},
-              {"ComplexAbs", "c->T", Floats, ofParts([](S x, S y) {
-                 S large = max(abs(x), abs(y)),
-                   ratio = min(abs(x), abs(y)) / large;
-                 return select(
-                     ratio > 0,
-                     large * (ratio * ratio + 1).apply<math::SqrtOp>(), large);
-               })},
+              {"FFT", "T->T", Complexes, fourier(Forward, 1)},
+              {"FFT2D", "T->T", Complexes, fourier(Forward, 2)},
+              {"FFT3D", "T->T", Complexes, fourier(Forward, 3)},
+              {"IFFT", "T->T", Complexes, fourier(Inverse, 1)},
+              {"IFFT2D", "T->T", Complexes, fourier(Inverse, 2)},
+              {"IFFT3D", "T->T", Complexes, fourier(Inverse, 3)},
+              {"RFFT", "Ti->c", Floats, fourier(FromReal, 1)},
+              {"RFFT2D", "Ti->c", Floats, fourier(FromReal, 2)},
+              {"RFFT3D", "Ti->c", Floats, fourier(FromReal, 3)},
+              {"IRFFT", "ci->T", Floats, fourier(ToReal, 1)},
+              {"IRFFT2D", "ci->T", Floats, fourier(ToReal, 2)},
+              {"IRFFT3D", "ci->T", Floats, fourier(ToReal, 3)},
           }};
 }

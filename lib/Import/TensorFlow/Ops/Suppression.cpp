@@ -59,7 +59,7 @@ Tensor Suppression::suppress(const Tensor &live, const Tensor &best) const {
         auto getCorners = [&](const Tensor &boxes) {
           return llvm::map_to_vector(
               llvm::seq<int64_t>(4), [&](int64_t corner) {
-                SmallVector<Value> at = getPositions(op, boxes.getRank() - 1);
+                SmallVector<Value> at = op.getPositions(boxes.getRank() - 1);
                 at.push_back(op.size(corner));
                 return op.extract(boxes, at);
               });

@@ -112,9 +112,9 @@ static Lowered lowerPrint(OpImporter &op) {
 OpFamily mlir::pdev::tf::getTextOps() {
   return {"Text",
           {
-              {"Const", "->s", AllTypes, lowerText},
-              {"Assert", "b?*->", AllTypes, lowerAssert},
-              {"StringFormat", "?*->s", AllTypes, lowerStringFormat},
-              {"PrintV2", "s->", AllTypes, lowerPrint},
+              {"Const", "->s", Plain, lowerText},
+              {"Assert", "b?*->", Plain, lowerAssert},
+              {"StringFormat", "?*->s", Plain, lowerStringFormat},
+              {"PrintV2", "s->", Plain, lowerPrint},
           }};
 }

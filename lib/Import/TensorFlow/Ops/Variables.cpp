@@ -23,16 +23,15 @@ FailureOr<Tensor> tf::readVariable(OpImporter &op, unsigned index,
   if (type.getElementType() != element)
     return op.error() << "expects a variable of " << element
                       << ", but its input is " << type;
-  Value value = ReadVariableOp::create(op, op.operands[index]);
-  return Tensor{op.createOrFold<tensor::BitcastOp>(getSignless(type), value),
-                element.isUnsignedInteger()};
+  return toStorage(op, ReadVariableOp::create(op, op.operands[index]));
 }
 
 void tf::writeVariable(OpImporter &op, unsigned index, const Tensor &value) {
   Value variable = op.operands[index];
-  AssignVariableOp::create(op, variable,
-                           op.createOrFold<tensor::BitcastOp>(
-                               getValueType(variable.getType()), value.value));
+  AssignVariableOp::create(
+      op, variable,
+      fromStorage(op, value,
+                  getElementTypeOrSelf(getValueType(variable.getType()))));
 }
 
 static Lowered write(OpImporter &op, const Tensor &value) {
@@ -45,19 +44,21 @@ static Lowered lowerRead(OpImporter &op) {
 }
 
 /// `update` combines the old value with the operand; null replaces it.
-static Lowering assignment(Scalar (*update)(Scalar, Scalar)) {
+static Lowering assignment(Number (*update)(const Number &, const Number &)) {
   return [=](OpImporter &op) -> Lowered {
     // A variable keeps its shape, whatever this says.
     op.ignore({"validate_shape"});
     Tensor value = op.operands[1];
-    Type element = value.getElementType();
+    Type element = op.getOperandElementType(1);
     PDEV_TRY(old, readVariable(op, 0, element));
     if (failed(op.requireSameShape(old, value)))
       return failure();
     value.value = castValue(op, op.getLoc(), old.getType(), value);
     if (update)
-      value = op.map({old, value},
-                     [&](ArrayRef<Scalar> x) { return update(x[0], x[1]); });
+      value = op.map({old, value}, [&](ArrayRef<Scalar> x) {
+        return encode(update(decode(x[0], element), decode(x[1], element)),
+                      element);
+      });
     return write(op, value);
   };
 }
@@ -76,7 +77,7 @@ static Lowered lowerResourceGather(OpImporter &op) {
 static Lowering rowScatter(Update update) {
   return [=](OpImporter &op) -> Lowered {
     Tensor rows = op.operands[1], updates = op.operands[2];
-    PDEV_TRY(old, readVariable(op, 0, updates.getElementType()));
+    PDEV_TRY(old, readVariable(op, 0, op.getOperandElementType(2)));
     PDEV_TRY(coordinates,
              checkCoordinates(op, old, op.insertUnitDim(rows, rows.getRank())));
     if (updates.getRank() == 0)
@@ -92,7 +93,7 @@ static Lowering sliceScatter(Update update) {
   return [=](OpImporter &op) -> Lowered {
     // Nothing else runs on a device's variables meanwhile.
     op.ignore({"use_locking"});
-    PDEV_TRY(old, readVariable(op, 0, op.operands[2].getElementType()));
+    PDEV_TRY(old, readVariable(op, 0, op.getOperandElementType(2)));
     PDEV_TRY(coordinates, checkCoordinates(op, old, op.operands[1]));
     PDEV_TRY(value, scatter(op, old, coordinates, op.operands[2], update));
     return write(op, value);
@@ -109,10 +110,10 @@ OpFamily mlir::pdev::tf::getVariableOps() {
           {"VarIsInitializedOp", "v->b", AllTypes,
            [](OpImporter &op) { return op.fill({}, op.size(0) == 0); }},
           {"AssignVariableOp", "vT->", AllTypes, assignment(nullptr)},
-          {"AssignAddVariableOp", "vT->", Numbers,
-           assignment([](Scalar x, Scalar y) { return x + y; })},
-          {"AssignSubVariableOp", "vT->", Numbers,
-           assignment([](Scalar x, Scalar y) { return x - y; })},
+          {"AssignAddVariableOp", "vT->", TypeSet(Numbers | Complexes),
+           assignment([](const Number &x, const Number &y) { return x + y; })},
+          {"AssignSubVariableOp", "vT->", TypeSet(Numbers | Complexes),
+           assignment([](const Number &x, const Number &y) { return x - y; })},
 
           {"ResourceGather", "vi->T", AllTypes, lowerResourceGather},
           {"ResourceScatterUpdate", "viT->", AllTypes, rowScatter({})},

@@ -126,6 +126,8 @@ Combiner runtime::getCombiner(ElementType type, pdev_reduction_t reduction) {
     return selectReduction<float>(reduction);
   case ElementType::F64:
     return selectReduction<double>(reduction);
+  default:
+    // A program only moves the others.
+    return nullptr;
   }
-  __builtin_unreachable();
 }

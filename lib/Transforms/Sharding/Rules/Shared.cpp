@@ -17,6 +17,7 @@ using namespace mlir::pdev;
 using namespace mlir::pdev::sharding;
 
 void pdev::registerPartitioningRules(DialectRegistry &registry) {
+  registerCollectiveRules(registry);
   registerConvolutionRules(registry);
   registerLinalgRules(registry);
   registerShapeRules(registry);

@@ -35,6 +35,7 @@ void attachRule(MLIRContext *context) {
 }
 
 // One for each file in Rules/.
+void registerCollectiveRules(DialectRegistry &registry);
 void registerConvolutionRules(DialectRegistry &registry);
 void registerLinalgRules(DialectRegistry &registry);
 void registerShapeRules(DialectRegistry &registry);

@@ -1,0 +1,33 @@
+pdev_compiler_library(PDImportStablehlo
+  Artifacts.cpp
+  Attributes.cpp
+  Bytecode.cpp
+  Dialects.cpp
+  FunctionImporter.cpp
+  ImportPass.cpp
+  Meshes.cpp
+  OpImporter.cpp
+  Ops/Algebra.cpp
+  Ops/Collectives.cpp
+  Ops/Contractions.cpp
+  Ops/ControlFlow.cpp
+  Ops/CustomCalls.cpp
+  Ops/Elementwise.cpp
+  Ops/Gather.cpp
+  Ops/Math.cpp
+  Ops/Normalization.cpp
+  Ops/Random.cpp
+  Ops/Reductions.cpp
+  Ops/Scatter.cpp
+  Ops/Shapes.cpp
+  Ops/Sharding.cpp
+  Ops/Shared.cpp
+  Ops/Sort.cpp
+  Ops/Windows.cpp
+  Properties.cpp
+  ReadPass.cpp
+  Regions.cpp
+  Registry.cpp
+  Syntax.cpp
+  LINK PDImportCommon)
+target_include_directories(PDImportStablehlo PRIVATE .)

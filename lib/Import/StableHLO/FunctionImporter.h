@@ -1,0 +1,75 @@
+//===- FunctionImporter.h - Rebuilds one function in linalg ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PARALLELDEVICE_LIB_IMPORT_STABLEHLO_FUNCTIONIMPORTER_H
+#define PARALLELDEVICE_LIB_IMPORT_STABLEHLO_FUNCTIONIMPORTER_H
+
+#include "Common/Evaluator.h"
+#include "Meshes.h"
+#include "Registry.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::pdev::hlo {
+
+/// A tuple stands for the tensors in it, and a token for none.
+using Tensors = SmallVector<Tensor>;
+SmallVector<RankedTensorType> getLeafTypes(TypeRange types);
+
+/// Gives `tensor` in a layout, unless the mesh has one device.
+Tensor constrain(ImplicitLocOpBuilder &b, const Tensor &tensor,
+                 const Sharding &sharding);
+
+class FunctionImporter {
+public:
+  FunctionImporter(func::FuncOp function, SymbolTable &symbols, Meshes &meshes)
+      : meshes(meshes), function(function), symbols(symbols) {}
+
+  LogicalResult run();
+
+  /// Builds a region's ops, for these arguments, and gives what it returns.
+  FailureOr<Tensors> importRegion(OpBuilder &builder, Region &region,
+                                  ArrayRef<Tensor> arguments);
+  /// The same for a function's body, whose ops get the caller's name and line.
+  FailureOr<Tensors> importCall(OpBuilder &builder, Operation *call,
+                                Region &body, ArrayRef<Tensor> arguments);
+  /// Null after an error.
+  Region *findFunction(Operation *user, Attribute name);
+  /// Null if the value is not yet defined.
+  const Tensors *find(Value value) const;
+  /// Fails unless the region is one block that ends in a return.
+  static FailureOr<Operation *> getReturn(Region &region);
+  /// For a note that may matter. Each name warns once.
+  void warnOfIgnored(StringRef name, Location loc);
+
+  Meshes &meshes;
+  Evaluator evaluator;
+  /// Set inside a manual computation.
+  MergedMesh *manualMesh = nullptr;
+  /// The regions that are being imported.
+  DenseSet<Region *> active;
+
+private:
+  LogicalResult importOp(OpBuilder &builder, Operation *op);
+  void define(ValueRange defined, ArrayRef<Tensor> leaves);
+  FailureOr<Tensor> importArgument(BlockArgument argument, Block &body,
+                                   NamedAttrList &attributes);
+  /// Applies the sharding among the attributes of an argument or a result.
+  FailureOr<Tensor> applySharding(ImplicitLocOpBuilder &b, const Tensor &tensor,
+                                  DictionaryAttr attributes);
+  Location locate(Operation *op) const;
+
+  func::FuncOp function;
+  SymbolTable &symbols;
+  DenseMap<Value, Tensors> values;
+  SmallVector<Location> callers;
+  llvm::StringSet<> ignored;
+  /// The mesh that the layouts of the arguments are on.
+  MeshOp argumentMesh;
+};
+
+} // namespace mlir::pdev::hlo
+
+#endif // PARALLELDEVICE_LIB_IMPORT_STABLEHLO_FUNCTIONIMPORTER_H
