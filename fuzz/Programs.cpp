@@ -16,8 +16,10 @@
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/MemoryBufferRef.h"
 #include "llvm/Support/xxhash.h"
+#include <random>
 
 using namespace mlir;
 
@@ -51,8 +53,10 @@ struct Session {
   OwningOpRef<ModuleOp> parse(std::string text) {
     if (!pdev::prepareSource(text, ""))
       return {};
+    ParserConfig config(&context);
+    pdev::limitBytecodeReads(config, text.size());
     // The parser can succeed after its lexer has reported an error.
-    OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, &context);
+    OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, config);
     return hasError ? nullptr : std::move(module);
   }
 
@@ -84,6 +88,26 @@ void fuzz(std::string_view input) {
       seenOps[op % std::size(seenOps)] = 1;
 }
 
+/// The section of bytecode that holds the attributes and types, which our
+/// dialects read. MLIR's reader trusts the counts in the others.
+static MutableArrayRef<uint8_t> findAttributes(MutableArrayRef<uint8_t> rest) {
+  constexpr uint8_t wanted = 2;
+  rest = rest.drop_until([](uint8_t byte) { return byte == 0; });
+  for (rest = rest.drop_front(); rest.size() > 9;) {
+    // An id, and a number whose trailing zeros count its further bytes.
+    unsigned width = std::min(llvm::countr_zero(rest[1]) + 1, 7);
+    uint64_t length = (llvm::support::endian::read64le(&rest[1]) &
+                       llvm::maskTrailingOnes<uint64_t>(8 * width)) >>
+                      width;
+    if (length + 1 + width > rest.size())
+      break;
+    if (rest[0] == wanted)
+      return rest.slice(1 + width, length);
+    rest = rest.drop_front(1 + width + length);
+  }
+  return {};
+}
+
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
@@ -92,6 +116,13 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
                                           size_t room, unsigned seed) {
   Session &session = Session::get();
   std::string text(data, data + size);
+  if (isBytecode(llvm::MemoryBufferRef(text, ""))) {
+    std::minstd_rand random(seed);
+    if (MutableArrayRef<uint8_t> bytes = findAttributes({data, size});
+        !bytes.empty())
+      bytes[random() % bytes.size()] ^= 1 << random() % 8;
+    return size;
+  }
   // The parsers of linalg's ops are not ours, and some crash after an error.
   bool keepsSyntax = StringRef(text).contains(" linalg.");
   OwningOpRef<ModuleOp> module =

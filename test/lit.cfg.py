@@ -10,7 +10,14 @@ config.name = "ParallelDevice"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
 config.excludes = ["Inputs", "differential", "lit.cfg.py", "python", "stablehlo"]
-config.excludes += ["clustertest.py", "draws.py", "pdtest.py", "randomtest.py", "shardtest.py", "tftest.py"]
+config.excludes += [
+    "clustertest.py",
+    "draws.py",
+    "pdtest.py",
+    "randomtest.py",
+    "shardtest.py",
+    "tftest.py",
+]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.pdev_build, "test")
 config.available_features.add(platform.machine())

@@ -11,6 +11,7 @@
 #include "ParallelDevice/Support/Strings.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -142,12 +143,34 @@ pd::Status pdev::prepareSource(std::string &source, const std::string &name) {
   return {};
 }
 
+void pdev::limitBytecodeReads(ParserConfig &config, size_t size) {
+  // An entry is read again for each deeply nested one that it refers to.
+  auto count = [left = std::make_shared<size_t>(8 * size)](
+                   DialectBytecodeReader &reader) -> LogicalResult {
+    if (*left == 0)
+      return reader.emitError("an attribute or a type contains itself");
+    --*left;
+    return success();
+  };
+  config.getBytecodeReaderConfig().attachAttributeCallback(
+      [count](DialectBytecodeReader &reader, StringRef, Attribute &) {
+        return count(reader);
+      });
+  config.getBytecodeReaderConfig().attachTypeCallback(
+      [count](DialectBytecodeReader &reader, StringRef, Type &) {
+        return count(reader);
+      });
+}
+
 OwningOpRef<ModuleOp> pdev::parseProgram(const llvm::SourceMgr &sources,
                                          MLIRContext &context) {
   const llvm::MemoryBuffer &file =
       *sources.getMemoryBuffer(sources.getMainFileID());
-  if (isBytecode(file) || !file.getBuffer().contains("loc("))
-    return parseSourceFile<ModuleOp>(sources, &context);
+  if (isBytecode(file) || !file.getBuffer().contains("loc(")) {
+    ParserConfig config(&context);
+    limitBytecodeReads(config, file.getBufferSize());
+    return parseSourceFile<ModuleOp>(sources, config);
+  }
 
   // The parser would verify the ops before they have their places.
   Block block;

@@ -83,7 +83,9 @@ def test_a_transformers_adamw_step(form, is_split):
 def test_a_cnn_with_batch_norm(form, is_split):
     def step(images, variables):
         def loss(weights):
-            logits, news = CNN().apply(variables | {"params": weights}, images, mutable="batch_stats")
+            logits, news = CNN().apply(
+                variables | {"params": weights}, images, mutable="batch_stats"
+            )
             return -nn.log_softmax(logits)[:, 0].mean(), news
 
         return jax.value_and_grad(loss, has_aux=True)(variables["params"])
@@ -126,7 +128,9 @@ def use_every_collective(x, w):
 
 
 @forms
-@pytest.mark.parametrize("flags", [["--one-device"], ["--verify"], ["--mesh", "data=3,model=2"]], ids=str)
+@pytest.mark.parametrize(
+    "flags", [["--one-device"], ["--verify"], ["--mesh", "data=3,model=2"]], ids=str
+)
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)], ids=str)
 def test_shard_map(form, flags, order):
     specs = {"in_specs": (P("data", "model"), P("model")), "out_specs": (P("data", "model"), P())}

@@ -224,7 +224,9 @@ def test_convolutions(r, case):
 
     def function(x, kernel):
         def convolve(*both):
-            return lax.conv_general_dilated(*both, strides, pads, spreads, dilations, labels, groups)
+            return lax.conv_general_dilated(
+                *both, strides, pads, spreads, dilations, labels, groups
+            )
 
         result, backward = jax.vjp(convolve, x, kernel)
         return result, backward(jnp.ones_like(result))

@@ -7,6 +7,7 @@
 #include "Driver.h"
 
 #include "Messages.h"
+#include "ParallelDevice/Compiler/Source.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Dialect/IRDL/IR/IRDL.h"
 #include "mlir/Dialect/IRDL/IRDLLoading.h"
@@ -139,6 +140,9 @@ static LogicalResult runPasses(const std::shared_ptr<llvm::SourceMgr> &sources,
 
   FallbackAsmResourceMap resources;
   ParserConfig parser(&context, config.shouldVerifyOnParsing(), &resources);
+  pdev::limitBytecodeReads(
+      parser,
+      sources->getMemoryBuffer(sources->getMainFileID())->getBufferSize());
   PassReproducerOptions reproducer;
   if (config.shouldRunReproducer())
     reproducer.attachResourceParser(parser);

@@ -9,6 +9,7 @@
 
 #include "ParallelDevice/Support/Result.h"
 
+#include "mlir/IR/AsmState.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/SourceMgr.h"
 #include <string>
@@ -18,6 +19,10 @@ namespace mlir::pdev {
 /// Drops a byte order mark, and respells what a newer TensorFlow prints. It
 /// refuses text that would exhaust MLIR's parser. Bytecode stays as it is.
 pd::Status prepareSource(std::string &source, const std::string &name);
+
+/// MLIR's reader would never finish damaged bytecode in which an attribute or a
+/// type contains itself. This ends it, for a file of `size` bytes.
+void limitBytecodeReads(ParserConfig &config, size_t size);
 
 /// Parses the main file of `sources`. An op or an argument whose own location
 /// names no file gets its place in that one. Null after an error.

@@ -39,3 +39,7 @@ def test_a_version_or_an_op_that_is_unknown_is_named():
 
 def test_too_few_devices():
     assert "mesh has 4 devices" in error(BYTECODE, X, flags=["--devices", "CPU:0,CPU:1"])
+
+
+def test_bytecode_in_which_an_attribute_contains_itself():
+    assert "contains itself" in error((INPUTS / "cyclic.mlirbc").read_bytes(), X)

@@ -88,7 +88,9 @@ def test_a_sort_is_stable_under_any_comparator(flags):
 
 def test_select_and_scatter_with_a_product():
     least = region(
-        "f32", "%k = stablehlo.compare LE, %p, %q : (T, T) -> tensor<i1>", "stablehlo.return %k : tensor<i1>"
+        "f32",
+        "%k = stablehlo.compare LE, %p, %q : (T, T) -> tensor<i1>",
+        "stablehlo.return %k : tensor<i1>",
     )
     product = region("f32", "%k = stablehlo.multiply %p, %q : T", "stablehlo.return %k : T")
     expect(
@@ -100,9 +102,7 @@ def test_select_and_scatter_with_a_product():
 
 
 def test_a_running_total_with_any_region():
-    body = region(
-        "i32", "%k = stablehlo.xor %p, %q : T", "stablehlo.return %k : T"
-    )
+    body = region("i32", "%k = stablehlo.xor %p, %q : T", "stablehlo.return %k : T")
     values = random(11, dtype=I)
     expect(
         f"""%r = "stablehlo.reduce_window"(%a, %b) ({body}) {{window_dimensions = array<i64: 11>,
