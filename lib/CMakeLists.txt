@@ -1,6 +1,7 @@
 add_subdirectory(Support)
 add_subdirectory(Runtime)
 add_subdirectory(CAPI)
+add_subdirectory(PJRT)
 
 if(PDEV_BUILD_COMPILER)
   add_subdirectory(Dialect)

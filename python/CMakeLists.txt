@@ -18,9 +18,9 @@ target_link_options(_native PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 target_link_libraries(_native PRIVATE PDCAPI)
 
-install(TARGETS _native pdev_simgpu DESTINATION pdev COMPONENT Python)
+install(TARGETS _native pdev_pjrt pdev_simgpu DESTINATION pdev COMPONENT Python)
 install(TARGETS ${PDEV_TOOLS} DESTINATION pdev/bin COMPONENT Python)
 if(TARGET pdev_mpi)
   install(TARGETS pdev_mpi DESTINATION pdev COMPONENT Python)
 endif()
-add_custom_target(pdev-python DEPENDS _native ${PDEV_TOOLS})
+add_custom_target(pdev-python DEPENDS _native pdev_pjrt ${PDEV_TOOLS})

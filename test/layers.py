@@ -12,6 +12,7 @@ ALLOWED = {
     "Support": set(),
     "Runtime": {"Support"},
     "CAPI": {"Support", "Runtime"},
+    "PJRT": {"Support", "Runtime"},
     "Dialect": ON_MLIR,
     "Import": ON_MLIR,
     "Transforms": ON_MLIR,

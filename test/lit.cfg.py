@@ -9,7 +9,7 @@ import lit.formats
 config.name = "ParallelDevice"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
-config.excludes = ["Inputs", "differential", "lit.cfg.py", "python", "stablehlo"]
+config.excludes = ["Inputs", "differential", "lit.cfg.py", "pjrt", "python", "stablehlo"]
 config.excludes += [
     "clustertest.py",
     "draws.py",

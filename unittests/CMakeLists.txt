@@ -80,3 +80,14 @@ add_dependencies(pd-capi-tests PDBadPlugin PDExamplePlugin PDTestModule)
 
 add_test(NAME capi COMMAND pd-capi-tests --gtest_brief=1)
 set_tests_properties(capi PROPERTIES TIMEOUT 900)
+
+# The plugin as a framework sees it. Its Python tests cannot use the sanitizers.
+add_executable(pd-pjrt-tests PJRT/PluginTest.cpp)
+target_include_directories(pd-pjrt-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_compile_definitions(pd-pjrt-tests PRIVATE PDEV_PLUGIN="$<TARGET_FILE:pdev_pjrt>")
+target_link_libraries(pd-pjrt-tests PRIVATE GTest::gtest_main ${CMAKE_DL_LIBS})
+target_compile_options(pd-pjrt-tests PRIVATE -O0)
+add_dependencies(pd-pjrt-tests pdev_pjrt)
+
+add_test(NAME pjrt COMMAND pd-pjrt-tests --gtest_brief=1)
+set_tests_properties(pjrt PROPERTIES TIMEOUT 300 ENVIRONMENT PDEV_DEVICES=CPU:0,CPU:1)

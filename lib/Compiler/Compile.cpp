@@ -10,11 +10,14 @@
 #include "DevicePasses.h"
 #include "Fingerprint.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
+#include "ParallelDevice/Import/StableHLO/Passes.h"
 #include "ParallelDevice/Transforms/Passes.h"
 #include "Probes.h"
 #include "Report.h"
 #include "RoundingNoise.h"
 #include "Seeds.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -74,6 +77,9 @@ LogicalResult Compiler::import() {
   import.ignoreDevices = plan.ignoreDevices;
   import.replacesMesh = !plan.mesh.empty() || plan.oneDevice || plan.replicate;
   import.devices = ArrayRef(devices);
+  import.isForPjrt = options.pjrt.has_value();
+  if (options.pjrt)
+    import.wholeResults = ArrayRef(options.pjrt->wholeResults);
   for (const std::vector<pd::TensorSpec> &types : options.inputs)
     import.types.push_back(llvm::join(
         llvm::map_range(types,
@@ -188,12 +194,28 @@ LogicalResult Compiler::instrument(func::FuncOp function) {
   return success();
 }
 
+static pd::PjrtReply describeForPjrt(ModuleOp module) {
+  pd::PjrtReply reply{.aliases = {}, .isBounded = true};
+  if (auto aliases = dyn_cast_or_null<DenseI64ArrayAttr>(
+          module->removeAttr(aliasesAttrName)))
+    reply.aliases = aliases.asArrayRef();
+  module.walk([&](Operation *op) {
+    if (auto call = dyn_cast<HostCallOp>(op))
+      reply.callbacks.push_back(call.getIdAttr().getInt());
+    reply.isBounded &= !isa<HostCallOp, scf::WhileOp>(op);
+    reply.multiplies |= isa<ConvolutionOp, linalg::ContractOp>(op);
+  });
+  return reply;
+}
+
 LogicalResult Compiler::runPhase(Phase phase) {
   switch (phase) {
   case Phase::Import:
     options.onStage("importing (1 of 5)");
     if (failed(import()))
       return failure();
+    if (options.pjrt)
+      result.pjrt = describeForPjrt(module);
     report.addGivenLayouts(module);
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       if (function.isPublic() && !function.isExternal() &&

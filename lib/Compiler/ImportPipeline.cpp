@@ -34,7 +34,8 @@ void pdev::addEntryImport(OpPassManager &passes, const ImportOptions &options) {
   passes.addPass(createImportTensorFlowPass(
       {llvm::to_vector(options.devices), options.ignoreDevices}));
   passes.addPass(createImportStablehloPass(
-      {llvm::to_vector(options.devices), options.replacesMesh}));
+      {llvm::to_vector(options.devices), options.replacesMesh,
+       options.isForPjrt, llvm::to_vector(options.wholeResults)}));
   passes.addPass(createInlinePass());
   passes.addPass(createImportShardPass({llvm::to_vector(options.devices)}));
   passes.addPass(createImportTosaPass());

@@ -53,6 +53,7 @@ add_library(PDRuntime STATIC
   Execution/CallCoordinator.cpp
   Execution/CallQueue.cpp
   Execution/Executable.cpp
+  Execution/HostCall.cpp
   Execution/HostLibrary.cpp
   Execution/Launcher.cpp
   Execution/PreparedWeights.cpp

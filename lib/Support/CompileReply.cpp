@@ -19,10 +19,12 @@ using namespace pd;
 namespace pd {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Diagnostic, severity, location, message,
                                    excerpt)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PjrtReply, aliases, callbacks, isBounded,
+                                   multiplies)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, op, location)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reports, text, json, html)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileReply, diagnostics, constantOperands,
-                                   probes, reports)
+                                   probes, reports, pjrt)
 } // namespace pd
 
 namespace {

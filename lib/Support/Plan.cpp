@@ -67,7 +67,7 @@ void Plan::addOptions(CommandLine &commandLine) {
                    /*repeatable=*/true});
 }
 
-static Result<std::vector<DeviceName>> parseDevices(std::string_view list) {
+Result<std::vector<DeviceName>> pd::parseDevices(std::string_view list) {
   std::vector<std::string> items = splitList(list);
   if (items.size() > maxDeviceCount)
     return invalidArgument(strCat("--devices lists ", items.size(),

@@ -3,12 +3,47 @@
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 
 from pdev import _dtypes, _nest
 from pdev._program import Arguments, Dimension, Program, get_parameters
+
+
+def get_named_sharding(leaf: Any) -> jax.sharding.NamedSharding | None:
+    sharding = getattr(leaf, "sharding", None)
+    return sharding if isinstance(sharding, jax.sharding.NamedSharding) else None
+
+
+def is_array(leaf: Any) -> bool:
+    return hasattr(leaf, "__array__") and not isinstance(leaf, type)
+
+
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+@jax.tree_util.register_dataclass
+@dataclass
+class _KeyBits:
+    """A random key has no bytes that another library could take."""
+
+    bits: Any
+    kind: Any = field(metadata={"static": True})
+
+
+def _open_key(leaf: Any) -> Any:
+    return _KeyBits(jax.random.key_data(leaf), jax.random.key_impl(leaf)) if _is_key(leaf) else leaf
+
+
+def _close_keys(tree: Any) -> Any:
+    def close(leaf: Any) -> Any:
+        is_open = isinstance(leaf, _KeyBits)
+        return jax.random.wrap_key_data(jax.numpy.asarray(leaf.bits), impl=leaf.kind) if is_open else leaf
+
+    return jax.tree.map(close, tree, is_leaf=lambda x: isinstance(x, _KeyBits))
 
 
 class Lowerer:
@@ -22,10 +57,13 @@ class Lowerer:
     def flatten(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[list[Any], _nest.Structure]:
-        return _nest.flatten((args, kwargs))
+        leaves, structure = _nest.flatten((args, kwargs))
+        if any(map(_is_key, leaves)):
+            return _nest.flatten(_nest.unflatten(structure, list(map(_open_key, leaves))))
+        return leaves, structure
 
     def is_input(self, leaf: Any) -> bool:
-        return hasattr(leaf, "__array__") and not isinstance(leaf, type)
+        return is_array(leaf)
 
     def find_dynamic(self, arguments: Arguments) -> set[Dimension] | None:
         return set()
@@ -34,13 +72,17 @@ class Lowerer:
         def call(*inputs: Any) -> Any:
             arrays = dict(zip(arguments.handles, inputs, strict=True))
             leaves = [arrays.get(position, leaf) for position, leaf in enumerate(arguments.leaves)]
-            args, kwargs = _nest.unflatten(arguments.structure, leaves)
-            return self._function(*args, **kwargs)
+            args, kwargs = _close_keys(_nest.unflatten(arguments.structure, leaves))
+            return jax.tree.map(_open_key, self._function(*args, **kwargs))
 
         names = [arguments.get_names()[position] for position in arguments.handles]
         specs = [
-            jax.ShapeDtypeStruct(x.shape, _dtypes.to_numpy(x.element_type))
-            for x in arguments.handles.values()
+            jax.ShapeDtypeStruct(
+                x.shape,
+                _dtypes.to_numpy(x.element_type),
+                sharding=get_named_sharding(arguments.leaves[position]),
+            )
+            for position, x in arguments.handles.items()
         ]
         for name, spec in zip(names, specs, strict=True):
             if jax.dtypes.canonicalize_dtype(spec.dtype) != spec.dtype:
@@ -48,4 +90,4 @@ class Lowerer:
         call.__name__ = self.title
         lowered = jax.jit(call, keep_unused=True).lower(*specs)
         text = lowered.as_text(debug_info=True).encode()
-        return Program("", text, [], lowered.out_tree.unflatten, names)
+        return Program("", text, [], lambda x: _close_keys(lowered.out_tree.unflatten(x)), names)

@@ -195,6 +195,26 @@ def test_a_file_of_jax_export_with_symbolic_sizes():
     assert "2*b" in pdtest.error(file, random(3, 3))
 
 
+def test_symbolic_sizes_in_loops_windows_and_factorisations():
+    def function(x):
+        rows = lax.scan(lambda total, row: (total + row, total), x[0], x)[1]
+        squares = x[:, :, None] * x[:, None] + jnp.eye(3)
+        bits = lax.rng_bit_generator(jnp.arange(4, dtype=np.uint32), x.shape)[1]
+        return rows, jnp.linalg.cholesky(squares), x.cumsum(0), lax.top_k(x.T, x.shape[0] - 1), bits
+
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b + 1, 3"), np.float32)
+    file, x = bytes(jax.export.export(jax.jit(function))(spec).serialize()), random(5, 3)
+    pdtest.check(pdtest.run(file, x), jax.tree.leaves(function(x)))
+
+
+def test_a_branch_on_another_axis_keeps_its_collective_matched():
+    def body(x):
+        return lax.cond(lax.axis_index("data") == 0, lambda: lax.psum(x, "model"), lambda: x)
+
+    specs = {"in_specs": P("data", "model"), "out_specs": P("data", "model"), "check_vma": False}
+    compare(jax.shard_map(body, mesh=get_mesh(), **specs), random(4, 4), flags=["--strict"])
+
+
 def test_truncated_bytecode_is_refused():
     x = random(4)
     whole = export(jnp.cumsum, x, form="bytecode")

@@ -167,6 +167,14 @@ def test_scatter_that_replaces_or_applies(r):
     compare_at_random(r, function, x, r.rng.permutation(9)[:5], whole(r, [5, 3], x.dtype))
 
 
+def test_a_few_slices_of_a_large_tensor(r):
+    def function(x, i, j):
+        return x[i, :, j], x[i, 1:3, j], x.at[i, 0, j].add(1)
+
+    indices = r.rng.integers(20, size=(2, 3))
+    compare_at_random(r, function, whole(r, [20, 4, 20], r.pick(*COMPLEXES)), *indices)
+
+
 def test_sorts(r):
     shape = r.shape()
     axis, keys = r.int(0, len(shape) - 1), r.int(1, 2)

@@ -59,6 +59,12 @@ pd::CommandLine pdev::createCompilerCommandLine() {
   commandLine.add({"--rounding-noise", "",
                    "For pd-run --verify: perturb how floats round, as a last, "
                    "added variable decides"});
+  commandLine.add({"--pjrt", "",
+                   "For the PJRT plugin: update donated arguments in place, "
+                   "and put every tensor on all devices"});
+  commandLine.add({"--whole-result", "K",
+                   "With --pjrt: do not split this result",
+                   /*repeatable=*/true});
   commandLine.add(
       {"-o", "OUT",
        "The file to write; - is standard output. Optional with --report"});
@@ -136,6 +142,14 @@ pd::Status pdev::readOutputOptions(const pd::CommandLine &commandLine,
   options.instrumentation = {commandLine.has("--probe"),
                              commandLine.has("--fixed-seeds"),
                              commandLine.has("--rounding-noise")};
+  if (commandLine.has("--pjrt")) {
+    options.pjrt.emplace();
+    for (const auto &[name, value] : commandLine.getOccurrences())
+      if (name == "--whole-result" &&
+          StringRef(value).getAsInteger(
+              10, options.pjrt->wholeResults.emplace_back()))
+        return pd::invalidArgument("--whole-result needs a number");
+  }
   options.printsStatistics = commandLine.has("--mlir-pass-statistics");
   options.verifiesEachPass =
       commandLine.has("--verify-each") ||

@@ -87,6 +87,7 @@ static pd::Status writeOutputs(const pd::CommandLine &commandLine,
     return pd::writeFile(*path, output.bytes);
   if (!messages.wantsReply())
     return {};
+  messages.reply.pjrt = std::move(output.pjrt);
   messages.reply.probes = std::move(output.probes);
   messages.reply.reports = std::move(output.reports);
   return messages.sendReply(output.bytes);

@@ -36,6 +36,7 @@ struct CompileOptions {
   std::optional<Phase> lastPhase;
   /// Without it, compiling ends at `lastPhase`. The report needs all phases.
   bool report = false;
+  std::optional<pd::PjrtRequest> pjrt;
   pd::Instrumentation instrumentation;
   /// Verify the IR after every pass, and not only where it shows a user's
   /// mistakes.
@@ -52,6 +53,7 @@ struct CompileOutput {
   std::string bytes;
   pd::Reports reports;
   std::vector<pd::Probe> probes;
+  pd::PjrtReply pjrt;
 };
 
 /// Consumes the contents of `module`, and reports errors as diagnostics. Its

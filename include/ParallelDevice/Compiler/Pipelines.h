@@ -25,6 +25,11 @@ struct ImportOptions : PassPipelineOptions<ImportOptions> {
                              llvm::cl::desc("As for pdev-import-tensorflow")};
   Option<bool> replacesMesh{*this, "replaces-mesh",
                             llvm::cl::desc("As for pdev-import-stablehlo")};
+  Option<bool> isForPjrt{*this, "pjrt",
+                         llvm::cl::desc("Follow PJRT's calling convention")};
+  ListOption<unsigned> wholeResults{
+      *this, "whole-results",
+      llvm::cl::desc("The results that are not to be split")};
 };
 
 struct PartitionOptions : PassPipelineOptions<PartitionOptions> {

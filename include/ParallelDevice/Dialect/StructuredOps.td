@@ -305,6 +305,22 @@ def Pdev_CheckOp : Pdev_Op<"check", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {
   let hasCanonicalizeMethod = 1;
 }
 
+def Pdev_HostCallOp : Pdev_Op<"host_call", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {
+  let summary = "Calls a function of the process that runs the program";
+  let description = [{
+    The runtime's host function gets `id` and the tensors in the host's memory,
+    and writes the results. JAX's callbacks become these. A sharded function
+    calls it once, with the whole tensors; in a `pdev.manual`, each device does.
+
+    ```mlir
+    %y = pdev.host_call 7(%x) : (tensor<4xf32>) -> tensor<f32>
+    ```
+  }];
+  let arguments = (ins I64Attr:$id, Variadic<AnyStaticShapeTensor>:$inputs);
+  let results = (outs Variadic<AnyStaticShapeTensor>:$outputs);
+  let assemblyFormat = "$id `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)";
+}
+
 def Pdev_PrintOp : Pdev_Op<"print", [MemoryEffects<[MemWrite<Pdev_Failure>]>]> {
   let summary = "Prints tensors, with text around them";
   let description = [{

@@ -42,6 +42,18 @@ struct Probe {
   std::string op, location;
 };
 
+/// The answer to a `PjrtRequest`.
+struct PjrtReply {
+  /// For each of the source's results: the variable that stands for it, or -1.
+  std::vector<int64_t> aliases;
+  /// Of its `pdev.host_call`s.
+  std::vector<int64_t> callbacks = {};
+  /// Whether only the shapes decide how long a call takes.
+  bool isBounded = false;
+  /// Whether it has a matmul or a convolution, whose weights could be packed.
+  bool multiplies = false;
+};
+
 /// All that a compilation gives besides the program. `pd-compile --reply-fd`
 /// writes it, followed by the `.pdx` file if there is one, and the cache keeps
 /// both. Only a runtime and a compiler of one release need to agree on it.
@@ -56,6 +68,7 @@ struct CompileReply {
   std::vector<int64_t> constantOperands;
   std::vector<Probe> probes;
   Reports reports;
+  PjrtReply pjrt = {};
 };
 
 } // namespace pd

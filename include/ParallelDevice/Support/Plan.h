@@ -56,6 +56,16 @@ struct Plan {
   std::vector<std::string> toArguments() const;
 };
 
+/// A list as `--devices` takes it.
+Result<std::vector<DeviceName>> parseDevices(std::string_view list);
+
+/// How PJRT calls a program. Donated arguments become variables, which stand
+/// for results, and every tensor is on all devices.
+struct PjrtRequest {
+  /// These would otherwise have uneven pieces, which PJRT cannot describe.
+  std::vector<uint32_t> wholeResults;
+};
+
 /// What `--verify` has the compiler add to a program.
 struct Instrumentation {
   /// Also return the result of every op.

@@ -176,6 +176,12 @@ typedef struct pdev_services_t {
   int32_t (*print)(pdev_call_t *call, const char *const *text,
                    const pdev_buffer_t *const *tensors, int32_t count,
                    int64_t edge, int32_t to_stdout, const char *location);
+
+  /// Calls the host function of `pdev.host_call`. The outputs follow the
+  /// inputs. Returns 0 on success. Since version 2.
+  int32_t (*call_host)(pdev_call_t *call, int64_t id,
+                       const pdev_buffer_t *const *tensors, int32_t input_count,
+                       int32_t output_count, const char *location);
 } pdev_services_t;
 
 /// One device's view of one call.

@@ -107,6 +107,11 @@ static void prepare(func::FuncOp program) {
       IRRewriter(op).replaceOpWithNewOp<exec::PrintOp>(
           op, ValueRange(), op.getText(), op.getEdge(), op.getToStdout());
   });
+  program.walk([](HostCallOp op) {
+    if (op.getInputs().empty() && op.getOutputs().empty())
+      IRRewriter(op).replaceOpWithNewOp<exec::HostCallOp>(
+          op, op.getId(), ValueRange(), ValueRange());
+  });
   program.walk(dropUnusedStrides<tensor::ExtractSliceOp>);
   program.walk(dropUnusedStrides<tensor::InsertSliceOp>);
   SmallVector<linalg::GenericOp> ops;

@@ -73,7 +73,8 @@ static bool mayRunOutOfMemory(memref::AllocOp alloc) {
 /// end.
 static double estimateWork(Operation *op) {
   if (isa<CheckOp, SeedOp, exec::AllocateResultOp, exec::ExchangeOp,
-          exec::PrintOp, exec::SortOp, func::CallOp, scf::WhileOp>(op))
+          exec::HostCallOp, exec::PrintOp, exec::SortOp, func::CallOp,
+          scf::WhileOp>(op))
     return unbounded;
   if (auto alloc = dyn_cast<memref::AllocOp>(op))
     return mayRunOutOfMemory(alloc) ? unbounded : 1;

@@ -94,6 +94,21 @@ static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
   return makeContiguous(rewriter, tensor.getLoc(), *buffer);
 }
 
+static FailureOr<SmallVector<Value>>
+getContiguousOperands(Operation *op, RewriterBase &rewriter,
+                      const BufferizationOptions &options,
+                      BufferizationState &state) {
+  SmallVector<Value> buffers;
+  for (Value tensor : op->getOperands()) {
+    FailureOr<Value> buffer =
+        getContiguousBuffer(rewriter, tensor, options, state);
+    if (failed(buffer))
+      return failure();
+    buffers.push_back(*buffer);
+  }
+  return buffers;
+}
+
 namespace {
 /// An op that only reads its operands, and gives new buffers.
 template <typename Model, typename OpTy>
@@ -188,21 +203,37 @@ struct ExchangeModel : AllocatingModel<ExchangeModel<OpTy>, OpTy> {
   }
 };
 
+struct HostCallModel : AllocatingModel<HostCallModel, HostCallOp> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    auto inputs = getContiguousOperands(op, rewriter, options, state);
+    if (failed(inputs))
+      return failure();
+    auto outputs =
+        llvm::map_to_vector(op->getResultTypes(), [&](Type type) -> Value {
+          return memref::AllocOp::create(
+              rewriter, op->getLoc(),
+              cast<MemRefType>(getMemRefTypeWithStaticIdentityLayout(
+                  cast<TensorType>(type))));
+        });
+    exec::HostCallOp::create(rewriter, op->getLoc(),
+                             cast<HostCallOp>(op).getId(), *inputs, outputs);
+    replaceOpWithBufferizedValues(rewriter, op, outputs);
+    return success();
+  }
+};
+
 struct PrintModel : AllocatingModel<PrintModel, PrintOp> {
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
                           const BufferizationOptions &options,
                           BufferizationState &state) const {
-    SmallVector<Value> buffers;
-    for (Value tensor : op->getOperands()) {
-      FailureOr<Value> buffer =
-          getContiguousBuffer(rewriter, tensor, options, state);
-      if (failed(buffer))
-        return failure();
-      buffers.push_back(*buffer);
-    }
+    auto buffers = getContiguousOperands(op, rewriter, options, state);
+    if (failed(buffers))
+      return failure();
     auto print = cast<PrintOp>(op);
     rewriter.replaceOpWithNewOp<exec::PrintOp>(
-        op, buffers, print.getText(), print.getEdge(), print.getToStdout(),
+        op, *buffers, print.getText(), print.getEdge(), print.getToStdout(),
         print.getIsUnsigned());
     return success();
   }
@@ -249,6 +280,7 @@ void pdev::registerServiceModels(DialectRegistry &registry) {
                  KeyedReduceScatterOp, PermuteOp, RecvOp, ReduceScatterOp,
                  SendOp>(*context);
     FetchOp::attachInterface<FetchModel>(*context);
+    HostCallOp::attachInterface<HostCallModel>(*context);
     PrintOp::attachInterface<PrintModel>(*context);
     SortOp::attachInterface<SortModel<SortOp>>(*context);
     TopKOp::attachInterface<SortModel<TopKOp>>(*context);

@@ -98,6 +98,7 @@ private:
   Value lowerAllocateResult(exec::AllocateResultOp op);
   Value lowerExchange(exec::ExchangeOp op);
   Value lowerSort(exec::SortOp op);
+  Value lowerHostCall(exec::HostCallOp op);
   Value lowerPrint(exec::PrintOp op);
   Value lowerSeed();
   void check(Value condition, StringRef message, ValueRange operands = {});
@@ -346,6 +347,18 @@ Value ProgramLowering::lowerSort(exec::SortOp op) {
   return {};
 }
 
+Value ProgramLowering::lowerHostCall(exec::HostCallOp op) {
+  Value buffers = allocateOnStack(op.getNumOperands() * sizeof(void *));
+  for (auto [index, value] : llvm::enumerate(op.getOperands()))
+    LLVM::StoreOp::create(b, makeBuffer(value, {}),
+                          at(buffers, index * sizeof(void *)));
+  require(isZero(
+      callService(offsetof(pdev_services_t, call_host), b.getI32Type(),
+                  {i64(op.getId()), buffers, i32(op.getInputs().size()),
+                   i32(op.getOutputs().size()), globals.getLocation(b)})));
+  return {};
+}
+
 Value ProgramLowering::lowerPrint(exec::PrintOp op) {
   Value buffers = allocateOnStack(op.getValues().size() * sizeof(void *)),
         texts = allocateOnStack(op.getText().size() * sizeof(void *));
@@ -494,6 +507,7 @@ Value ProgramLowering::lower(Operation *op) {
       .Case([&](exec::AllocateResultOp op) { return lowerAllocateResult(op); })
       .Case([&](exec::ExchangeOp op) { return lowerExchange(op); })
       .Case([&](exec::SortOp op) { return lowerSort(op); })
+      .Case([&](exec::HostCallOp op) { return lowerHostCall(op); })
       .Case([&](exec::PrintOp op) { return lowerPrint(op); })
       .Case([&](exec::DeviceIndexOp) {
         Value index = LLVM::LoadOp::create(

@@ -71,6 +71,10 @@ public:
   /// unless the attribute is required.
   size_t getChoice(StringRef name, ArrayRef<StringRef> choices,
                    bool isRequired = false);
+  /// For the dynamic form of an op, which has the value as an operand.
+  void setInts(StringRef name, ArrayRef<int64_t> values) {
+    attributes.set(name, getDenseI64ArrayAttr(values));
+  }
   /// For attributes that do not affect the results.
   void ignore(ArrayRef<StringRef> names);
 

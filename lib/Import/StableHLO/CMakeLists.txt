@@ -3,6 +3,7 @@ pdev_compiler_library(PDImportStablehlo
   Attributes.cpp
   Bytecode.cpp
   Dialects.cpp
+  Entry.cpp
   FunctionImporter.cpp
   ImportPass.cpp
   Meshes.cpp

@@ -24,10 +24,8 @@ Tensor constrain(ImplicitLocOpBuilder &b, const Tensor &tensor,
 
 class FunctionImporter {
 public:
-  FunctionImporter(func::FuncOp function, SymbolTable &symbols, Meshes &meshes)
-      : meshes(meshes), function(function), symbols(symbols) {}
-
-  LogicalResult run();
+  FunctionImporter(SymbolTable &symbols, Meshes &meshes)
+      : meshes(meshes), symbols(symbols) {}
 
   /// Builds a region's ops, for these arguments, and gives what it returns.
   FailureOr<Tensors> importRegion(OpBuilder &builder, Region &region,
@@ -54,20 +52,12 @@ public:
 private:
   LogicalResult importOp(OpBuilder &builder, Operation *op);
   void define(ValueRange defined, ArrayRef<Tensor> leaves);
-  FailureOr<Tensor> importArgument(BlockArgument argument, Block &body,
-                                   NamedAttrList &attributes);
-  /// Applies the sharding among the attributes of an argument or a result.
-  FailureOr<Tensor> applySharding(ImplicitLocOpBuilder &b, const Tensor &tensor,
-                                  DictionaryAttr attributes);
   Location locate(Operation *op) const;
 
-  func::FuncOp function;
   SymbolTable &symbols;
   DenseMap<Value, Tensors> values;
   SmallVector<Location> callers;
   llvm::StringSet<> ignored;
-  /// The mesh that the layouts of the arguments are on.
-  MeshOp argumentMesh;
 };
 
 } // namespace mlir::pdev::hlo

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialects.h"
+#include "Entry.h"
 #include "FunctionImporter.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "ParallelDevice/Import/StableHLO/Passes.h"
@@ -64,8 +65,8 @@ static LogicalResult verifySupported(func::FuncOp entry, SymbolTable &symbols) {
                name.ends_with(".recv") || name.contains("callback") ||
                name.contains("quantize");
       }))
-    error << "; infeed, outfeed, transfers to the host, callbacks and "
-             "quantized tensors are out of scope";
+    error << "; infeed, outfeed, transfers to the host and quantized tensors "
+             "are out of scope, and callbacks need JAX_PLATFORMS=pdev";
   for (auto &[name, uses] : llvm::drop_begin(unsupported))
     error.attachNote(locate(uses.front())) << "the first " << name;
   return error;
@@ -82,17 +83,20 @@ struct ImportStablehlo : pdev::impl::ImportStablehloPassBase<ImportStablehlo> {
                                : WalkResult::advance();
     };
     if (!module.walk(find).wasInterrupted() &&
-        !module->hasAttr("mhlo.num_partitions"))
+        !module->hasAttr("mhlo.num_partitions") && !isForPjrt)
       return markAllAnalysesPreserved();
     SymbolTable symbols(module);
     Meshes meshes(module, symbols, devices, replacesMesh);
     if (failed(meshes.read()))
       return signalPassFailure();
+    ImportStablehloPassOptions options{llvm::to_vector(devices), replacesMesh,
+                                       isForPjrt,
+                                       llvm::to_vector(wholeResults)};
     auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
     for (func::FuncOp function : functions)
       if (function.isPublic() && !function.isExternal() &&
           (failed(verifySupported(function, symbols)) ||
-           failed(FunctionImporter(function, symbols, meshes).run())))
+           failed(importEntry(function, symbols, meshes, options))))
         return signalPassFailure();
     for (func::FuncOp function : functions)
       if (!function.isPublic())

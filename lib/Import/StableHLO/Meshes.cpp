@@ -187,6 +187,17 @@ FailureOr<MergedMesh *> Meshes::getMerged(Attribute mesh, Location loc) {
   return &result;
 }
 
+FailureOr<MergedMesh *> Meshes::getWhole(Location loc) {
+  for (MergedMesh &mesh : merged)
+    if (mesh.op && mesh.size == std::ssize(devices))
+      return &mesh;
+  Builder b(loc.getContext());
+  Attribute axis =
+      b.getDictionaryAttr({{"name", b.getStringAttr("devices")},
+                           {"size", b.getI64IntegerAttr(std::ssize(devices))}});
+  return getMerged(b.getDictionaryAttr({{"axes", b.getArrayAttr(axis)}}), loc);
+}
+
 FailureOr<SmallVector<StringAttr>>
 Meshes::getAxes(Attribute mesh, Attribute list, Location loc) {
   PDEV_TRY(own, declare(mesh, loc));

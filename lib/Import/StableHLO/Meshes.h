@@ -46,6 +46,8 @@ public:
 
   /// `mesh` is a name, or a mesh itself.
   FailureOr<MergedMesh *> getMerged(Attribute mesh, Location loc);
+  /// One of all the devices.
+  FailureOr<MergedMesh *> getWhole(Location loc);
   /// Ours for a list of a mesh's axes and sub-axes.
   FailureOr<SmallVector<StringAttr>> getAxes(Attribute mesh, Attribute list,
                                              Location loc);

@@ -59,6 +59,9 @@ Lowered OpImporter::lowerElementwise(const OpRule &rule) {
       return failure();
     accesses.push_back(broadcast(operand, *sizes));
   }
+  if (rule.name == "remainder")
+    if (std::optional<Tensor> index = findAxisIndex(*this))
+      return *index;
   if (rule.name == "add" && getOperandType().isFloat())
     if (std::optional<Tensor> sum = addToSlice(operands[0], operands[1]))
       return *sum;
@@ -116,6 +119,11 @@ FailureOr<Shape> OpImporter::getResultShape(unsigned index) {
 }
 
 FailureOr<Region *> OpImporter::getRegion(unsigned index, unsigned count) {
+  if (auto callees = op->getAttrOfType<ArrayAttr>("called_computations");
+      callees && callees.size() == count) {
+    Region *body = state.findFunction(op, callees[index]);
+    return body ? FailureOr<Region *>(body) : FailureOr<Region *>();
+  }
   if (failed(require(op->getNumRegions() == count,
                      Twine(count) + (count == 1 ? " region" : " regions"))) ||
       failed(FunctionImporter::getReturn(op->getRegion(index))))

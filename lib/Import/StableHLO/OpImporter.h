@@ -39,6 +39,7 @@ public:
   }
   /// For an op that only its type tells the shape.
   FailureOr<Shape> getResultShape(unsigned index = 0);
+  /// Of a custom call, the body of a function that it names.
   FailureOr<Region *> getRegion(unsigned index, unsigned count = 1);
 
   /// Fails with "needs `what`" unless `condition` holds.
@@ -77,6 +78,9 @@ private:
   Lowered lowerElementwise(const OpRule &rule);
 };
 
+/// For a remainder that is JAX's `axis_index`. As such, it is known to be equal
+/// along the other axes.
+std::optional<Tensor> findAxisIndex(OpImporter &op);
 /// `stablehlo.convert` on a stored element.
 Scalar convertElement(const Scalar &stored, Type from, Type to);
 /// An integer that is ordered as the stored float is in IEEE's total order. The

@@ -130,8 +130,13 @@ static LogicalResult rebuild(Operation *op) {
        op->getNumRegions() != 1 ||
        !isa_and_nonnull<StringAttr>(attributes.get("sym_name"))))
     return op->emitOpError("is no function");
-  OperationState state(op->getLoc(), name, op->getOperands(),
-                       op->getResultTypes(), attributes);
+  // They give the results' shapes, which we derive from the other operands.
+  SmallVector<Value> operands(op->getOperands());
+  if (auto shapes = dyn_cast_or_null<DenseIntElementsAttr>(
+          attributes.erase("indices_of_shape_operands")))
+    operands.pop_back_n(std::min<size_t>(shapes.size(), operands.size()));
+  OperationState state(op->getLoc(), name, operands, op->getResultTypes(),
+                       attributes);
   for (Region &region : op->getRegions())
     state.addRegion()->takeBody(region);
   IRRewriter rewriter(op);

@@ -63,6 +63,11 @@ static std::vector<std::string> getCommand(const fs::path &compiler,
         std::pair("--rounding-noise", request.instrumentation.roundingNoise)})
     if (isSet)
       command.emplace_back(flag);
+  if (request.pjrt) {
+    command.emplace_back("--pjrt");
+    for (uint32_t index : request.pjrt->wholeResults)
+      command.push_back(strCat("--whole-result=", index));
+  }
   if (!request.lastPhase.empty())
     command.insert(command.end(),
                    {"--stop-after=" + request.lastPhase,

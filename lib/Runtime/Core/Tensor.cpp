@@ -50,6 +50,13 @@ const void *Tensor::getStorageIdentity() const {
 
 bool Tensor::isBorrowed() const { return storage->owner != nullptr; }
 
+bool Tensor::isSole() const {
+  // Dropping a copy orders this thread after the users of handles that are
+  // gone.
+  bool isOnly = std::shared_ptr(storage).use_count() == 2;
+  return isOnly && !isBorrowed();
+}
+
 void Tensor::replaceMemory(const Tensor &other) const {
   std::swap(storage->data, other.storage->data);
   std::swap(storage->capacity, other.storage->capacity);

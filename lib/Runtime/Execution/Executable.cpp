@@ -124,6 +124,7 @@ Executable::link(const Context &context, pdx::File file,
   state->file = std::move(file);
   state->devices = std::move(*bound);
   state->runner = std::move(*runner);
+  state->runner->hostFunction = state->context->options.hostFunction;
   return Executable(std::move(state));
 }
 

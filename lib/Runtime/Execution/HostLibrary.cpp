@@ -10,9 +10,9 @@
 #include "ParallelDevice/Support/Files.h"
 #include "ParallelDevice/Support/Strings.h"
 
-#include <atomic>
 #include <dlfcn.h>
 #include <mutex>
+#include <sys/stat.h>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -45,11 +45,13 @@ static void loadSystemLibraries() {
 }
 
 /// glibc hands back any loaded library that had the same path, and descriptor
-/// numbers are reused. So each path spells a serial number with `/` and `./`.
+/// numbers are reused. So each path spells the file's inode with `/` and `./`.
+/// A counter would not do: a process may hold several copies of the runtime.
 static std::string getUniquePath(int descriptor) {
-  static std::atomic<uint64_t> serial;
+  struct stat file = {};
+  fstat(descriptor, &file);
   std::string path = "/proc/self/fd/";
-  for (uint64_t bits = ++serial; bits; bits >>= 1)
+  for (uint64_t bits = file.st_ino; bits; bits >>= 1)
     path += bits & 1 ? "./" : "/";
   return strCat(path, descriptor);
 }

@@ -61,6 +61,10 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
   static int32_t print(pdev_call_t *call, const char *const *text,
                        const pdev_buffer_t *const *tensors, int32_t count,
                        int64_t edge, int32_t toStdout, const char *location);
+  static int32_t hostCall(pdev_call_t *call, int64_t id,
+                          const pdev_buffer_t *const *tensors,
+                          int32_t inputCount, int32_t outputCount,
+                          const char *location);
   static const pdev_services_t serviceTable;
 
   struct Backup {
@@ -184,9 +188,20 @@ int32_t Runner::Task::print(pdev_call_t *call, const char *const *text,
   });
 }
 
+int32_t Runner::Task::hostCall(pdev_call_t *call, int64_t id,
+                               const pdev_buffer_t *const *tensors,
+                               int32_t inputCount, int32_t outputCount,
+                               const char *location) {
+  auto &task = *static_cast<Task *>(call);
+  return task.runner.coordinator.isCancelled() || !task.attempt(location, [&] {
+    return callHost(task.runner.hostFunction, task.device, id,
+                    std::span(tensors, inputCount + outputCount), inputCount);
+  });
+}
+
 const pdev_services_t Runner::Task::serviceTable = {
     allocate, deallocate,   fail, exchange, launch<false>,
-    commit,   launch<true>, sort, print};
+    commit,   launch<true>, sort, print,    hostCall};
 
 int32_t Runner::Task::commit(pdev_call_t *call) {
   auto &task = *static_cast<Task *>(call);

@@ -11,6 +11,7 @@
 #include "Collectives/Collectives.h"
 #include "Core/Arenas.h"
 #include "Execution/CommitPoint.h"
+#include "Execution/HostCall.h"
 #include "Execution/PreparedWeights.h"
 #include "Execution/Watchdog.h"
 #include "ParallelDevice/Runtime/Cluster/Cluster.h"
@@ -59,6 +60,8 @@ public:
   void freeAllocations();
   /// Frees the copies of messages and collectives that calls keep for the next.
   void dropBuffers();
+
+  HostFunction hostFunction;
 
 private:
   struct Task;

@@ -103,7 +103,7 @@ void Scheduler::orderEffects(Operation *op, Operation *outer,
     if (Operation *check = lastCheck.lookup(device); check && withPreferences)
       order.requireBefore(check, outer);
   }
-  if (isa<CheckOp, PrintOp>(op) && withPreferences)
+  if (isa<CheckOp, HostCallOp, PrintOp>(op) && withPreferences)
     chain(lastCheck[device], outer);
   // Static collectives match by their order.
   if (isa<ReplicateOp>(op) && !isMemoryEffectFree(op))

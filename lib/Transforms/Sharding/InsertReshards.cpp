@@ -78,8 +78,8 @@ std::optional<std::string> Inserter::explainGather(const Node &node,
   const TensorRule &tensor = node.rule.tensors[index];
   const Layout &wanted = chosen.layouts[index],
                &held = strategy.held[node.slots[index]];
-  if (isa<AssignVariableOp, ConstrainOp, PrintOp>(node.op) || node.cut ||
-      grid.getBytes(tensor.value.getType(), wanted) == 0)
+  if (isa<AssignVariableOp, ConstrainOp, HostCallOp, PrintOp>(node.op) ||
+      node.cut || grid.getBytes(tensor.value.getType(), wanted) == 0)
     return std::nullopt;
   bool staysSplit = llvm::any_of(chosen.layouts, [](const Layout &layout) {
     return layout.getSplitAxes() != 0;

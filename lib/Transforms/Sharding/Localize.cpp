@@ -160,16 +160,35 @@ static void localizeSeed(PieceBuilder &b, SeedOp op) {
                unwrapScalar(b, op.getLoc(), op.getType(), shared));
 }
 
-/// Every device has the whole tensors, and the first prints them.
-static void localizePrint(PieceBuilder &b, PrintOp op) {
+/// Every device has the whole tensors. The first runs the op, and shares its
+/// results.
+static void localizeEffect(PieceBuilder &b, Operation *op) {
   Value isFirst = arith::CmpIOp::create(
       b, arith::CmpIPredicate::eq,
       b.getRank(llvm::to_vector_of<Axis>(llvm::seq(b.grid.getNumAxes()))),
       b.index(0));
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(
-      scf::IfOp::create(b, isFirst, /*withElseRegion=*/false).thenBlock());
+  auto branch =
+      scf::IfOp::create(b, op->getResultTypes(), isFirst, /*addThenBlock=*/true,
+                        /*addElseBlock=*/op->getNumResults() > 0);
+  b.setInsertionPointToStart(branch.thenBlock());
   b.cloneOnPieces(op);
+  scf::YieldOp::create(b,
+                       llvm::map_to_vector(op->getResults(), [&](Value result) {
+                         return b.pieces.lookup(result);
+                       }));
+  if (op->getNumResults() > 0) {
+    b.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(
+        b, llvm::map_to_vector(op->getResultTypes(), [&](Type type) -> Value {
+          return tensor::EmptyOp::create(b, type, ValueRange());
+        }));
+  }
+  b.setInsertionPointAfter(branch);
+  b.cause = b.getStringAttr("one device calls the host for all");
+  for (auto [result, own] :
+       llvm::zip_equal(op->getResults(), branch.getResults()))
+    b.pieces.map(result, b.explain(BroadcastFromOp::create(b, own, 0, nullptr,
+                                                           nullptr)));
 }
 
 static void localize(PieceBuilder &b, Block &block) {
@@ -193,8 +212,9 @@ static void localize(PieceBuilder &b, Block &block) {
       localizeControlFlow(b, &op);
     } else if (auto manual = dyn_cast<ManualOp>(op)) {
       localizeManual(b, manual);
-    } else if (auto print = dyn_cast<PrintOp>(op)) {
-      localizePrint(b, print);
+    } else if (isa<HostCallOp, PrintOp>(op) &&
+               !op.getParentOfType<ManualOp>()) {
+      localizeEffect(b, &op);
     } else if (auto seed = dyn_cast<SeedOp>(op)) {
       localizeSeed(b, seed);
     } else {

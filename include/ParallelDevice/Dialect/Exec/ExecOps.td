@@ -187,6 +187,16 @@ def Exec_SortOp : Exec_Op<"sort", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
   }];
 }
 
+def Exec_HostCallOp : Exec_Op<"host_call", [
+    AttrSizedOperandSegments, MemoryEffects<[MemWrite<Exec_Failure>]>]> {
+  let summary = "`pdev.host_call` on contiguous buffers";
+  let arguments = (ins I64Attr:$id, Arg<Variadic<AnyMemRef>, "", [MemRead]>:$inputs,
+                       Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$outputs);
+  let assemblyFormat = [{
+    $id `(` $inputs `)` `to` `(` $outputs `)` attr-dict `:` functional-type($inputs, $outputs)
+  }];
+}
+
 def Exec_PrintOp : Exec_Op<"print", [MemoryEffects<[MemWrite<Exec_Failure>]>]> {
   let summary = "`pdev.print` on contiguous buffers";
   let arguments = (ins Arg<Variadic<AnyMemRef>, "", [MemRead]>:$values,

@@ -11,6 +11,9 @@
 
 namespace mlir::pdev {
 
+/// On the module, after an import for PJRT: `pd::PjrtReply::aliases`.
+inline constexpr llvm::StringLiteral aliasesAttrName = "pjrt.aliases";
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "ParallelDevice/Import/StableHLO/Passes.h.inc"

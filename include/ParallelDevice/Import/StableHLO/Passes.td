@@ -70,6 +70,9 @@ def ImportStablehloPass : Pass<"pdev-import-stablehlo", "::mlir::ModuleOp"> {
     ListOption<"devices", "devices", "std::string", "The devices, by their ids">,
     Option<"replacesMesh", "replaces-mesh", "bool", "false",
            "The program will not run on its own mesh, so that may be larger">,
+    Option<"isForPjrt", "pjrt", "bool", "false",
+           "Turn donated arguments into variables, and put every tensor on all devices">,
+    ListOption<"wholeResults", "whole-results", "unsigned", "The results that are not to be split">,
   ];
 }
 

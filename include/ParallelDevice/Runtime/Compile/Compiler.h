@@ -32,6 +32,7 @@ struct CompileRequest {
   bool showsProgress = false;
   /// If not empty, the compiler stops after this phase, and gives its IR.
   std::string lastPhase = {};
+  std::optional<PjrtRequest> pjrt = {};
 };
 
 struct Compilation {

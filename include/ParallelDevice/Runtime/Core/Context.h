@@ -16,6 +16,12 @@
 
 namespace pd::runtime {
 
+/// What `pdev.host_call` runs, on the thread of a device. It gets the addresses
+/// of the inputs and then of the outputs, in the host's memory. It must not
+/// wait for another call of its context.
+using HostFunction =
+    std::function<Status(int64_t id, std::span<void *const> tensors)>;
+
 struct ContextOptions {
   /// The threads that the devices of a call divide among them; each has at
   /// least one. 0 means one for each core that the process may use.
@@ -30,6 +36,7 @@ struct ContextOptions {
   std::string compilerPath = {};
   /// For a cluster that is joined because one of its devices is named.
   ClusterOptions cluster = {};
+  HostFunction hostFunction = {};
 };
 
 /// Any thread may call it.

@@ -53,6 +53,8 @@ public:
 
   /// Whether its memory is another's, and so must not be written.
   bool isBorrowed() const;
+  /// Whether this handle is all that can reach its memory.
+  bool isSole() const;
   /// Gives all copies of this handle the memory of `other`, which is new and
   /// has this type and device.
   void replaceMemory(const Tensor &other) const;

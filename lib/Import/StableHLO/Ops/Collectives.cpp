@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialects.h"
 #include "Ops/Shared.h"
 #include <set>
 
@@ -37,7 +38,7 @@ static FailureOr<Shape> getPositions(OpImporter &op, Shape ids) {
     if (failed(op.require(
             id >= 0 && id < (mesh ? mesh->size
                                   : static_cast<int64_t>(pd::maxDeviceCount)),
-            "ids of its devices")))
+            "ids of its devices, in groups of one size")))
       return failure();
     if (mesh)
       id = llvm::find(mesh->deviceIds, id) - mesh->deviceIds.begin();
@@ -299,6 +300,32 @@ static Lowered lowerPartitionId(OpImporter &op) {
                                op.getI64TensorAttr(mesh->deviceIds))),
         id.value);
   return op.fill({}, encode(id, op.getResultType()));
+}
+
+std::optional<Tensor> hlo::findAxisIndex(OpImporter &op) {
+  MergedMesh *mesh = op.state.manualMesh;
+  Operation *quotient = op.getSource()->getOperand(0).getDefiningOp();
+  if (!mesh || !llvm::is_sorted(mesh->deviceIds) ||
+      op.operands[0].getRank() != 0 || !isNamed(quotient, "stablehlo.divide") ||
+      !isNamed(quotient->getOperand(0).getDefiningOp(),
+               "stablehlo.partition_id"))
+    return std::nullopt;
+  auto getCount = [&](const Tensor &tensor) {
+    return std::clamp<int64_t>(
+        getConstantIntValue(op.getElement(tensor).value).value_or(0), 0,
+        mesh->size + 1);
+  };
+  int64_t low = getCount(op.state.find(quotient->getOperand(1))->front()),
+          high = low * getCount(op.operands[1]);
+  if (low >= high || !mesh->axes.contains(low) ||
+      (high != mesh->size && !mesh->axes.contains(high)))
+    return std::nullopt;
+  SmallVector<StringRef> axes;
+  for (const auto &[stride, name] : llvm::reverse(mesh->axes))
+    if (low <= stride && stride < high)
+      axes.push_back(name);
+  return op.fill({}, encode(getRank(op, {op.getStrArrayAttr(axes), {}}),
+                            op.getResultType()));
 }
 
 static Lowered lowerReplicaId(OpImporter &op) {

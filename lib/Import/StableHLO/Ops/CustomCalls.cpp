@@ -38,11 +38,36 @@ static Lowered lowerShapeAssertion(OpImporter &op) {
 /// A sharding in GSPMD's form is in an attribute, which gets a warning.
 static Lowered forwardAnnotated(OpImporter &op) { return op.operands; }
 
+static Lowered lowerHostCall(OpImporter &op) {
+  auto declared = getLeafTypes(op.getSource()->getResultTypes());
+  int64_t id = 0;
+  if (failed(op.require(
+          !op.getString("backend_config").getAsInteger(10, id) &&
+              llvm::all_of(
+                  declared,
+                  [](RankedTensorType type) { return type.hasStaticShape(); }),
+          "a number as its configuration, and results of static shapes")))
+    return failure();
+  auto stored =
+      llvm::map_to_vector(declared, [](RankedTensorType type) -> Type {
+        return type.clone(getStorageType(type.getElementType()));
+      });
+  auto call = HostCallOp::create(op, stored, id,
+                                 llvm::to_vector_of<Value>(op.operands));
+  Tensors results;
+  for (auto [result, type] : llvm::zip_equal(call.getOutputs(), declared))
+    results.push_back(
+        toStorage(op, fromStorage(op, {result}, type.getElementType())));
+  return results;
+}
+
 OpFamily hlo::getCustomCallOps() {
   return {
-      "Annotations",
+      "Other custom calls",
       {
           {"@shape_assertion", "bi*->", AllTypes, lowerShapeAssertion},
+          {"@pdev_host_call", "?*->?*", AllTypes, lowerHostCall},
+          {"@LayoutConstraint", "T->T", AllTypes, forwardAnnotated},
           {"@Sharding", "T->T", AllTypes, forwardAnnotated},
           {"@annotate_device_placement", "T->T", AllTypes, forwardAnnotated},
       }};

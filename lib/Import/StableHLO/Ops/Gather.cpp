@@ -48,9 +48,11 @@ Tensor Gather::buildIndices(ArrayRef<int64_t> shape, ArrayRef<int64_t> moving,
   Shape all = pick(map.listShape, order), windowLoops;
   SmallVector<Access> starts;
   for (int64_t dim : moving) {
+    size_t place = llvm::find(map.indexedDims, dim) - map.indexedDims.begin();
     starts.push_back(
-        {map.starts[llvm::find(map.indexedDims, dim) - map.indexedDims.begin()],
-         invertPermutationVector(order)});
+        place < map.starts.size()
+            ? Access{map.starts[place], invertPermutationVector(order)}
+            : Access{op.fill({}, convert(op.size(0), op.getI32Type())), {}});
     windowLoops.push_back(sizes[dim] == 1 ? noLoop : std::ssize(all));
     if (sizes[dim] == 1)
       continue;
@@ -87,6 +89,13 @@ Tensor Gather::run(Tensor source) {
         return llvm::is_contained(map.indexedDims, dim) &&
                sizes[dim] < source.getShape()[dim];
       });
+  // For a few slices, more indices cost less than a transpose of the operand.
+  if (!moving.empty() && ShapedType::getNumElements(resultShape) <
+                             source.getType().getNumElements() / 16)
+    moving = llvm::filter_to_vector(
+        op.getLoops(moving.front(), moving.back() + 1), [&](int64_t dim) {
+          return !llvm::is_contained(map.operandBatch, dim);
+        });
   Shape fixed = getOtherDims(source.getRank(), moving, map.operandBatch);
   Box box = op.getBox(source);
   for (int64_t dim : fixed)

@@ -87,7 +87,10 @@ OpFamily hlo::getMathOps() {
           function("chlo.bessel_i1e", scaledBesselI1),
           // What JAX calls when it lowers for a CPU.
           function("@cpu_lgamma_ffi", logGamma),
-          function("@cpu_digamma_ffi", digamma),
+          function("@cpu_digamma_ffi",
+                   [](const Scalar &x) {
+                     return select(x == 0, x.like(-1) / x, digamma(x));
+                   }),
           numeric("chlo.polygamma", "TT->T", Floats,
                   [](X x) { return polygamma(x[0].re, x[1].re); }),
           numeric("chlo.zeta", "TT->T", Floats,

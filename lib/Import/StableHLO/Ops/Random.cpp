@@ -51,7 +51,16 @@ static Lowered lowerRandomBits(OpImporter &op) {
                    /*isRequired=*/true) == 2;
   Tensor state = op.operands[0];
   Type type = op.getResultType(1);
-  PDEV_TRY(shape, op.getResultShape(1));
+  PDEV_TRY(shape, op.operands.size() > 1
+                      ? op.getConstantOperand(
+                            1,
+                            cast<RankedTensorType>(
+                                op.getSource()->getResult(1).getType())
+                                .getRank(),
+                            0)
+                      : op.getResultShape(1));
+  if (failed(op.requireValid(shape)))
+    return failure();
   if (failed(op.require(op.getOperandType().isUnsignedInteger(64) &&
                             state.getRank() == 1 &&
                             (state.getShape()[0] == 2 ||
@@ -139,6 +148,8 @@ OpFamily hlo::getRandomOps() {
   return {"Random numbers",
           {
               {"rng_bit_generator", "i->iT", Reals, lowerRandomBits},
+              {"@stablehlo.dynamic_rng_bit_generator", "ii->iT", Reals,
+               lowerRandomBits},
               {"rng", "TTi->T", TypeSet(Bools | Reals), lowerRandom},
           }};
 }

@@ -222,8 +222,11 @@ Tensors Scatter::run(bool isUnique) {
   bool subtracts = text == "subtract(0,1)";
   std::optional<Combiner> combiner =
       subtracts ? Combiner::Sum : computation.findCombiner();
-  // Each update of a small float rounds.
-  if (text != "1" && (!combiner || (type.isFloat() && isEncoded(type))))
+  // Each update of a small float rounds, and decoding takes a pass over all.
+  bool areFew = updates.front().getType().getNumElements() <
+                inputs.front().getType().getNumElements() / 64;
+  if (text != "1" &&
+      (!combiner || (isEncoded(type) && (type.isFloat() || areFew))))
     return updateRows(isUnique);
   Tensor coordinates = buildCoordinates(/*isFlat=*/false);
   bool isBatched = numCoordinates > 1 && coordinateLoops.front() == 0 &&

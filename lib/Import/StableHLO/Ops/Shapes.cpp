@@ -7,6 +7,7 @@
 #include "Ops/Shared.h"
 #include "ParallelDevice/Dialect/Utils/Padding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 
@@ -118,12 +119,39 @@ static Lowered lowerBroadcast(OpImporter &op) {
   return broadcastAlong(op, shape, op.getLoops(added, std::ssize(shape)));
 }
 
+/// Writes a product in another order. JAX transposes each weight's gradient.
+static std::optional<Tensor> reorderProduct(OpImporter &op,
+                                            ArrayRef<int64_t> order) {
+  Value source = op.getSource()->getOperand(0);
+  auto product = op.operands[0].value.getDefiningOp<linalg::ContractOp>();
+  if (!product || isa<BlockArgument>(source) || !source.hasOneUse() ||
+      !product->use_empty())
+    return std::nullopt;
+  // The kernels need a batch to stay outermost.
+  auto dims = linalg::inferContractionDims(product);
+  if (failed(dims) || !dims->batch.empty())
+    return std::nullopt;
+  SmallVector<int64_t> places = invertPermutationVector(order);
+  auto getAccess = [&](unsigned index) {
+    Access access{op.operands[0].like(product.getInputs()[index]), {}};
+    for (AffineExpr expr : product.getIndexingMapsArray()[index].getResults()) {
+      unsigned loop = cast<AffineDimExpr>(expr).getPosition();
+      access.loops.push_back(loop < places.size() ? places[loop] : loop);
+    }
+    return access;
+  };
+  return op.contract(applyPermutation(op.getSizes(op.operands[0]), order),
+                     getAccess(0), getAccess(1));
+}
+
 static Lowered lowerTranspose(OpImporter &op) {
   int64_t rank = op.operands[0].getRank();
   PDEV_TRY(order, op.getDims("permutation", rank));
   if (failed(op.require(std::ssize(order) == rank,
                         "a permutation of all dimensions")))
     return failure();
+  if (std::optional<Tensor> product = reorderProduct(op, order))
+    return *product;
   return op.transpose(op.operands[0], order);
 }
 
@@ -174,22 +202,34 @@ static Lowered lowerSlice(OpImporter &op) {
   return op.slice(input, {op.toSizes(starts), op.toSizes(sizes), strides});
 }
 
-/// With a run-time start, the sizes can only come from the result's type.
+/// With a run-time start, the sizes come from the result's type, or from a
+/// limit that is the start plus a constant.
 static Lowered lowerRealDynamicSlice(OpImporter &op) {
   Tensor input = op.operands[0];
-  auto type = cast<RankedTensorType>(op.getSource()->getResult(0).getType());
-  if (!type.hasStaticShape() || type.getRank() != input.getRank() ||
-      op.operands[1].getShape() != ArrayRef(input.getRank()))
-    return lowerSlice(op);
+  Operation *source = op.getSource(),
+            *sum = source->getOperand(2).getDefiningOp();
+  Shape sizes(
+      cast<RankedTensorType>(source->getResult(0).getType()).getShape());
   PDEV_TRY(strides, getPerDim(op, "strides", 3, 1));
-  if (!llvm::all_of(strides, [](int64_t stride) { return stride == 1; }) ||
-      !llvm::equal(type.getShape(), input.getShape(), std::less_equal()))
+  if (op.operands[1].getShape() != ArrayRef(input.getRank()) ||
+      !llvm::all_of(strides, [](int64_t stride) { return stride == 1; }))
     return lowerSlice(op);
+  if (ShapedType::isDynamicShape(sizes)) {
+    if (!isNamed(sum, "stablehlo.add") ||
+        sum->getOperand(0) != source->getOperand(1))
+      return lowerSlice(op);
+    op.operands[2] = op.state.find(sum->getOperand(1))->front();
+    PDEV_TRY(added, op.getConstantOperand(2, input.getRank(), 0));
+    sizes = added;
+  }
+  if (failed(op.require(llvm::equal(sizes, input.getShape(), std::less_equal()),
+                        "a slice that fits in its operand")))
+    return failure();
   auto starts =
       llvm::map_to_vector(llvm::seq(input.getRank()), [&](int64_t dim) {
         return op.toIndex(op.getElement(op.operands[1], dim));
       });
-  return op.slice(input, clampBox(op, input, starts, type.getShape()));
+  return op.slice(input, clampBox(op, input, starts, sizes));
 }
 
 static FailureOr<Box> getDynamicBox(OpImporter &op, unsigned first,

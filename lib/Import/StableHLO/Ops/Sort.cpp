@@ -248,6 +248,11 @@ OpFamily hlo::getSortOps() {
           {
               {"sort", "aa*->aa*", AllTypes, lowerSort},
               {"@ApproxTopK", "aaa*->aa*", AllTypes, lowerApproximateTopK},
+              {"@stablehlo.dynamic_top_k", "Ti->Ti", TypeSet(Bools | Reals),
+               [](OpImporter &op) -> Lowered {
+                 PDEV_TRY(count, op.getConstantOperand(1, 1, 0));
+                 return findTopK(op, count.front());
+               }},
               {"chlo.top_k", "T->Ti", TypeSet(Bools | Reals),
                [](OpImporter &op) {
                  op.ignore({"is_stable"});

@@ -141,6 +141,22 @@ static Lowered lowerReduceWindow(OpImporter &op) {
   return accumulateAll(op, getCounts(windows), taps, inputs, initial, reducer);
 }
 
+static Lowered lowerDynamicReduceWindow(OpImporter &op) {
+  if (failed(op.require(op.operands.size() >= 7,
+                        "inputs, initial values, and five lists")))
+    return failure();
+  int64_t rank = op.operands[0].getRank();
+  for (StringRef name : {"padding", "window_dilations", "base_dilations",
+                         "window_strides", "window_dimensions"}) {
+    PDEV_TRY(list, op.getConstantOperand(op.operands.size() - 1,
+                                         name == "padding" ? 2 * rank : rank,
+                                         INT64_MIN));
+    op.setInts(name, list);
+    op.operands.pop_back();
+  }
+  return lowerReduceWindow(op);
+}
+
 /// The row-major place in each window of the element that it selects, or -1 if
 /// it has only padding.
 static Tensor selectInWindows(OpImporter &op, const Computation &keepsFirst,
@@ -250,6 +266,8 @@ OpFamily hlo::getWindowOps() {
   return {"Reductions",
           {
               {"reduce_window", "a*->a*", AllTypes, lowerReduceWindow},
+              {"@stablehlo.dynamic_reduce_window", "a*->a*", AllTypes,
+               lowerDynamicReduceWindow},
               {"select_and_scatter", "TTT->a", AllTypes, lowerSelectAndScatter},
           }};
 }

@@ -40,3 +40,4 @@ pdev_status_t *pdev_execute_traced(const pdev_executable_t *,
                                    const pdev_limits_t *, pdev_tensor_t **,
                                    size_t, char **);
 AT(pdev_services_t, print, 64);
+AT(pdev_services_t, call_host, 72);

@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Registers the platform. No other module uses JAX's private API.
+
+JAX turns several features on by the name of a platform, so they are added for ours here.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src import array, callback, checkify, compilation_cache, debugging, dispatch, xla_bridge
+from jax._src.interpreters import mlir
+from jax._src.lax import linalg
+
+from pdev import _pjrt
+from pdev._jax_pieces import cut_pieces
+from pdev._tools import find_tool
+
+PLATFORM = "pdev"
+TESTED = "0.10.2, 0.12.1 and 0.12.2"
+
+
+def _wrap(owner: Any, name: str, *parameters: str) -> Callable[[Callable[..., Any]], None]:
+    """Replaces a function that starts with `parameters`. The new one gets the old one first."""
+    original = getattr(owner, name)
+    if tuple(inspect.signature(original).parameters)[: len(parameters)] != parameters:
+        raise AttributeError(f"its {name} has other parameters")
+
+    def install(replacement: Callable[..., Any]) -> None:
+        @functools.wraps(original)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            return replacement(original, *args, **kwargs)
+
+        setattr(owner, name, wrapper)
+
+    return install
+
+
+def _borrow_lowerings() -> None:
+    """The compiler knows the CPU's custom calls for these."""
+    rules = mlir._platform_specific_lowerings
+    primitives = [linalg.eigh_p, linalg.lu_p, linalg.svd_p, checkify.check_p]
+    for primitive in [*primitives, debugging.debug_callback_p, debugging.debug_print_p]:
+        rule = rules["cpu"][primitive].rule
+        # A cached lowering would not keep its callback alive.
+        mlir.register_lowering(primitive, rule, PLATFORM, cacheable=primitive in primitives[:3])
+
+
+def _lower_callbacks() -> None:
+    names = "ctx", "callback", "token", "operands", "operand_avals", "result_avals"
+
+    @_wrap(callback, "emit_python_callback", *names)
+    def emit(
+        original: Callable[..., Any],
+        ctx: Any,
+        function: Callable[..., Sequence[Any]],
+        token: Any,
+        operands: Sequence[Any],
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        **options: Any,
+    ) -> Any:
+        if tuple(ctx.module_context.platforms) != (PLATFORM,):
+            return original(ctx, function, token, operands, inputs, outputs, **options)
+        if options.get("partitioned"):
+            raise NotImplementedError("pdev has no partitioned callbacks; use shard_map")
+
+        def run(*arrays: Any) -> list[Any]:
+            results = map(np.asarray, function(*arrays))
+            return [x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False) for x in results]
+
+        own = _pjrt.Registration(_pjrt.Callback(run, inputs, outputs))
+        ctx.module_context.add_keepalive(own)
+        call = mlir.custom_call(
+            "pdev_host_call",
+            result_types=[
+                mlir.ir.RankedTensorType.get(x.shape, mlir.dtype_to_ir_type(x.dtype))
+                for x in outputs
+            ],
+            operands=operands,
+            backend_config=str(own.id),
+            has_side_effect=True,
+        )
+        # Calls keep their order, so the token passes by.
+        return list(call.results), token, own
+
+
+def _allow_persistent_cache() -> None:
+    @_wrap(compilation_cache, "is_cache_used", "backend")
+    def is_used(original: Callable[..., Any], backend: Any) -> Any:
+        return original(SimpleNamespace(platform="cpu") if backend.platform == PLATFORM else backend)
+
+
+def _reshard_by_pieces() -> None:
+    """JAX itself would join the whole array on the host."""
+
+    @_wrap(array, "shard_sharded_device_array_slow_path", "x", "devices", "indices", "sharding")
+    def reshard(
+        original: Callable[..., Any], x: Any, devices: Any, indices: Any, sharding: Any, *rest: Any
+    ) -> Any:
+        if any(device.platform != PLATFORM for device in [*x.devices(), *devices]):
+            return original(x, devices, indices, sharding, *rest)
+        pieces = cut_pieces(x, devices, indices)
+        return jax.make_array_from_single_device_arrays(x.shape, sharding, pieces)
+
+
+    # Its program would have two meshes, whose devices are in different orders.
+    @_wrap(dispatch, "_different_device_order_reshard", "x", "target_sharding", "copy")
+    def reorder(original: Callable[..., Any], x: Any, sharding: Any, copy: Any) -> Any:
+        places = sharding.addressable_devices_indices_map(x.shape)
+        is_in_order = x.sharding._device_assignment == sharding._device_assignment
+        if is_in_order or next(iter(places)).platform != PLATFORM:
+            return original(x, sharding, copy)
+        pieces = cut_pieces(x, list(places), list(places.values()))
+        return jax.make_array_from_single_device_arrays(x.shape, sharding, pieces)
+
+
+def _export_dlpack() -> None:
+    """JAX exports only from the platforms that it knows. Its CPU device shares our memory."""
+
+    def to_cpu(x: Any) -> Any:
+        if len(x.devices()) > 1 or next(iter(x.devices())).platform != PLATFORM:
+            return x
+        return jax.device_put(np.asarray(x.block_until_ready()), jax.devices("cpu")[0])
+
+    for name in "__dlpack__", "__dlpack_device__":
+        _wrap(array.ArrayImpl, name, "self")(lambda original, x, **given: original(to_cpu(x), **given))
+
+
+def register() -> None:
+    try:
+        mlir._platforms_with_donation.append(PLATFORM)
+        xla_bridge._nonexperimental_plugins.add(PLATFORM)
+        compiler = find_tool("pd-compile")
+        options = {"compiler": compiler} if compiler else {}
+        xla_bridge.register_plugin(PLATFORM, library_path=_pjrt.PATH, options=options)
+        _pjrt.load()
+        _borrow_lowerings()
+        _lower_callbacks()
+        _allow_persistent_cache()
+        _reshard_by_pieces()
+        _export_dlpack()
+    except (AttributeError, KeyError, TypeError) as error:
+        message = f"pdev works with JAX {TESTED}, and JAX {jax.__version__} differs: {error}"
+
+        # JAX would only log an exception from here.
+        def refuse() -> None:
+            raise RuntimeError(message)
+
+        xla_bridge.register_backend_factory(PLATFORM, refuse, fail_quietly=False)
+    # Callbacks and DLPack hand their arrays to JAX's own CPU device.
+    platforms = jax.config.values["jax_platforms"]
+    if "cpu" not in platforms.split(","):
+        jax.config.update("jax_platforms", f"{platforms},cpu")

@@ -1,0 +1,104 @@
+import itertools
+import subprocess
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pdev.jax
+import pytest
+from jax import lax
+from jax.sharding import NamedSharding
+from jax.sharding import PartitionSpec as P
+from pjrttest import X, compare, get_mesh, put
+
+SPECS = [(), ("a",), (None, "b"), ("b", "a"), (("b", "a"),)]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)], ids=str)
+def test_named_shardings(order):
+    mesh = get_mesh(order=order)
+    for given, wanted in zip(SPECS, [*SPECS[1:], None], strict=True):
+        sharding = wanted and NamedSharding(mesh, P(*wanted))
+        y = jax.jit(lambda x, w: jnp.tanh(x @ w), out_shardings=sharding)(put(X, mesh, *given), X[:4])
+        assert wanted is None or y.sharding == sharding
+        for shard in y.addressable_shards:
+            np.testing.assert_allclose(shard.data, np.tanh(X @ X[:4])[shard.index], atol=1e-5)
+
+
+def test_results_follow_their_inputs_where_the_pieces_are_even():
+    mesh = get_mesh()
+    x = put(X, mesh, "a", "b")
+    assert (x + 1).sharding.is_equivalent_to(x.sharding, 2)
+    uneven = jax.jit(lambda x: lax.with_sharding_constraint(x[:7, :3], x_sharding) * 2)
+    x_sharding = x.sharding
+    np.testing.assert_array_equal(uneven(x), X[:7, :3] * 2)
+    np.testing.assert_array_equal(x[1:], X[1:])
+
+
+def test_changes_of_sharding_stay_on_the_devices():
+    meshes = get_mesh(), get_mesh(order=(3, 1, 0, 2))
+    for first, second in itertools.product(SPECS[1:], SPECS):
+        x = put(X, meshes[0], *first)
+        with jax.transfer_guard_device_to_host("disallow"):
+            moved = [put(x, mesh, *second) for mesh in meshes]
+            moved.append(jax.device_put(x, jax.devices()[2]))
+        for y in moved:
+            np.testing.assert_array_equal(y, X)
+
+
+def test_shard_map_pmap_and_explicit_axes():
+    def function(platform):
+        mesh, devices = get_mesh(platform), jax.devices(platform)
+
+        def body(x):
+            return lax.psum(x, "b") + lax.ppermute(x, "a", [(0, 1), (1, 0)])
+
+        mapped = jax.shard_map(body, mesh=mesh, in_specs=P("a", "b"), out_specs=P("a", "b"))
+        centred = jax.pmap(lambda x: x - lax.pmean(x, "i"), "i", devices=devices)(X[:4])
+        explicit = jax.sharding.Mesh(np.array(devices), "d", axis_types=jax.sharding.AxisType.Explicit)
+        with jax.set_mesh(explicit):
+            total = (jax.device_put(X, P("d")) ** 2).sum(0)
+        return jax.jit(jax.grad(lambda x: (mapped(x) ** 2).sum()))(X), mapped(X), centred, total
+
+    compare(function)
+
+
+def test_sharded_donation_is_in_place():
+    def get_addresses(x):
+        return [shard.data.unsafe_buffer_pointer() for shard in x.addressable_shards]
+
+    x = put(X, get_mesh(), "a") * 1
+    addresses = get_addresses(x)
+    y = jax.jit(lambda x: x - x.mean(0), donate_argnums=0)(x)
+    assert x.is_deleted() and get_addresses(y) == addresses
+    np.testing.assert_allclose(y, X - X.mean(0), atol=1e-6)
+
+
+@jax.jit
+def project(x, w, key):
+    return x @ w + jax.random.uniform(key)
+
+
+def test_report_verify_and_export(tmp_path):
+    mesh, key = get_mesh(), jax.random.key(0)
+    arguments = put(X, mesh, "a", "b"), put(X[:4], mesh, "b"), key
+    (collective,) = pdev.jax.report(project, *arguments).data["collectives"]
+    assert collective["axes"] == ["b"] and collective["bytes"] > 0 and "sum" in collective["cause"]
+    assert "test_sharding.py" in collective["location"]
+    pdev.jax.verify(project, *arguments)
+    with pytest.raises(pdev.FailedCheckError, match="differs"):
+        pdev.jax.verify(jnp.sum, put(np.float32([-3e38, 0, 3e38, 3e38]), mesh, "a"))
+
+    names = pdev.jax.export(tmp_path / "f.pdx", project, *arguments)
+    assert names == ["x", "w", "key['bits']"]
+    np.savez(tmp_path / "in.npz", X, X[:4], jax.random.key_data(key))
+    subprocess.run(["pd-run", "f.pdx", "--input=in.npz", "--output-dir=."], cwd=tmp_path, check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "result_0.npy"), project(*arguments), atol=1e-5)
+
+
+def test_automatic_shardings():
+    arguments = np.ones((512, 512), np.float32), np.ones((512, 512), np.float32), jax.random.key(0)
+    shardings = pdev.jax.choose_shardings(project, get_mesh(), *arguments)
+    result = project(*jax.device_put(arguments, shardings))
+    assert result.addressable_data(0).size == result.size // 4
+    np.testing.assert_allclose(result, project(*arguments))
