@@ -12,8 +12,8 @@ PIP_INSTALL := $(BUILD)/tensorflow/bin/pip install --quiet --disable-pip-version
 JAX_PYTHON := python3
 
 .PHONY: all everything setup configure demo python test test-python test-sanitizers test-tensorflow \
-  test-jax test-fuzzers fuzz packages test-packages wheel test-wheel test-clean-root test-standalone \
-  test-gpu-bundle gpu-bundle lint-setup lint format docs bench bench-cluster clean
+  test-jax test-pjrt test-fuzzers fuzz packages test-packages wheel test-wheel test-clean-root \
+  test-standalone test-gpu-bundle gpu-bundle lint-setup lint format docs bench bench-cluster clean
 
 all: configure
 	$(CMAKE_BUILD) --target pdev-tools
@@ -91,6 +91,9 @@ python: setup
 test-python: all python
 	$(PYTEST) test/python
 
+test-pjrt: all python
+	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist worksteal test/pjrt
+
 gpu-bundle: all
 	@scripts/make-venv.sh $(BUILD)/tensorflow test/requirements.txt
 	$(WITH_TOOLS) PYTHONPATH=bench/compare $(BUILD)/tensorflow/bin/python -B bench/gpu/bundle.py \
@@ -133,6 +136,7 @@ bench: all python bench-cluster
 	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python bench/library.py $(BUILD)/lib/libpdev_runtime.so || status=1; \
 	$(WITH_TOOLS) PYTHONPATH=bench/compare $(BUILD)/tensorflow/bin/python -B bench/variables.py $(VARIABLES) || status=1; \
 	$(WITH_TOOLS) PYTHONPATH=examples/fine-tuning $(BUILD)/tensorflow/bin/python -B bench/keras_work.py || status=1; \
+	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python -B bench/jax_work.py || status=1; \
 	python3 bench/partition.py $(BUILD)/bin || status=1; \
 	$(BUILD)/compare/bin/python -B bench/compile_time.py $(BUILD)/bin/pd-compile $(COMPILE_TIME) || status=1; \
 	$(WITH_TOOLS) $(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run \

@@ -17,9 +17,10 @@ check_tools() {
   "$1/bin/pd-opt" "$2/sharding/ffn.mlir" --pdev-import-pipeline | grep -c linalg
 }
 
-write_readme_python() {
+# write_python PAGE FILE
+write_python() {
   # shellcheck disable=SC2016
-  sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/README.md" > "$1"
+  sed -n '/^```python/,/^```$/{/^```/!p}' "$checkout/$1" > "$2"
 }
 
 check_packages() {
@@ -41,10 +42,12 @@ check_wheel() {
   venv/bin/pip install --quiet --requirement "$checkout/test/requirements.txt"
   url="git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
   venv/bin/pip wheel --quiet --no-deps --wheel-dir "$build/packages" "$url"
-  write_readme_python readme.py
+  write_python README.md readme.py
+  write_python docs/jax.md platform_of_jax.py
   for source in "$build"/packages/pdev-*.whl "$url"; do
     venv/bin/pip install --quiet "$source"
     venv/bin/python readme.py
+    JAX_PLATFORMS=pdev PDEV_DEVICES=CPU:0,CPU:1 venv/bin/python platform_of_jax.py
     check_tools "$scratch/venv" "$checkout/examples"
     venv/bin/pip uninstall --quiet --yes pdev
   done
@@ -64,7 +67,7 @@ check_standalone() {
   tar -xf "$build"/packages/*.tar.gz -C root/work/tar --strip-components 1
   "$build/tensorflow/bin/pip" download --quiet --dest root/work/wheels \
     --constraint "$checkout/test/requirements.txt" tensorflow-cpu "$build"/packages/pdev-*.whl
-  write_readme_python root/work/readme.py
+  write_python README.md root/work/readme.py
   test -z "$(find root -name 'libLLVM*' -o -name 'libMLIR*')"
   # shellcheck disable=SC2016
   unshare --mount sh -ec '

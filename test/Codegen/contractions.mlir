@@ -124,3 +124,33 @@ func.func @only_harmless_ops_leave_a_branch(%x: !i, %w: !i {pdev_exec.weight}, %
   }
   return %r : !i
 }
+
+// CHECK-LABEL: func @a_result_of_weights_alone_is_computed_from_packed_ones
+// CHECK: contract {{.*}}panel =
+func.func @a_result_of_weights_alone_is_computed_from_packed_ones(
+    %x: !f {pdev_exec.weight}, %w: !f {pdev_exec.weight}) -> !f {
+  %zeros = arith.constant dense<0.0> : !f
+  %y = linalg.matmul ins(%x, %w : !f, !f) outs(%zeros : !f) -> !f
+  %r = linalg.add ins(%y, %w : !f, !f) outs(%zeros : !f) -> !f
+  return %r : !f
+}
+
+// CHECK-LABEL: func @reshaped_steps_leave_their_loop
+// CHECK: contract {{.*}} -> tensor<9x1x64xf32>
+// CHECK: scf.for
+// CHECK-NOT: contract
+// CHECK: return
+func.func @reshaped_steps_leave_their_loop(%x: tensor<9x1x64xf32>, %w: !f) -> !row {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c9 = arith.constant 9 : index
+  %zeros = arith.constant dense<0.0> : !row
+  %last = scf.for %i = %c0 to %c9 step %c1 iter_args(%h = %zeros) -> !row {
+    %slice = tensor.extract_slice %x[%i, 0, 0] [1, 1, 64] [1, 1, 1] : tensor<9x1x64xf32> to tensor<1x1x64xf32>
+    %step = tensor.collapse_shape %slice [[0, 1], [2]] : tensor<1x1x64xf32> into !row
+    %y = linalg.matmul ins(%step, %w : !row, !f) outs(%zeros : !row) -> !row
+    %next = arith.addf %h, %y : !row
+    scf.yield %next : !row
+  }
+  return %last : !row
+}

@@ -1,5 +1,6 @@
 import itertools
 import subprocess
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -102,3 +103,10 @@ def test_automatic_shardings():
     result = project(*jax.device_put(arguments, shardings))
     assert result.addressable_data(0).size == result.size // 4
     np.testing.assert_allclose(result, project(*arguments))
+
+
+def test_the_example_in_the_docs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/jax.md").read_text()
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert "all_reduce" in capsys.readouterr().out

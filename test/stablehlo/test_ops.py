@@ -246,7 +246,10 @@ def test_products(r):
     dtype, (b, m, n, k) = r.pick(*NUMBERS), r.ints(4, 1, 9)
 
     def function(x, y):
-        return jnp.einsum("mbk,knb->bnm", x, y), jnp.einsum("mbk,knb->", x[:1, :1], y[:, :1, :1])
+        sums = jnp.einsum("mbk,knb->bnm", x, y), jnp.einsum("mbk,knb->", x[:1, :1], y[:, :1, :1])
+        reordered = jnp.tensordot(x, y, 1).transpose(2, 0, 3, 1)
+        steps = lax.map(lambda row: row @ y[..., 0], x)
+        return *sums, reordered, steps, x[None] @ y[None, None, ..., 0].repeat(m, 1)
 
     compare_at_random(r, function, whole(r, [m, b, k], dtype), whole(r, [k, n, b], dtype))
 

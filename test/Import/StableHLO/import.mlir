@@ -107,3 +107,24 @@ func.func @manual(%x: tensor<8xf32>) -> tensor<4xf32> {
   } : (tensor<8xf32>) -> tensor<4xf32>
   return %r : tensor<4xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @transposed_product(
+// CHECK: %[[R:.*]] = linalg.contract {{.*}} -> tensor<5x3xf32>
+// CHECK-NEXT: return %[[R]]
+func.func @transposed_product(%x: tensor<4x3xf32>, %y: tensor<4x5xf32>) -> tensor<5x3xf32> {
+  %p = stablehlo.dot_general %x, %y, contracting_dims = [0] x [0] : (tensor<4x3xf32>, tensor<4x5xf32>) -> tensor<3x5xf32>
+  %r = stablehlo.transpose %p, dims = [1, 0] : (tensor<3x5xf32>) -> tensor<5x3xf32>
+  return %r : tensor<5x3xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @squeezed_batch(
+// CHECK: linalg.contract {{.*}} -> tensor<1x3x3xf32>
+func.func @squeezed_batch(%x: tensor<1x3x3xf32>) -> tensor<3x3xf32> {
+  %m = stablehlo.reshape %x : (tensor<1x3x3xf32>) -> tensor<3x3xf32>
+  %r = stablehlo.dot_general %m, %m, contracting_dims = [1] x [0] : (tensor<3x3xf32>, tensor<3x3xf32>) -> tensor<3x3xf32>
+  return %r : tensor<3x3xf32>
+}

@@ -130,6 +130,19 @@ static bool batchSteps(exec::ContractOp op) {
 namespace {
 struct BatchSteps : pdev::impl::BatchStepsPassBase<BatchSteps> {
   void runOnOperation() override {
+    // StableHLO takes a step with a slice and then a reshape.
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](tensor::CollapseShapeOp op) {
+      auto slice = op.getSrc().getDefiningOp<tensor::ExtractSliceOp>();
+      rewriter.setInsertionPoint(op);
+      if (slice && isa<scf::ForOp, scf::WhileOp>(op->getParentOp()) &&
+          op.getType().hasStaticShape() &&
+          isRankReducedType(slice.getType(), op.getType()) ==
+              SliceVerificationResult::Success)
+        rewriter.replaceOpWithNewOp<tensor::ExtractSliceOp>(
+            op, op.getResultType(), slice.getSource(), slice.getMixedOffsets(),
+            slice.getMixedSizes(), slice.getMixedStrides());
+    });
     getOperation().walk([&](exec::ContractOp op) {
       if (isa<scf::ForOp, scf::WhileOp>(op->getParentOp()))
         numBatched += batchSteps(op);

@@ -61,4 +61,28 @@ WeightAnalysis::WeightAnalysis(func::FuncOp program) {
     return isa<exec::FusedOp, linalg::LinalgOp>(op) ? WalkResult::skip()
                                                     : WalkResult::advance();
   });
+  forgetReturnedProducts(program);
+}
+
+/// Each call computes its results, even from weights alone. So the products on
+/// the way are ordinary ones, and should have their weights prepared.
+void WeightAnalysis::forgetReturnedProducts(func::FuncOp program) {
+  llvm::SetVector<Value> reached;
+  for (auto exit : program.getOps<func::ReturnOp>())
+    reached.insert_range(exit.getOperands());
+  SmallVector<Operation *> forgotten;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next].getDefiningOp();
+    if (!op || !isWeight(reached[next]))
+      continue;
+    if (isa<exec::FusedOp>(op))
+      forgotten.push_back(op);
+    for (OpOperand *use : getOuterUses(op))
+      reached.insert(use->get());
+  }
+  while (!forgotten.empty())
+    for (Value result : forgotten.pop_back_val()->getResults())
+      if (weights.erase(result))
+        for (Operation *user : result.getUsers())
+          llvm::append_range(forgotten, std::array{user, user->getParentOp()});
 }

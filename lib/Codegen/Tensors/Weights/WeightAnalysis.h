@@ -20,6 +20,8 @@ public:
   bool isWeight(Value value) const { return weights.contains(value); }
 
 private:
+  void forgetReturnedProducts(func::FuncOp program);
+
   DenseSet<Value> weights;
 };
 

@@ -103,9 +103,33 @@ FailureOr<DotLabels> DotLabels::get(OpImporter &op) {
   return labels;
 }
 
+/// Whether `value` has just lost a first dimension of size 1.
+static bool isSqueezed(Value value) {
+  Operation *reshape = value.getDefiningOp();
+  if (!reshape || reshape->getName().stripDialect() != "reshape")
+    return false;
+  auto before = cast<ShapedType>(reshape->getOperand(0).getType()),
+       after = cast<ShapedType>(value.getType());
+  return before.hasStaticShape() && before.getRank() == after.getRank() + 1 &&
+         before.getShape().drop_front() == after.getShape();
+}
+
 static Lowered lowerDotGeneral(OpImporter &op) {
   PDEV_TRY(labels, DotLabels::get(op));
-  return contractLabels(op, labels.lhs, labels.rhs, labels.result);
+  if (!llvm::all_of(op.getSource()->getOperands(), isSqueezed))
+    return contractLabels(op, labels.lhs, labels.rhs, labels.result);
+
+  // `jnp.matmul` drops a batch of 1 and puts it back. With it kept, those
+  // reshapes cancel, and no longer stand in the way of fusion.
+  for (Tensor &operand : op.operands) {
+    Shape shape = {1};
+    llvm::append_range(shape, operand.getShape());
+    operand = op.reshapeTo(operand, shape);
+  }
+  for (Shape *own : {&labels.lhs, &labels.rhs, &labels.result})
+    own->insert(own->begin(), -1);
+  PDEV_TRY(product, contractLabels(op, labels.lhs, labels.rhs, labels.result));
+  return op.reshapeTo(product.front(), product.front().getShape().drop_front());
 }
 
 static Lowered lowerDot(OpImporter &op) {
