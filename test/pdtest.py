@@ -63,7 +63,7 @@ def move_to(device, source, inputs, flags):
     return source, flags
 
 
-def launch(folder, source, inputs, flags, declared_types):
+def launch(folder, source, inputs, flags, declared_types, run_flags=()):
     """An input is an array, or a list with one per device."""
     program = folder / "program.mlir"
     if DEVICE != "CPU":
@@ -80,7 +80,7 @@ def launch(folder, source, inputs, flags, declared_types):
         for name, part in zip(names, parts, strict=True):
             np.save(name, part)
         flags += ["--input", ",".join(names)]
-    command = [*LAUNCHER, "pd-run", program, *flags, "--output-dir", folder / "out"]
+    command = [*LAUNCHER, "pd-run", program, *flags, *run_flags, "--output-dir", folder / "out"]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
@@ -107,11 +107,11 @@ def record(case, folder, source, inputs, flags, declared_types):
     (kept / "case.json").write_text(json.dumps({"flags": flags, "dynamic": declared_types}))
 
 
-def run(source, *inputs, flags=(), target="", declared_types=False, may_gather=False):
+def run(source, *inputs, flags=(), target="", declared_types=False, may_gather=False, run_flags=()):
     """With `declared_types`, dynamic sizes stay dynamic until the call."""
     flags = [*flags, "--target-cpu", target] if target else flags
     with tempfile.TemporaryDirectory() as name:
-        done = launch(Path(name), source, inputs, flags, declared_types)
+        done = launch(Path(name), source, inputs, flags, declared_types, run_flags)
         warnings = [line for line in done.stderr.splitlines() if "warning:" in line]
         gathers = may_gather and warnings and all("is gathered" in line for line in warnings)
         assert done.returncode == 0 and (gathers or not done.stderr), done.stderr

@@ -8,6 +8,7 @@ from workloads import Array, Workload
 
 TOLERANCE = 1e-4
 UPDATE_TOLERANCE = 1e-3  # Rounding a new weight to f32 alone costs 3e-5 of its update.
+BF16_TOLERANCE = 2**-7  # One step of its mantissa.
 MODEL_TOLERANCE, LOW_PRECISION_TOLERANCE = 1e-3, 5e-2
 
 
@@ -27,6 +28,7 @@ def result_error(
                 f"result {k} is {actual.dtype}{actual.shape}, expected float32{expected.shape}"
             )
         old, tolerance = (inputs[k], UPDATE_TOLERANCE) if k < workload.updated else (0, TOLERANCE)
+        tolerance = BF16_TOLERANCE if workload.is_bf16 else tolerance
         error = float(np.abs(actual - expected).max() / np.abs(expected - old).max())
         if not error <= tolerance:  # Also true of NaN.
             raise Failure(f"result {k} is wrong: relative error {error:.1e} > {tolerance:.0e}")

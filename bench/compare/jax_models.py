@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import networks
 from jax import Array
-from workloads import AXIS, EPSILON, HEADS, LEARNING_RATE
+from workloads import AXIS, EPSILON, HEADS, LEARNING_RATE, TABLE_ROWS, TOP
 
 
 def _gelu(x: Array) -> Array:
@@ -45,6 +45,34 @@ def transpose(x: Array) -> list[Array]:
 
 def sums(x: Array) -> list[Array]:
     return [x.sum(1)]
+
+
+def matmul_bf16(x: Array, w: Array) -> list[Array]:
+    return [(x.astype(jnp.bfloat16) @ w.astype(jnp.bfloat16)).astype(jnp.float32)]
+
+
+def sort(x: Array) -> list[Array]:
+    return [jnp.sort(x)]
+
+
+def top_k(x: Array) -> list[Array]:
+    return [jax.lax.top_k(x, TOP)[0]]
+
+
+def embedding_gradient(ids: Array, rows: Array) -> list[Array]:
+    return [jax.ops.segment_sum(rows, ids.astype(jnp.int32), TABLE_ROWS)]
+
+
+def convolution(x: Array, w: Array, b: Array) -> list[Array]:
+    return [jax.nn.relu(_conv(x, w, b))]
+
+
+def attention(q: Array, k: Array, v: Array) -> list[Array]:
+    return [jax.nn.softmax(q @ k.swapaxes(1, 2) * q.shape[2] ** -0.5) @ v]
+
+
+def decode(x: Array, k: Array, v: Array, up: Array, down: Array) -> list[Array]:
+    return [_gelu(attention(x, k, v)[0].reshape(-1, len(up)) @ up) @ down]
 
 
 def mlp_train(*args: Array) -> list[Array]:

@@ -4,7 +4,7 @@
 import networks
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from workloads import DEVICES, EPSILON, HEADS, LEARNING_RATE, Array, Workload
+from workloads import DEVICES, EPSILON, HEADS, LEARNING_RATE, TABLE_ROWS, TOP, Array, Workload
 
 
 def evaluate(workload: Workload, inputs: list[Array]) -> list[Array]:
@@ -64,6 +64,36 @@ def transpose(x: Array) -> list[Array]:
 
 def sums(x: Array) -> list[Array]:
     return [x.sum(1)]
+
+
+def matmul_bf16(x: Array, w: Array) -> list[Array]:
+    return [x @ w]
+
+
+def sort(x: Array) -> list[Array]:
+    return [np.sort(x)]
+
+
+def top_k(x: Array) -> list[Array]:
+    return [np.sort(x)[:, : -TOP - 1 : -1]]
+
+
+def embedding_gradient(ids: Array, rows: Array) -> list[Array]:
+    table = np.zeros((TABLE_ROWS, rows.shape[1]))
+    np.add.at(table, ids.astype(int), rows)
+    return [table]
+
+
+def convolution(x: Array, w: Array, b: Array) -> list[Array]:
+    return [np.concatenate([_relu(_conv(image[None], w, b)) for image in x])]
+
+
+def attention(q: Array, k: Array, v: Array) -> list[Array]:
+    return [_softmax(q @ k.swapaxes(1, 2) / np.sqrt(q.shape[2])) @ v]
+
+
+def decode(x: Array, k: Array, v: Array, up: Array, down: Array) -> list[Array]:
+    return [_gelu(attention(x, k, v)[0].reshape(-1, len(up)) @ up) @ down]
 
 
 def mlp_train(*args: Array) -> list[Array]:

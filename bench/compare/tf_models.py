@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import networks
 import tensorflow as tf
-from workloads import DEVICES, EPSILON, HEADS, LEARNING_RATE
+from workloads import DEVICES, EPSILON, HEADS, LEARNING_RATE, TABLE_ROWS, TOP
 
 Tensor: TypeAlias = tf.Tensor
 Combine = Callable[[list[Tensor]], list[Tensor]]
@@ -73,6 +73,34 @@ def transpose(x: Tensor) -> list[Tensor]:
 
 def sums(x: Tensor) -> list[Tensor]:
     return [tf.reduce_sum(x, 1)]
+
+
+def matmul_bf16(x: Tensor, w: Tensor) -> list[Tensor]:
+    return [tf.cast(tf.cast(x, tf.bfloat16) @ tf.cast(w, tf.bfloat16), tf.float32)]
+
+
+def sort(x: Tensor) -> list[Tensor]:
+    return [tf.sort(x)]
+
+
+def top_k(x: Tensor) -> list[Tensor]:
+    return [tf.math.top_k(x, TOP).values]
+
+
+def embedding_gradient(ids: Tensor, rows: Tensor) -> list[Tensor]:
+    return [tf.math.unsorted_segment_sum(rows, tf.cast(ids, tf.int32), TABLE_ROWS)]
+
+
+def convolution(x: Tensor, w: Tensor, b: Tensor) -> list[Tensor]:
+    return [tf.nn.relu(_conv(x, w, b))]
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor) -> list[Tensor]:
+    return [tf.nn.softmax(tf.matmul(q, k, transpose_b=True) * q.shape[2] ** -0.5) @ v]
+
+
+def decode(x: Tensor, k: Tensor, v: Tensor, up: Tensor, down: Tensor) -> list[Tensor]:
+    return [_gelu(tf.reshape(attention(x, k, v)[0], (-1, up.shape[0])) @ up) @ down]
 
 
 def mlp_gradients(weights: Sequence[Tensor], x: Tensor, labels: Tensor, batch: int) -> list[Tensor]:

@@ -15,6 +15,7 @@ LEARNING_RATE = 0.05
 EPSILON = 1e-5
 HEADS = 4
 SCALE = 10
+TOP, TABLE_ROWS = 50, 32768
 # With this seed no ReLU input of a training step is within f32 rounding of zero,
 # so every correct implementation takes the same branches in the gradient.
 SEED = 61
@@ -30,7 +31,7 @@ class Arg:
     name: str
     shape: Shape
     split: int | None = None
-    fill: Literal["normal", "weight", "bias", "gain", "one_hot"] = "normal"
+    fill: Literal["normal", "weight", "bias", "gain", "one_hot", "ids"] = "normal"
 
     @property
     def is_weight(self) -> bool:
@@ -49,6 +50,7 @@ class Workload:
     split_results: bool = True  # By rows; otherwise every device has all of them.
     replicated: bool = False  # The model is written for one device's part.
     is_scaled: bool = False  # It only shows how the product grows with the batch.
+    is_bf16: bool = False  # It rounds its inputs and results to that.
     updated: int = 0  # This many leading results replace the leading arguments.
 
     @property
@@ -68,6 +70,8 @@ def make_inputs(workload: Workload) -> list[Array]:
         if arg.fill == "one_hot":
             rows, classes = arg.shape
             return np.eye(classes)[rng.randint(classes, size=rows)]
+        if arg.fill == "ids":  # A few are frequent, as words are.
+            return np.floor(TABLE_ROWS ** rng.random_sample(arg.shape)) - 1
         noise = rng.standard_normal(arg.shape)
         if arg.fill == "weight":
             return noise * math.sqrt(2 / math.prod(arg.shape[:-1]))

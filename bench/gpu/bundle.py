@@ -16,12 +16,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tf_export
-from gpu_workloads import SIZES
+from gpu_workloads import F32_PRODUCTS, SIZES
 
 ROOT = Path(__file__).resolve().parents[2]
 TESTS = [
     *(f"Codegen/{name}.py" for name in ("convolution", "loops", "programs", "structured")),
     "Codegen/GPU/kernels.py",
+    "Codegen/GPU/parallel.py",
     "Transforms/collectives.py",
 ]
 # The results of the last two depend on the device's type and name.
@@ -99,10 +100,13 @@ def main(tools: Path, out: Path) -> None:
         jobs = []
         for size, workloads in SIZES.items():
             for workload in workloads:
-                folder = out / size / workload.name
-                folder.mkdir(parents=True)
-                (folder / "program.mlir").write_text(tf_export.to_mlir(workload))
-                jobs.append(pool.submit(compile_in, folder, ["--devices", "SIMGPU:0"]))
+                text = tf_export.to_mlir(workload)
+                for suffix in ["", "-tf32"] if workload.model in F32_PRODUCTS else [""]:
+                    folder = out / size / f"{workload.name}{suffix}"
+                    folder.mkdir(parents=True)
+                    (folder / "program.mlir").write_text(text)
+                    flags = ["--devices", "SIMGPU:0", *["--allow-tf32"] * bool(suffix)]
+                    jobs.append(pool.submit(compile_in, folder, flags))
         jobs += [pool.submit(compile_test, case) for case in record_tests(out / "tests")]
         for job in jobs:
             job.result()

@@ -20,30 +20,41 @@ from pathlib import Path
 
 import numpy as np
 import reference
-from check import TOLERANCE, result_error
-from gpu_workloads import MEMORY_BOUND, SIZES
+from check import LOW_PRECISION_TOLERANCE, TOLERANCE, result_error
+from gpu_workloads import F32_PRODUCTS, MEMORY_BOUND, SIZES, has_products
 from system import Failure
 from workloads import Array, Workload, make_inputs
 
 HERE = Path(__file__).resolve().parent
 CALLS = 50
 WANTED_BANDWIDTH = 0.8
+#: In seconds: after the first two, no workload and no test starts. At the last, pd-run is ended.
+LAST_WORKLOAD, LAST_TEST, END = 330, 450, 470
+START = time.monotonic()
 
 
-def execute(folder: Path, devices: list[str], flags: list[str], disabled: str = "") -> str:
-    """A program with more devices than there are uses some twice."""
+def get_elapsed() -> float:
+    return time.monotonic() - START
+
+
+def execute(folder: Path, devices: list[str], flags: list[str], disabled: str = "") -> tuple[str, str]:
+    """Gives the output and the warnings. A program with more devices than there are uses some twice."""
     count = int((folder / "devices").read_text())
     names = ",".join(devices[i % len(devices)] for i in range(count))
-    done = subprocess.run(
-        [HERE / "pd-run", "program.pdx", "--devices", names, "--timeout", "120", *flags],
-        cwd=folder,
-        env=os.environ | ({"PDEV_GPU_DISABLE": disabled} if disabled else {}),
-        capture_output=True,
-        text=True,
-    )
+    try:
+        done = subprocess.run(
+            [HERE / "pd-run", "program.pdx", "--devices", names, "--timeout", "60", *flags],
+            cwd=folder,
+            env=os.environ | ({"PDEV_GPU_DISABLE": disabled} if disabled else {}),
+            capture_output=True,
+            text=True,
+            timeout=None if names.startswith("SIM") else END - get_elapsed(),
+        )
+    except subprocess.TimeoutExpired:
+        raise Failure("the bundle's time is up") from None
     if done.returncode:
         raise Failure(done.stderr.strip())
-    return done.stdout
+    return done.stdout, done.stderr
 
 
 def check_test(folder: Path, devices: list[str]) -> None:
@@ -62,21 +73,37 @@ def check_test(folder: Path, devices: list[str]) -> None:
                 raise Failure(f"{path.name} differs")
 
 
-def check_workload(folder: Path, workload: Workload, inputs: list[Array], device: str) -> float:
-    """With cuBLAS and without. Gives the microseconds of a call with it."""
-    want = reference.evaluate(workload, inputs)
+def check_tf32(want: list[Array], got: list[Array]) -> None:
+    """By norms, since rounding may send an element down a ReLU's other branch."""
+    for k, (expected, actual) in enumerate(zip(want, got, strict=True)):
+        error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+        if not error <= LOW_PRECISION_TOLERANCE:
+            raise Failure(f"with TF32, result {k} is wrong: relative error {error:.1e}")
+
+
+def check_workload(folder: Path, workload: Workload, inputs: list[Array], device: str) -> list[float]:
+    """Also without cuBLAS. Gives the microseconds of a call, and then of one with TF32."""
+    want, times = reference.evaluate(workload, inputs), []
+    runs = [(folder, ""), *[(folder, "cublas")] * has_products(workload)]
+    runs += [(folder.with_name(f"{folder.name}-tf32"), "")] * (workload.model in F32_PRODUCTS)
     with tempfile.TemporaryDirectory() as out:
         flags = ["--output-dir", out]
         for k, value in enumerate(inputs):
             np.save(f"{out}/{k}.npy", value)
             flags += ["--input", f"{out}/{k}.npy"]
-        timing = ["--benchmark", "3" if device.startswith("SIM") else str(CALLS)]
-        has_products = workload.model not in MEMORY_BOUND
-        for disabled in ("cublas", "") if has_products else ("",):
-            text = execute(folder, [device], flags + ([] if disabled else timing), disabled)
+        for program, disabled in runs:
+            timing = ["--benchmark", "2" if device.startswith("SIM") else str(CALLS)]
+            text, warnings = execute(program, [device], flags + timing * (not disabled), disabled)
+            # They say when a time is not cuBLAS's.
+            print(warnings, end="")
             got = [np.load(f"{out}/result_{k}.npy") for k in range(len(want))]
-            result_error(workload, inputs, want, got)
-    return float(json.loads(text.splitlines()[-1])["median_us"])
+            if program == folder:
+                result_error(workload, inputs, want, got)
+            else:
+                check_tf32(want, got)
+            if not disabled:
+                times.append(float(json.loads(text.splitlines()[-1])["median_us"]))
+    return times
 
 
 def time_calls(call: Callable[[], object]) -> float:
@@ -88,8 +115,7 @@ def time_calls(call: Callable[[], object]) -> float:
     return statistics.median([once() for _ in range(CALLS + 3)][3:])
 
 
-def time_jax(workload: Workload, inputs: list[Array]) -> float | None:
-    """In f32, as ours is. JAX's own default is TF32."""
+def time_jax(workload: Workload, inputs: list[Array], precision: str) -> float | None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
         import jax
@@ -98,7 +124,7 @@ def time_jax(workload: Workload, inputs: list[Array]) -> float | None:
         args = jax.device_put(inputs, jax.devices("gpu")[0])
     except (ImportError, RuntimeError):
         return None
-    jax.config.update("jax_default_matmul_precision", "highest")
+    jax.config.update("jax_default_matmul_precision", precision)
     step = jax.jit(getattr(jax_models, workload.model))
     return time_calls(lambda: jax.block_until_ready(step(*args)))
 
@@ -142,6 +168,27 @@ def describe(workload: Workload, ours: float, theirs: float | None, bandwidth: f
     return text
 
 
+def run_workload(workload: Workload, device: str, bandwidth: float | None) -> bool:
+    """Only a real GPU has a `bandwidth`, and is timed."""
+    if bandwidth and get_elapsed() > LAST_WORKLOAD:
+        print(f"{workload.name:26}there was no time for it")
+        return True
+    inputs, text = make_inputs(workload), "right"
+    folder = HERE / ("large" if bandwidth else "small") / workload.name
+    try:
+        times = check_workload(folder, workload, inputs, device)
+    except Failure as error:
+        print(f"{workload.name:26}FAILED: {error}", flush=True)
+        return False
+    # JAX's default is TF32.
+    for ours, precision in zip(times, ["highest", "default"], strict=False):
+        if bandwidth:
+            text += "," if precision == "highest" else "; with TF32,"
+            text += describe(workload, ours, time_jax(workload, inputs, precision), bandwidth)
+    print(f"{workload.name:26}{text}", flush=True)
+    return True
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["GPU", "SIMGPU"], default="GPU")
@@ -152,7 +199,13 @@ def main() -> int:
     except (OSError, Failure) as error:
         sys.exit(f"error: there is no GPU to use ({error}); try --device SIMGPU")
 
-    def passes(folder: Path) -> bool:
+    # So that pd-run finds the wheels of this Python.
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
+    subprocess.run([HERE / "pd-run", "--list-devices"], check=True)
+
+    def passes(folder: Path) -> bool | None:
+        if is_real and get_elapsed() > LAST_TEST:
+            return None
         try:
             check_test(folder, devices)
         except Failure as error:
@@ -160,23 +213,21 @@ def main() -> int:
             return False
         return True
 
-    with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
-        verdicts = list(pool.map(passes, sorted((HERE / "tests").iterdir())))
-    print(f"{sum(verdicts)} of {len(verdicts)} test programs pass on {', '.join(devices)}")
+    def check_tests(folders: list[Path]) -> bool:
+        with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
+            own = list(pool.map(passes, folders))
+        print(f"{own.count(True)} of {len(own)} test programs pass on {', '.join(devices)}", end="")
+        print(f"; there was no time for {own.count(None)}" if None in own else "", flush=True)
+        return False not in own
 
-    size, bandwidth = ("large", measure_bandwidth()) if is_real else ("small", 0.0)
-    if is_real:
+    tests = sorted((HERE / "tests").iterdir())
+    sample = tests[::20]
+    verdicts = [check_tests(sample)]
+    bandwidth = measure_bandwidth() if is_real else None
+    if bandwidth:
         print(f"a copy moves {bandwidth / 1e3:.0f} GB/s")
-    for workload in SIZES[size]:
-        inputs, text = make_inputs(workload), "right"
-        try:
-            ours = check_workload(HERE / size / workload.name, workload, inputs, devices[0])
-            if is_real:
-                text += "," + describe(workload, ours, time_jax(workload, inputs), bandwidth)
-        except Failure as error:
-            text = f"FAILED: {error}"
-            verdicts.append(False)
-        print(f"{workload.name:26}{text}", flush=True)
+    verdicts += [run_workload(x, devices[0], bandwidth) for x in SIZES["large" if is_real else "small"]]
+    verdicts.append(check_tests([folder for folder in tests if folder not in sample]))
     return 0 if all(verdicts) else 1
 
 

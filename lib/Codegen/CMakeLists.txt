@@ -72,6 +72,8 @@ pdev_compiler_library(PDCodegen
   Tensors/Structured/Convolution.cpp
   Tensors/Structured/Indexing.cpp
   Tensors/Structured/Loops.cpp
+  Tensors/Structured/Parallel.cpp
+  Tensors/Structured/RadixSort.cpp
   Tensors/Structured/Scan.cpp
   Tensors/Structured/Sort.cpp
   Tensors/Weights/HoistWeights.cpp

@@ -194,6 +194,7 @@ void pdev::buildGpuPipeline(OpPassManager &passes, const GpuOptions &options) {
   addTensorLowering(passes, canonicalizers, /*forGpu=*/true);
   OpPassManager &tensors = passes.nest<func::FuncOp>();
   tensors.addPass(createFusePass({/*forGpu=*/true}));
+  tensors.addPass(createRecomputeScoresPass({/*forGpu=*/true}));
   addCleanUp(tensors, canonicalizers);
   addBufferization(passes, canonicalizers);
   passes.addNestedPass<func::FuncOp>(createTileGpuRowsPass());

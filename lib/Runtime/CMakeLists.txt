@@ -105,6 +105,7 @@ find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 # The unit tests link these too, to run kernels of their own.
 add_library(PDSimGPU OBJECT
   Devices/SimGPU/Blas.cpp
+  Devices/SimGPU/Controls.cpp
   Devices/SimGPU/Driver.cpp
   Devices/SimGPU/Grid.cpp
   Devices/SimGPU/Memory.cpp

@@ -13,6 +13,7 @@ add_library(PDSupport STATIC
   MeshFlags.cpp
   Npy.cpp
   Npz.cpp
+  Nvidia.cpp
   Pdx.cpp
   PdxVerifier.cpp
   Plan.cpp
@@ -24,7 +25,7 @@ add_library(PDSupport STATIC
   UserFiles.cpp)
 target_include_directories(PDSupport SYSTEM PRIVATE
   ${PDEV_JSON_INCLUDE_DIR} ${PDEV_XXHASH_INCLUDE_DIR})
-target_link_libraries(PDSupport PRIVATE ZLIB::ZLIB)
+target_link_libraries(PDSupport PRIVATE ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_compile_definitions(PDSupport PRIVATE PDEV_VERSION="${PROJECT_VERSION}")
 # It is one object file, of which the simulator needs only a few functions.
 target_compile_options(PDSupport PRIVATE -ffunction-sections -fdata-sections)

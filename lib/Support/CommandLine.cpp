@@ -115,6 +115,10 @@ std::optional<int> CommandLine::parse(int argc, const char *const *argv) {
       return reportUsage(status.error().message);
   }
 
+  if (files.empty() && std::ranges::any_of(options, [&](const Option &option) {
+        return option.needsNoFile && has(option.name);
+      }))
+    return std::nullopt;
   if (files.empty())
     return reportUsage("no input file");
   if (files.size() > 1)

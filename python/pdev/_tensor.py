@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Values on devices, and their exchange with other libraries."""
 
+import contextlib
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -161,19 +163,31 @@ def _from_python(value: Any, element_type: int | None) -> NDArray[Any]:
     return array
 
 
+def _export(value: Any, **options: Any) -> Any:
+    try:
+        return value.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:
+        return value.__dlpack__(**options)
+
+
+def _export_from_gpu(value: Any, index: int) -> Any:
+    # TensorFlow takes no stream, and waits for the GPU itself.
+    if hasattr(getattr(value, "dtype", None), "as_numpy_dtype"):
+        return _export(value)
+    torch = sys.modules.get("torch")
+    # PyTorch exports only from its current device.
+    with torch.cuda.device(index) if torch and torch.is_tensor(value) else contextlib.nullcontext():
+        # Ours waits for this stream, CUDA's legacy default one.
+        return _export(value, stream=1)
+
+
 def _import(value: Any, runtime: Runtime) -> _native.Tensor:
     """It stays in the memory that it is in."""
-    device, options = runtime.host, {}
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack_device__"):
         memory, index = value.__dlpack_device__()
         for kind in (kind for kind, number in _DLPACK_GPUS.items() if number == memory):
-            # Ours waits for this stream, CUDA's legacy default one.
-            device, options = runtime.find(f"{kind}:{index}"), {"stream": 1}
-    try:
-        capsule = value.__dlpack__(max_version=(1, 0), **options)
-    except TypeError:
-        capsule = value.__dlpack__(**options)
-    return device.from_capsule(capsule)
+            return runtime.find(f"{kind}:{index}").from_capsule(_export_from_gpu(value, index))
+    return runtime.host.from_capsule(_export(value))
 
 
 def to_handle(value: Any, runtime: Runtime, element_type: int | None = None) -> _native.Tensor:

@@ -1,6 +1,11 @@
 // RUN: pd-opt %s --pdev-import-pipeline --canonicalize --pdev-cpu-form-contractions \
 // RUN:   --pdev-fuse --pdev-recompute-scores --pdev-fuse-epilogues --pdev-form-attention \
 // RUN:   | FileCheck %s --implicit-check-not=600x600
+// RUN: pd-opt %s --pdev-import-pipeline --canonicalize --pdev-fuse=gpu --pdev-recompute-scores=gpu \
+// RUN:   | FileCheck %s --check-prefix=GPU --implicit-check-not=600x600
+
+// GPU: scf.for {{.*}} to %c512
+// GPU: tensor<256x600xf32>
 
 // CHECK: pdev_exec.attention {{.*}} score {
 // CHECK: arith.mulf

@@ -56,8 +56,9 @@ func.func @scatter(%x: !t, %at: tensor<8x1xi32>) -> !t {
 // LOWERED: arith.mulf
 // LOWERED: pdev.sort
 // GPU-LABEL: @scan_and_sort
-// GPU: tensor.empty() : tensor<8x2x8xindex>
-// GPU: arith.cmpf ult
+// GPU: arith.cmpi ule
+// GPU: {pdev_exec.independent}
+// GPU-NOT: pdev.sort
 func.func @scan_and_sort(%x: !t) -> !t {
   %products = pdev.scan prod %x axis 0 reverse : !t
   %r, %at = pdev.sort %products axis 1 descending : !t, tensor<8x8xi32>

@@ -12,8 +12,13 @@ from draws import FIRST_SEED
 with jax.enable_x64():
     from jax._src.internal_test_util import test_harnesses
 
-#: By the start of their names.
-UNSUPPORTED = {"eig_": "general eigenvalues", "schur": "the Schur decomposition"}
+#: By a pattern for their names.
+DIFFERENT = {
+    "eig_|schur": "there is no lowering for general eigenvalues",
+    "sort_multiple_arrays.*int32.*isstable_False": "XLA leaves equal keys in another order",
+    "approx_top_k_large_True.*bfloat16": "XLA leaves equal values in another order",
+    "conv.*lhs_complex64.*preferred_complex128": "XLA sums in f32, and we sum in f64",
+}
 TOLERANCES = {"bfloat16": 4e-2, "float16": 1e-2, "float32": 1e-3, "float64": 1e-8}
 ALL = sorted(test_harnesses.all_harnesses, key=lambda harness: harness.fullname)
 COUNT = os.environ.get("PDEV_CASES", "150")
@@ -29,7 +34,10 @@ def run(harness, platform):
 
 
 def keep_defined(harness, results):
-    """Without the phases of vectors, and without what LAPACK leaves in the other triangle."""
+    """Without the phases of vectors, a null space's basis, or the other triangle of a factor."""
+    if harness.group_name == "svd" and len(results) == 3:
+        values, left, right = results
+        results = [values, left[..., : values.shape[-1]], right[..., : values.shape[-1], :]]
     if harness.group_name in ("eigh", "svd"):
         return [abs(x) for x in results]
     if harness.group_name == "cholesky":
@@ -43,9 +51,9 @@ def test_harness(harness):
         expected = run(harness, "cpu")
     except Exception as error:
         pytest.skip(f"XLA:CPU does not run it: {type(error).__name__}")
-    for prefix, what in UNSUPPORTED.items():
-        if harness.fullname.startswith(prefix):
-            pytest.xfail(f"there is no lowering for {what}")
+    for pattern, reason in DIFFERENT.items():
+        if re.match(pattern, harness.fullname):
+            pytest.xfail(reason)
     results = run(harness, "pdev")
     for actual, wanted in zip(*(keep_defined(harness, x) for x in (results, expected)), strict=True):
         assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)

@@ -85,3 +85,41 @@ def test_results_behave_as_arrays():
     assert f"{loss:.1%}" == "25.0%" and loss.item() == 0.25 and loss < 1 and min(loss, 3) is loss
     with pytest.raises(TypeError):
         y[0] = 1
+
+
+class GpuTensor:
+    """Stands for another library's. `check` gets the stream that it is asked for."""
+
+    def __init__(self, values, check):
+        self.own, self.check = pdev.tensor(values, device="SIMGPU:1"), check
+
+    def __dlpack_device__(self):
+        return self.own.__dlpack_device__()
+
+    def __dlpack__(self, stream=None, **options):
+        self.check(stream)
+        return self.own.__dlpack__(**options)
+
+
+def test_tensorflow_exports_from_a_gpu_without_a_stream():
+    streams = []
+    value = GpuTensor([1.0, 2.0], streams.append)
+    value.dtype = tf.float32
+    assert pdev.Mesh(d=2).shard(lambda x: x + 1)(pdev.from_dlpack(value)).numpy().tolist() == [2, 3]
+    assert streams == [None]
+
+
+def test_pytorch_exports_from_its_current_gpu(monkeypatch):
+    current, seen = [0], []
+
+    @contextlib.contextmanager
+    def device(index):
+        current.append(index)
+        yield
+        current.pop()
+
+    cuda = SimpleNamespace(device=device)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, is_tensor=lambda x: True))
+    value = GpuTensor([1.0, 2.0], lambda stream: seen.append((current[-1], stream)))
+    assert pdev.from_dlpack(value).numpy().tolist() == [1, 2]
+    assert seen == [(1, 1)] and current == [0]

@@ -17,6 +17,8 @@
 #include "Steps.h"
 #include "Tasks.h"
 
+#include "ParallelDevice/Runtime/Core/Gpus.h"
+#include "ParallelDevice/Runtime/Core/LogicalDevice.h"
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -163,11 +165,27 @@ static std::set<size_t> findWeights(const pdx::File &file) {
   return weights;
 }
 
+/// The fields for what the simulator has done in each of so many calls.
+static std::string describeWork(const SimulatorCounts &before, size_t calls) {
+  SimulatorCounts after = getSimulatorCounts().value_or(before);
+  std::string text;
+  for (auto [name, field] :
+       {std::pair("total_steps", &SimulatorCounts::totalSteps),
+        {"longest_thread_steps", &SimulatorCounts::longestThreadSteps},
+        {"kernels", &SimulatorCounts::kernels},
+        {"graphs", &SimulatorCounts::graphs},
+        {"host_waits", &SimulatorCounts::hostWaits}})
+    text += strCat(", \"", name,
+                   "\": ", (after.*field - before.*field + calls / 2) / calls);
+  return text;
+}
+
 /// Times the calls, and returns the line that reports them.
 static Result<std::string> benchmark(const Context &context, Call &call,
                                      const std::set<size_t> &weights,
                                      const RunOptions &options,
                                      Milliseconds compileTime) {
+  std::optional<SimulatorCounts> before = getSimulatorCounts();
   std::vector<Clock::duration> times(options.timedCalls);
   for (Clock::duration &time : times) {
     Clock::time_point start = Clock::now();
@@ -176,6 +194,7 @@ static Result<std::string> benchmark(const Context &context, Call &call,
     if (!status)
       return status.error();
   }
+  std::string work = before ? describeWork(*before, times.size()) : "";
   if (options.trace)
     if (Status status = runCall(context, call, options.call, options.trace);
         !status)
@@ -191,7 +210,7 @@ static Result<std::string> benchmark(const Context &context, Call &call,
                 "\"calls\": %zu",
                 median.count(), Microseconds(times[0]).count(),
                 compileTime.count(), count);
-  return strCat(line.data(), ", \"weights\": [", strJoin(weights, ", "),
+  return strCat(line.data(), work, ", \"weights\": [", strJoin(weights, ", "),
                 "]}\n");
 }
 
@@ -385,6 +404,16 @@ static Result<int> runFile(const CommandLine &commandLine,
   return exitSuccess;
 }
 
+static Status listDevices(const Context &context) {
+  auto devices = context.listDevices();
+  if (!devices)
+    return devices.error();
+  std::string names = strJoin(*devices, " ", [](const LogicalDevice *device) {
+    return device->name.shortStr();
+  });
+  return writeFile("-", strCat("devices: ", names, '\n', describeGpus()));
+}
+
 int run::runTool(int argc, const char *const *argv) {
   CommandLine commandLine = createCommandLine();
   if (std::optional<int> status = commandLine.parse(argc, argv))
@@ -398,6 +427,10 @@ int run::runTool(int argc, const char *const *argv) {
   Result<Context> context = createContext(*options);
   if (!context)
     return commandLine.report(context.error());
+  if (commandLine.has("--list-devices")) {
+    Status listed = listDevices(*context);
+    return listed ? 0 : commandLine.report(listed.error());
+  }
   Result<int> status = runFile(commandLine, *context, *plan, *options);
   if (status)
     return *status;

@@ -70,6 +70,11 @@ CommandLine run::createCommandLine() {
   commandLine.add({"--threads", "N",
                    "The threads that the devices divide among them. The "
                    "default is one for each core."});
+  commandLine.add({.name = "--list-devices",
+                   .valueName = "",
+                   .help = "Run nothing, and print the devices, and which of "
+                           "NVIDIA's driver and libraries were found.",
+                   .needsNoFile = true});
   commandLine.add({"--gpu-memory-limit", "BYTES",
                    "What each GPU may allocate, such as 4G. By default, it "
                    "grows on demand."});

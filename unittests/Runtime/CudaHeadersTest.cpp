@@ -11,12 +11,14 @@
 #if __has_include(                                                             \
     <cuda.h>) && __has_include(<cublas_v2.h>) && __has_include(<nccl.h>)
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <nccl.h>
 
 using namespace pd::runtime;
-using cuda::GroupId, cuda::Pointer, cuda::Uuid;
+using cuda::Algorithm, cuda::GroupId, cuda::Heuristic, cuda::Pointer,
+    cuda::Uuid;
 
 /// Whether both travel in the same way, and what they point to as well. `void
 /// *` stands for any handle, and for an address on a device.
@@ -59,6 +61,16 @@ TEST(CudaHeaders, Functions) {
   PDEV_CUBLAS_FUNCTIONS(CHECK)
   PDEV_NCCL_FUNCTIONS(CHECK)
 #undef CHECK
+}
+
+TEST(CudaHeaders, TheConfigurationOfNccl) {
+  ncclConfig_t theirs = NCCL_CONFIG_INITIALIZER;
+  cuda::GroupConfig ours;
+  std::memcpy(static_cast<void *>(&theirs), &ours, sizeof(ours));
+  EXPECT_EQ(theirs.magic, ncclConfig_t(NCCL_CONFIG_INITIALIZER).magic);
+  EXPECT_EQ(theirs.version, unsigned{NCCL_VERSION(2, 14, 0)});
+  EXPECT_EQ(theirs.blocking, 0);
+  EXPECT_EQ(theirs.cgaClusterSize, NCCL_CONFIG_UNDEF_INT);
 }
 
 TEST(CudaHeaders, Constants) {

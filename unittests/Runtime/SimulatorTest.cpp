@@ -130,7 +130,7 @@ TEST_F(Simulator, ACaptureForbidsWaitingAndAllocating) {
 }
 
 TEST_F(Simulator, BlasIsColumnMajor) {
-  const Blas &blas = *api.getBlas();
+  const Blas &blas = *api.findBlas(0)->table;
   Pointer handle = nullptr;
   ASSERT_EQ(blas.create(&handle), 0);
   ASSERT_EQ(blas.setStream(handle, stream), 0);

@@ -116,7 +116,7 @@ def LowerStructuredOpsPass : Pdev_CodegenPass<"lower-structured-ops"> {
   }];
   let options = [
     Option<"forGpu", "gpu", "bool", "false",
-           "Give sorts and scatters loops whose iterations are independent">,
+           "Give sorts, scans, scatters and compactions loops whose iterations are independent">,
   ];
 }
 
@@ -251,6 +251,8 @@ def RecomputeScoresPass : Pdev_CodegenPass<"recompute-scores"> {
     }
     ```
   }];
+  let options = [Option<"forGpu", "gpu", "bool", "false",
+                        "Cut the attention itself too, into blocks of 256 queries">];
   let statistics = [Statistic<"numRecomputed", "recomputed", "Softmaxes that are computed again">];
 }
 

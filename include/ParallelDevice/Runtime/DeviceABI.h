@@ -153,6 +153,11 @@ struct pdev_device_table_t {
   /// A program has been unloaded, so memory that the device keeps for reuse
   /// should go back to the system.
   void (*trim)(void *device);
+
+  /// Takes the place of the waits before and after `collective`. The device
+  /// must then order each rank's use of the buffers with its peers' work
+  /// itself.
+  pdev_device_error_t (*begin_collective)(void *device);
 };
 
 // NOLINTEND(modernize-*, readability-identifier-naming)

@@ -33,6 +33,7 @@ public:
     std::string valueName;
     std::string help;
     bool repeatable = false;
+    bool needsNoFile = false;
   };
 
   struct Occurrence {

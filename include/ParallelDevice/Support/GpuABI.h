@@ -54,18 +54,29 @@ typedef struct pdev_gpu_product_t {
   int64_t accumulate;
 } pdev_gpu_product_t;
 
+typedef enum pdev_gpu_product_kind_t {
+  PDEV_GPU_NO_PRODUCT,
+  PDEV_GPU_PRODUCT,
+  /// One more operand is the address of a dense row, to add to each row of C.
+  PDEV_GPU_PRODUCT_BIAS,
+  /// Then each element becomes its maximum with 0. A NaN stays.
+  PDEV_GPU_PRODUCT_BIAS_RELU,
+} pdev_gpu_product_kind_t;
+
 typedef struct pdev_gpu_kernel_t {
   const char *symbol;
   const char *location;
   int32_t threads;
   int32_t shared_bytes;
   int32_t operand_count;
-  /// If set, the operands are a pdev_gpu_product_t, and a library may stand in
-  /// for the kernel. The types are each a pd::ElementType.
+  /// A pdev_gpu_product_kind_t. A product's operands are a pdev_gpu_product_t,
+  /// and a library may stand in for it. The types are each a pd::ElementType.
   int32_t is_product;
   int32_t input_type;
   int32_t output_type;
   int32_t allows_tf32;
+  /// Whether it is known to have no check.
+  int32_t never_fails;
 } pdev_gpu_kernel_t;
 
 typedef struct pdev_gpu_t pdev_gpu_t;
@@ -97,6 +108,8 @@ struct pdev_sim_thread_t {
   void (*barrier)(pdev_sim_thread_t *self);
   /// Gives the `value` of the lane that differs from this one in `mask`.
   int32_t (*shuffle)(pdev_sim_thread_t *self, int32_t value, int32_t mask);
+  /// The instructions that the thread has run.
+  uint64_t steps;
 };
 
 /// What the simulator's library exports under each kernel's name.

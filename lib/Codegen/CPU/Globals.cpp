@@ -114,12 +114,13 @@ Value Globals::getKernel(ImplicitLocOpBuilder &user, exec::LaunchOp op) {
 
 Value Globals::getGpuKernel(ImplicitLocOpBuilder &user, exec::GpuCallOp op,
                             int32_t operandCount) {
-  static_assert(offsetof(pdev_gpu_kernel_t, allows_tf32) ==
-                2 * sizeof(void *) + 6 * sizeof(int32_t));
+  static_assert(offsetof(pdev_gpu_kernel_t, never_fails) ==
+                2 * sizeof(void *) + 7 * sizeof(int32_t));
   SmallVector<int64_t> numbers = {op.getThreads(), op.getSharedBytes(),
-                                  operandCount, op.getProduct().has_value()};
+                                  operandCount};
   llvm::append_range(numbers,
-                     op.getProduct().value_or(ArrayRef<int32_t>{0, 0, 0}));
+                     op.getProduct().value_or(ArrayRef<int32_t>{0, 0, 0, 0}));
+  numbers.push_back(op.getNeverFails());
   return getStruct(user, [&](ImplicitLocOpBuilder &b) {
     SmallVector<Value> fields = {getString(b, op.getLabel()), getLocation(b)};
     for (int64_t number : numbers)

@@ -402,8 +402,11 @@ Value ProgramLowering::lowerLaunch(exec::LaunchOp op) {
   for (auto [index, input] : llvm::enumerate(op.getInputs())) {
     Value value = convert(input, converter.convertType(input.getType()));
     LLVM::StoreOp::create(b, value, getField(getRecord(0), type, index));
-    bytes += llvm::alignTo(DataLayout().getTypeSize(value.getType()),
-                           sizeof(int64_t));
+    // A field may be aligned to its own size, as an i128 is.
+    size_t size = std::max<size_t>(
+        llvm::PowerOf2Ceil(DataLayout().getTypeSize(value.getType())),
+        sizeof(int64_t));
+    bytes = llvm::alignTo(bytes, size) + size;
   }
   return callService(op.getDeals() ? offsetof(pdev_services_t, deal)
                                    : offsetof(pdev_services_t, launch),

@@ -9,8 +9,6 @@
 #include "ParallelDevice/Dialect/Ops.h"
 #include "llvm/Support/SaveAndRestore.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace mlir::pdev;
 using Loop = LoopNest::Loop;
@@ -23,34 +21,6 @@ static void emitPoint(GpuBuilder &b, const LoopNest &nest,
                emitBody(b, nest, position, lanes, width,
                         loadOutputs(b, nest, position, width)),
                lanes, width);
-}
-
-/// The most elements along the last loop that every access is aligned for.
-static int64_t chooseWidth(const LoopNest &nest, ArrayRef<Loop> loops) {
-  if (loops.empty() || !canVectorize(nest) || !nest.tables.empty() ||
-      !nest.body->getOps<CheckOp>().empty())
-    return 1;
-  // Only a lone loop may have a remainder.
-  int64_t width = loops.size() == 1
-                      ? PDEV_GPU_ALIGNMENT
-                      : getConstantIntValue(loops.back().size).value_or(1);
-  for (auto [index, operand] : llvm::enumerate(nest.operands)) {
-    Value stride = loops.back().strides[index];
-    if (isZeroInteger(stride) && index < nest.numInputs)
-      continue;
-    if (!isOneInteger(stride))
-      return 1;
-    width = std::gcd(width, operand.offsetFactor);
-    width =
-        std::gcd(width, PDEV_GPU_ALIGNMENT / getByteWidth(operand.elementType));
-    for (const Loop &outer : loops.drop_back())
-      width = std::gcd(width,
-                       getConstantIntValue(outer.strides[index]).value_or(1));
-  }
-  // More lanes of a long body would only cost registers.
-  constexpr size_t longBody = 32;
-  return nest.body->getOperations().size() > longBody ? std::gcd(width, 4)
-                                                      : width;
 }
 
 static void emitVectors(Dispatcher &dispatcher, const LoopNest &nest,

@@ -63,8 +63,7 @@ private:
 };
 } // namespace
 
-/// A library does neither a fill nor an epilogue, so those are kernels of their
-/// own.
+/// A fill or an epilogue that a library cannot do is a kernel of its own.
 LogicalResult GpuEmitter::emitProduct(const KernelOps &ops) {
   linalg::LinalgOp fill = ops.fill, main = ops.main, epilogue = ops.epilogue;
   Operation *last = ops.getOps().back();
@@ -73,14 +72,23 @@ LogicalResult GpuEmitter::emitProduct(const KernelOps &ops) {
     if (op != last)
       op->moveBefore(last);
   bool overwrites = fill && matchPattern(getFillValue(fill), m_PosZeroFloat());
-  KernelBuilder host(main.getLoc(), main);
-  Dispatcher dispatcher(host, getBuffers({{}, main, {}}));
-  FailureOr<LoopNest> nest = LoopNest::get(host, {{}, main, {}});
-  if (failed(nest) ||
-      failed(emitGemm(dispatcher, *nest, overwrites, allowsTf32)))
-    return failure();
-  return success((!fill || overwrites || succeeded(emit({{}, fill, {}}))) &&
-                 (!epilogue || succeeded(emit({{}, epilogue, {}}))));
+  auto emitWith = [&](linalg::LinalgOp fused) -> FailureOr<bool> {
+    KernelBuilder host(main.getLoc(), main);
+    Dispatcher dispatcher(host, getBuffers({{}, main, fused}));
+    FailureOr<LoopNest> nest = LoopNest::get(host, {{}, main, fused});
+    if (failed(nest))
+      return failure();
+    return emitGemm(dispatcher, *nest, overwrites, allowsTf32);
+  };
+  FailureOr<bool> hasOverwritten = emitWith(epilogue);
+  if (failed(hasOverwritten))
+    hasOverwritten = emitWith({});
+  else
+    epilogue = {};
+  return success(
+      succeeded(hasOverwritten) &&
+      (!fill || *hasOverwritten || succeeded(emit({{}, fill, {}}))) &&
+      (!epilogue || succeeded(emit({{}, epilogue, {}}))));
 }
 
 LogicalResult GpuEmitter::emit(const KernelOps &ops) {

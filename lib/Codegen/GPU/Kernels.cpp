@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "GPU/Kernels.h"
+#include "ParallelDevice/Dialect/Ops.h"
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -60,4 +62,33 @@ void pdev::storeOutputs(KernelBuilder &b, const LoopNest &nest,
   for (auto [value, pointer] : llvm::zip_equal(
            values, ArrayRef(position.pointers).drop_front(nest.numInputs)))
     b.store(value, pointer, nest.one);
+}
+
+int64_t pdev::chooseWidth(const LoopNest &nest,
+                          ArrayRef<LoopNest::Loop> loops) {
+  if (loops.empty() || !canVectorize(nest) || !nest.tables.empty() ||
+      !nest.body->getOps<CheckOp>().empty())
+    return 1;
+  // Only the lone loop of an elementwise op may have a remainder.
+  int64_t width = loops.size() == 1 && !loops.back().isReduction
+                      ? PDEV_GPU_ALIGNMENT
+                      : getConstantIntValue(loops.back().size).value_or(1);
+  for (auto [index, operand] : llvm::enumerate(nest.operands)) {
+    Value stride = loops.back().strides[index];
+    if (isZeroInteger(stride) &&
+        (index < nest.numInputs || loops.back().isReduction))
+      continue;
+    if (!isOneInteger(stride))
+      return 1;
+    width = std::gcd(width, operand.offsetFactor);
+    width =
+        std::gcd(width, PDEV_GPU_ALIGNMENT / getByteWidth(operand.elementType));
+    for (const LoopNest::Loop &outer : loops.drop_back())
+      width = std::gcd(width,
+                       getConstantIntValue(outer.strides[index]).value_or(1));
+  }
+  // More lanes of a long body would only cost registers.
+  constexpr size_t longBody = 32;
+  return nest.body->getOperations().size() > longBody ? std::gcd(width, 4)
+                                                      : width;
 }

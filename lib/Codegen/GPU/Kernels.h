@@ -18,14 +18,15 @@ void emitReduction(Dispatcher &dispatcher, const LoopNest &nest);
 
 /// Whether `op` is a product that a GEMM can compute.
 bool isGemm(linalg::LinalgOp op);
-/// For the nest of such an op alone, on the host. With `overwrites`, its output
-/// counts as zeros. Fails, and emits nothing, if the copies would be too large.
-LogicalResult emitGemm(Dispatcher &dispatcher, const LoopNest &nest,
-                       bool overwrites, bool allowsTf32);
-
-/// The generated matmul, whose operands are those of `pdev_gpu_product_t`.
+/// For the nest of such an op, on the host. With `overwrites`, its output may
+/// count as zeros; the result says whether it has. Fails, and emits nothing, if
+/// the nest has an epilogue that a GEMM cannot apply.
+FailureOr<bool> emitGemm(Dispatcher &dispatcher, const LoopNest &nest,
+                         bool overwrites, bool allowsTf32);
+/// The generated matmul, whose operands are those that GpuABI.h gives `kind`.
 exec::GpuLaunchOp emitTiledProduct(Dispatcher &dispatcher, ValueRange operands,
-                                   Type input, Type output);
+                                   Type input, Type output,
+                                   pdev_gpu_product_kind_t kind);
 
 /// Adds to a gpu.module the kernels of GpuABI.h that `exchange` may need.
 void addExchangeKernels(exec::ExchangeOp exchange, SymbolTable &symbols);
@@ -36,6 +37,8 @@ using LoopList = SmallVector<LoopNest::Loop>;
 
 /// From the largest stride of `operand` down, if they are all constant.
 LoopList sortByStride(LoopList loops, size_t operand);
+/// The most elements along the last loop that every access is aligned for.
+int64_t chooseWidth(const LoopNest &nest, ArrayRef<LoopNest::Loop> loops);
 SmallVector<Value> getSizes(ArrayRef<LoopNest::Loop> loops);
 Position advance(KernelBuilder &b, const LoopNest &nest, Position position,
                  ArrayRef<LoopNest::Loop> loops, ValueRange coordinates);

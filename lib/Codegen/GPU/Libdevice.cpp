@@ -6,15 +6,12 @@
 
 #include "GPU/Libdevice.h"
 
+#include "ParallelDevice/Support/Nvidia.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
-#include "llvm/Support/Process.h"
-#include "llvm/Support/Program.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace llvm;
@@ -73,19 +70,6 @@ void mlir::pdev::inlineSimpleMath(Module &module) {
   }
 }
 
-static std::string findLibdevice() {
-  std::optional<std::string> root = sys::Process::GetEnv("CUDA_HOME");
-  if (!root)
-    root = sys::Process::GetEnv("CUDA_PATH");
-  if (ErrorOr<std::string> nvcc = sys::findProgramByName("nvcc");
-      !root && nvcc) {
-    SmallString<128> real;
-    if (!sys::fs::real_path(*nvcc, real))
-      root = sys::path::parent_path(sys::path::parent_path(real)).str();
-  }
-  return root.value_or("/usr/local/cuda") + "/nvvm/libdevice/libdevice.10.bc";
-}
-
 static std::string listUndefined(const Module &module) {
   SmallVector<StringRef> names;
   for (const Function &function : module)
@@ -96,16 +80,20 @@ static std::string listUndefined(const Module &module) {
 }
 
 Error mlir::pdev::linkLibdevice(Module &module) {
-  std::string wanted = listUndefined(module), path = findLibdevice();
+  std::string wanted = listUndefined(module);
   if (wanted.empty())
     return Error::success();
+  pd::Result<std::string> found = pd::findLibdevice();
+  if (!found)
+    return createStringError("the GPU's kernels call " + wanted + ", and " +
+                             found.error().message);
+  const std::string &path = *found;
   SMDiagnostic problem;
   std::unique_ptr<Module> library =
       getLazyIRFileModule(path, problem, module.getContext());
   if (!library)
-    return createStringError(
-        "the GPU's kernels call " + wanted + ", and '" + path +
-        "' cannot be read; set CUDA_HOME to a CUDA Toolkit");
+    return createStringError("cannot read '" + path +
+                             "': " + problem.getMessage());
   library->setTargetTriple(module.getTargetTriple());
   library->setDataLayout(module.getDataLayout());
   if (Linker::linkModules(module, std::move(library), Linker::LinkOnlyNeeded))

@@ -76,6 +76,9 @@ LogicalResult Outliner::outline(exec::GpuLaunchOp launch) {
   Block *body = launch.getBody();
   eraseUnusedOps(*body);
   nameSites(launch);
+  bool neverFails =
+      !launch.walk([](CheckOp) { return WalkResult::interrupt(); })
+           .wasInterrupted();
   llvm::SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getRegion(), captured);
   auto inside = OpBuilder::atBlockBegin(body);
@@ -113,7 +116,7 @@ LogicalResult Outliner::outline(exec::GpuLaunchOp launch) {
   IRRewriter(launch).replaceOpWithNewOp<exec::GpuCallOp>(
       launch, launch.getBlocks(), launch.getInputs(), launch.getBuffers(),
       kernels.insert(function).getName(), launch.getThreads(),
-      launch.getSharedBytes(), launch.getProductAttr());
+      launch.getSharedBytes(), launch.getProductAttr(), neverFails);
   return success();
 }
 

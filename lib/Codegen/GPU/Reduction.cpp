@@ -14,6 +14,8 @@
 #include "GPU/Kernels.h"
 #include "ParallelDevice/Dialect/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -35,6 +37,8 @@ struct Division {
   /// Whether neighbouring threads take neighbouring terms, or neighbouring
   /// results.
   bool isAlongTerms = true;
+  /// The neighbouring results that count as one, a vector.
+  int64_t width = 1;
 };
 
 /// For each output, an associative op that adds a term to it.
@@ -42,12 +46,16 @@ class Combiner {
 public:
   static std::optional<Combiner> match(const LoopNest &nest);
 
-  Values getNeutral(GpuBuilder &b) const {
+  Values getNeutral(GpuBuilder &b, int64_t width) const {
     return llvm::map_to_vector(ops, [&](Operation *op) -> Value {
-      return arith::ConstantOp::create(b, *arith::getNeutralElement(op));
+      return b.widen(
+          arith::ConstantOp::create(b, *arith::getNeutralElement(op)), width);
     });
   }
   Values combine(GpuBuilder &b, ValueRange lhs, ValueRange rhs) const;
+
+  /// Of the lanes of each vector.
+  Values combineLanes(GpuBuilder &b, Values values) const;
 
   /// From a result's number, the first term to take and the step to the next.
   using Accumulate = function_ref<Values(GpuBuilder &, Value, Value, int64_t)>;
@@ -67,16 +75,19 @@ struct Partials {
     return llvm::map_to_vector(
         llvm::zip_equal(pointers, types), [&](auto array) {
           auto [pointer, type] = array;
-          return b.load(b.advance(pointer, type, at), type, at, 1);
+          return b.load(b.advance(pointer, type, b.mul(at, b.index(width))),
+                        type, b.index(1), width);
         });
   }
   void store(GpuBuilder &b, Value at, ValueRange values) const {
-    for (auto [pointer, value] : llvm::zip_equal(pointers, values))
-      b.store(value, b.advance(pointer, value.getType(), at), at);
+    for (auto [pointer, type, value] : llvm::zip_equal(pointers, types, values))
+      b.store(value, b.advance(pointer, type, b.mul(at, b.index(width))),
+              b.index(1));
   }
 
-  SmallVector<Type> types;
-  Values pointers;
+  int64_t width;
+  SmallVector<Type> types = {};
+  Values pointers = {};
 };
 } // namespace
 
@@ -106,9 +117,23 @@ Values Combiner::combine(GpuBuilder &b, ValueRange lhs, ValueRange rhs) const {
   for (auto [op, x, y] : llvm::zip_equal(ops, lhs, rhs)) {
     Operation *copy = b.clone(*op);
     copy->setOperands({x, y});
+    copy->getResult(0).setType(x.getType());
     results.push_back(copy->getResult(0));
   }
   return results;
+}
+
+Values Combiner::combineLanes(GpuBuilder &b, Values values) const {
+  int64_t width = getWidth(values.front());
+  auto getLane = [&](int64_t lane) {
+    return llvm::map_to_vector(values, [&](Value vector) -> Value {
+      return vector::ExtractOp::create(b, vector, lane);
+    });
+  };
+  Values totals = width == 1 ? values : getLane(0);
+  for (int64_t lane : llvm::seq<int64_t>(1, width))
+    totals = combine(b, totals, getLane(lane));
+  return totals;
 }
 
 void Combiner::dispatch(Dispatcher &dispatcher, Value resultCount,
@@ -124,6 +149,7 @@ void Combiner::dispatch(Dispatcher &dispatcher, Value resultCount,
 
   dispatcher.dispatch(
       "reduction", multiplyAll(outer, grid), [&](GpuBuilder &b, Value block) {
+        llvm::SaveAndRestore aligned(b.alignsVectors, true);
         Values place = b.delinearize(block, grid);
         Value minor =
             b.index(division.isAlongTerms ? division.slices : perBlock);
@@ -140,20 +166,23 @@ void Combiner::dispatch(Dispatcher &dispatcher, Value resultCount,
               return accumulate(b, result, first,
                                 division.slices * division.splits);
             },
-            getNeutral(b));
+            getNeutral(b, division.width));
 
         for (int64_t mask = lanes / 2; mask > 0; mask /= 2)
           values =
               combine(b, values, llvm::map_to_vector(values, [&](Value value) {
                         return b.shuffle(value, mask);
                       }));
-        Partials shared{llvm::to_vector(ValueRange(values).getTypes()), {}};
+        Partials shared{division.width};
         auto getSlot = [&](Value part) {
           return b.add(b.mul(part, b.index(perBlock)), local);
         };
         if (parts > 1) {
-          for (Type type : shared.types)
-            shared.pointers.push_back(b.allocateShared(type, parts * perBlock));
+          for (Value value : values) {
+            Type type = shared.types.emplace_back(getElementTypeOrSelf(value));
+            shared.pointers.push_back(
+                b.allocateShared(type, parts * perBlock * division.width));
+          }
           b.when(b.equal(b.rem(slice, b.index(lanes)), b.index(0)), [&] {
             shared.store(b, getSlot(b.div(slice, b.index(lanes))), values);
           });
@@ -175,10 +204,10 @@ static int64_t countOrMost(Value count) {
 }
 
 static Division divide(int64_t results, int64_t terms, bool areTermsContiguous,
-                       bool maySplit) {
-  constexpr int64_t leastTermsPerThread = 4, termsPerSplit = 16;
-  Division division{.isAlongTerms =
-                        areTermsContiguous || results < warpThreads};
+                       bool maySplit, int64_t width) {
+  constexpr int64_t leastTermsPerThread = 4, termsPerSplit = 8;
+  Division division{.isAlongTerms = areTermsContiguous || results < warpThreads,
+                    .width = width};
   int64_t most = llvm::bit_floor<uint64_t>(
       std::max<int64_t>(terms / leastTermsPerThread, 1));
   int64_t wanted = llvm::bit_ceil<uint64_t>(llvm::divideCeilSigned(
@@ -217,22 +246,38 @@ void pdev::emitReduction(Dispatcher &dispatcher, const LoopNest &nest) {
   kept = sortByStride(kept, nest.numInputs);
   Value results = multiplyAll(outer, getSizes(kept)),
         terms = multiplyAll(outer, getSizes(sums));
-  auto locate = [&](GpuBuilder &b, const Position &from, ArrayRef<Loop> loops,
-                    Value number) {
-    return advance(b, nest, from, loops,
-                   b.delinearize(number, getSizes(loops)));
-  };
   Position start(nest.getPointers());
-
   std::optional<Combiner> combiner = Combiner::match(nest);
   LoopList sorted = sortByStride(sums, 0);
+  bool areTermsContiguous = isOneInteger(sorted.back().strides[0]);
+
+  // Vectors lie along the terms or along the results, whichever is contiguous.
+  LoopList all = areTermsContiguous ? kept : sorted;
+  all.append(areTermsContiguous ? sorted : kept);
+  int64_t width = combiner && (areTermsContiguous || !kept.empty())
+                      ? chooseWidth(nest, all)
+                      : 1;
+  // Results that threads share by shuffles must be scalars.
+  if (!areTermsContiguous && countOrMost(results) / width < warpThreads)
+    width = 1;
+  int64_t termWidth = areTermsContiguous ? width : 1,
+          resultWidth = width / termWidth;
+  const Loop *lanes = width > 1 ? &all.back() : nullptr;
+  auto locate = [&](GpuBuilder &b, const Position &from, ArrayRef<Loop> loops,
+                    Value number, int64_t step) {
+    return advance(
+        b, nest, from, loops,
+        b.delinearize(b.mul(number, b.index(step)), getSizes(loops)));
+  };
+  Value resultCount = outer.div(results, outer.index(resultWidth)),
+        termCount = outer.div(terms, outer.index(termWidth));
   Division division =
-      divide(countOrMost(results), countOrMost(terms),
-             isOneInteger(sorted.back().strides[0]), dispatcher.isOnHost());
-  if (!combiner || division.slices * division.splits == 1) {
+      divide(countOrMost(resultCount), countOrMost(termCount),
+             areTermsContiguous, dispatcher.isOnHost(), resultWidth);
+  if (!combiner || (division.slices * division.splits == 1 && width == 1)) {
     dispatcher.dispatchThreads(
         "reduction", results, [&](GpuBuilder &b, Value result) {
-          Position position = locate(b, start, kept, result);
+          Position position = locate(b, start, kept, result, 1);
           storeOutputs(b, nest, position,
                        reduceInOrder(b, nest, position, sums,
                                      loadOutputs(b, nest, position)));
@@ -241,44 +286,49 @@ void pdev::emitReduction(Dispatcher &dispatcher, const LoopNest &nest) {
   }
 
   auto takeTerms = [&](GpuBuilder &b, Value result, Value first, int64_t step) {
-    Position position = locate(b, start, kept, result);
-    return b.loop(first, terms, step, combiner->getNeutral(b),
-                  [&](Value term, ValueRange state) {
-                    return emitBody(b, nest, locate(b, position, sorted, term),
-                                    nullptr, 1, state);
-                  });
+    Position position = locate(b, start, kept, result, resultWidth);
+    Values totals = b.loop(
+        first, termCount, step, combiner->getNeutral(b, width),
+        [&](Value term, ValueRange state) {
+          return emitBody(b, nest, locate(b, position, sorted, term, termWidth),
+                          lanes, width, state);
+        });
+    return areTermsContiguous ? combiner->combineLanes(b, totals) : totals;
   };
   auto finish = [&](GpuBuilder &b, Value result, Value, const Values &values) {
-    Position position = locate(b, start, kept, result);
+    Position position = locate(b, start, kept, result, resultWidth);
     storeOutputs(b, nest, position,
-                 combiner->combine(b, loadOutputs(b, nest, position), values));
+                 combiner->combine(
+                     b, loadOutputs(b, nest, position, resultWidth), values),
+                 resultWidth > 1 ? lanes : nullptr, resultWidth);
   };
   if (division.splits == 1)
-    return combiner->dispatch(dispatcher, results, division, takeTerms, finish);
+    return combiner->dispatch(dispatcher, resultCount, division, takeTerms,
+                              finish);
 
   Value splits = outer.index(division.splits);
-  Partials partials;
+  Partials partials{resultWidth};
   for (const LoopNest::Operand &output : nest.getOutputs()) {
     partials.types.push_back(output.elementType);
     partials.pointers.push_back(
         dispatcher.allocate(output.elementType, outer.mul(results, splits)));
   }
   combiner->dispatch(
-      dispatcher, results, division, takeTerms,
+      dispatcher, resultCount, division, takeTerms,
       [&](GpuBuilder &b, Value result, Value split, const Values &values) {
         partials.store(b, b.add(b.mul(result, splits), split), values);
       });
   auto takePartials = [&](GpuBuilder &b, Value result, Value first,
                           int64_t step) {
-    return b.loop(first, splits, step, combiner->getNeutral(b),
+    return b.loop(first, splits, step, combiner->getNeutral(b, resultWidth),
                   [&](Value split, ValueRange state) {
                     return combiner->combine(
                         b, state,
                         partials.load(b, b.add(b.mul(result, splits), split)));
                   });
   };
-  combiner->dispatch(
-      dispatcher, results,
-      divide(countOrMost(results), division.splits, true, /*maySplit=*/false),
-      takePartials, finish);
+  combiner->dispatch(dispatcher, resultCount,
+                     divide(countOrMost(resultCount), division.splits,
+                            resultWidth == 1, /*maySplit=*/false, resultWidth),
+                     takePartials, finish);
 }

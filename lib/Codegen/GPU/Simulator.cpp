@@ -39,6 +39,7 @@ private:
   /// Null for an intrinsic that kernels are not expected to use.
   Value *replace(CallInst &call);
   Error rewrite(Instruction &instruction);
+  void countSteps(BasicBlock &block);
 
   Function &kernel;
   IRBuilder<> b;
@@ -108,6 +109,16 @@ Error Retargeter::rewrite(Instruction &instruction) {
   return Error::success();
 }
 
+void Retargeter::countSteps(BasicBlock &block) {
+  size_t count = block.size();
+  b.SetInsertPoint(block.getTerminator());
+  Value *steps = b.CreateConstGEP1_64(b.getInt8Ty(), self,
+                                      offsetof(pdev_sim_thread_t, steps));
+  b.CreateStore(
+      b.CreateAdd(b.CreateLoad(b.getInt64Ty(), steps), b.getInt64(count)),
+      steps);
+}
+
 Error Retargeter::run() {
   Module &module = *kernel.getParent();
   SmallVector<Instruction *> original(make_pointer_range(instructions(kernel)));
@@ -116,6 +127,8 @@ Error Retargeter::run() {
       Function::InternalLinkage, kernel.getName() + ".run", module);
   entry->splice(entry->end(), &kernel);
   self = entry->getArg(0);
+  for (BasicBlock &block : *entry)
+    countSteps(block);
   b.SetInsertPoint(entry->front().begin());
   for (Argument &argument : kernel.args())
     argument.replaceAllUsesWith(

@@ -66,8 +66,10 @@ struct Panel {
 
 exec::GpuLaunchOp pdev::emitTiledProduct(Dispatcher &dispatcher,
                                          ValueRange operands, Type input,
-                                         Type output) {
-  assert(operands.size() * sizeof(int64_t) == sizeof(pdev_gpu_product_t));
+                                         Type output,
+                                         pdev_gpu_product_kind_t kind) {
+  assert(operands.size() == sizeof(pdev_gpu_product_t) / sizeof(int64_t) +
+                                (kind != PDEV_GPU_PRODUCT));
   auto getGrid = [](KernelBuilder &b, ValueRange fields) {
     return Values{fields[FIELD(batch)],
                   b.divideUp(fields[FIELD(m)], b.index(side)),
@@ -132,25 +134,29 @@ exec::GpuLaunchOp pdev::emitTiledProduct(Dispatcher &dispatcher,
     for (int64_t i : llvm::seq(own * own)) {
       Value y = b.add(rows.start, ys[i / own]),
             x = b.add(columns.start, xs[i % own]);
-      b.when(b.both(b.less(y, rows.lineCount), b.less(x, columns.lineCount)),
-             [&] {
-               Value offset =
-                   b.add(b.mul(place[0], cStrides[0]),
-                         b.add(b.mul(y, cStrides[1]), b.mul(x, cStrides[2])));
-               Value pointer = b.advance(fields[FIELD(c)], output, offset);
-               auto addOld = [&]() -> Values {
-                 return {arith::AddFOp::create(
-                     b, totals[i],
-                     convertScalarToDtype(b, b.getLoc(),
-                                          b.load(pointer, output, offset, 1),
-                                          wide, false))};
-               };
-               b.store(convertScalarToDtype(
-                           b, b.getLoc(),
-                           b.choose(accumulates, addOld, totals[i])[0], output,
-                           false),
-                       pointer, offset);
-             });
+      b.when(
+          b.both(b.less(y, rows.lineCount), b.less(x, columns.lineCount)), [&] {
+            Value offset =
+                b.add(b.mul(place[0], cStrides[0]),
+                      b.add(b.mul(y, cStrides[1]), b.mul(x, cStrides[2])));
+            Value pointer = b.advance(fields[FIELD(c)], output, offset);
+            auto addOld = [&]() -> Values {
+              return {arith::AddFOp::create(
+                  b, totals[i],
+                  convertScalarToDtype(b, b.getLoc(),
+                                       b.load(pointer, output, offset, 1), wide,
+                                       false))};
+            };
+            Value value = b.choose(accumulates, addOld, totals[i])[0];
+            if (kind != PDEV_GPU_PRODUCT)
+              value = arith::AddFOp::create(
+                  b, value,
+                  b.load(b.advance(fields.back(), wide, x), wide, x, 1));
+            if (kind == PDEV_GPU_PRODUCT_BIAS_RELU)
+              value = arith::MaximumFOp::create(b, value, zero);
+            b.store(convertScalarToDtype(b, b.getLoc(), value, output, false),
+                    pointer, offset);
+          });
     }
   };
   KernelBuilder &outer = dispatcher.outer;

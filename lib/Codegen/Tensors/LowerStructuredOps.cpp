@@ -61,6 +61,16 @@ static Values lower(ImplicitLocOpBuilder &b, DeviceIdOp op) {
   return {b.createOrFold<tensor::ExtractOp>(table, device)};
 }
 
+template <typename Op>
+static Values expand(KernelBuilder &b, Op op, bool forGpu) {
+  if constexpr (!requires { lowerForGpu(b, op); })
+    return lower(b, op);
+  else if constexpr (!requires { lower(b, op); })
+    return lowerForGpu(b, op);
+  else
+    return forGpu ? lowerForGpu(b, op) : lower(b, op);
+}
+
 namespace {
 struct LowerStructuredOps
     : pdev::impl::LowerStructuredOpsPassBase<LowerStructuredOps> {
@@ -79,11 +89,8 @@ struct LowerStructuredOps
           .Case<ConvolutionOp, DeviceIdOp, GatherOp, NonzeroOp, ScanOp,
                 ScatterOp, SortOp, TopKOp, UniqueOp, tensor::ConcatOp,
                 tensor::ReshapeOp>([&](auto op) {
-            ImplicitLocOpBuilder builder(op.getLoc(), op);
-            if constexpr (requires { lower(builder, op, true); })
-              op->replaceAllUsesWith(lower(builder, op, forGpu));
-            else
-              op->replaceAllUsesWith(lower(builder, op));
+            KernelBuilder builder(op.getLoc(), op);
+            op->replaceAllUsesWith(expand(builder, op, forGpu));
             op->erase();
           });
     });

@@ -154,10 +154,8 @@ Status Collectives::transfer(const Endpoint &self, Membership membership,
                                   group->states.data(),
                                   groups.repeatsDevices(),
                                   group->identity};
-  if (isNative(*group)) {
-    Status status = self.device.runCollective(collective);
-    return status ? self.device.synchronize() : status;
-  }
+  if (isNative(*group))
+    return self.device.runCollective(collective);
   if (Stage *stage = getStage(self, *group)) {
     // A fetch keeps the elements that no input has.
     if (exchange.kind != PDEV_EXCHANGE_FETCH)
@@ -207,7 +205,7 @@ Status Collectives::makeParticipant(const Endpoint &self, Membership membership,
           group.crossTask ? Status() : stageParticipant(group, participant);
       !status)
     return status;
-  return self.device.synchronize();
+  return self.device.beginCollective();
 }
 
 Status Collectives::run(const Endpoint &self, const pdev_exchange_t &exchange,

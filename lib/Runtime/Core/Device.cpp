@@ -59,6 +59,9 @@ Status Device::toStatus(pdev_device_error_t error) const {
 Result<void *> Device::allocate(size_t bytes) {
   if (void *data = table.allocate(state, bytes))
     return data;
+  // A device that has failed cannot allocate either.
+  if (Status status = synchronize(); !status)
+    return status.error();
   return Error{ErrorCode::OutOfMemory,
                strCat("out of memory: cannot allocate ", bytes, " bytes",
                       usesHostMemory() ? "" : " of " + name.shortStr())};
@@ -102,8 +105,14 @@ Result<void *> Device::load(const pdx::Code &code) {
   return program;
 }
 
+Status Device::beginCollective() {
+  return table.begin_collective ? toStatus(table.begin_collective(state))
+                                : synchronize();
+}
+
 Status Device::runCollective(const pdev_collective_t &collective) {
-  return toStatus(table.collective(state, &collective));
+  Status status = toStatus(table.collective(state, &collective));
+  return status && !table.begin_collective ? synchronize() : status;
 }
 
 Result<bool> Device::connect(const pdev_collective_t &collective,

@@ -48,12 +48,56 @@ func.func @sum(%x: memref<1000000xf32>, %y: memref<f32>) {
 
 // CHECK-LABEL: func @product
 // CHECK-NOT: "elementwise"
-// CHECK: pdev_exec.gpu_launch {{.*}}product = array<i32: 9, 11, 0>
+// CHECK: pdev_exec.gpu_launch {{.*}}product = array<i32: 1, 9, 11, 0>
 // CHECK-NOT: pdev_exec.gpu_launch
 func.func @product(%a: memref<64x32xf16>, %b: memref<32x48xf16>, %c: memref<64x48xf32>) {
   %zero = arith.constant 0.0 : f32
   linalg.fill ins(%zero : f32) outs(%c : memref<64x48xf32>)
   linalg.matmul ins(%a, %b : memref<64x32xf16>, memref<32x48xf16>) outs(%c : memref<64x48xf32>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @bias_and_relu
+// CHECK-NOT: "elementwise"
+// CHECK: pdev_exec.gpu_launch {{.*}}product = array<i32: 3,
+// CHECK-NOT: pdev_exec.gpu_launch
+func.func @bias_and_relu(%a: memref<8x8xf32>, %bias: memref<8xf32>, %c: memref<8x8xf32>) {
+  %zero = arith.constant 0.0 : f32
+  linalg.matmul ins(%a, %a : memref<8x8xf32>, memref<8x8xf32>) outs(%c : memref<8x8xf32>)
+  linalg.generic {indexing_maps = [affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (i, j)>],
+                  iterator_types = ["parallel", "parallel"]}
+      ins(%bias : memref<8xf32>) outs(%c : memref<8x8xf32>) {
+  ^bb0(%term: f32, %sum: f32):
+    %biased = arith.addf %sum, %term : f32
+    %positive = arith.maximumf %biased, %zero : f32
+    linalg.yield %positive : f32
+  }
+  return
+}
+
+// -----
+
+// Its windows would take 3.7 GB.
+// CHECK-LABEL: func @large_convolution
+// CHECK: scf.for
+// CHECK: memref.alloc() : memref<28901376xf32>
+// CHECK: pdev_exec.gpu_launch "product"
+func.func @large_convolution(%x: memref<32x226x226x64xf32>, %w: memref<3x3x64x64xf32>,
+                             %y: memref<32x224x224x64xf32>) {
+  linalg.conv_2d_nhwc_hwcf ins(%x, %w : memref<32x226x226x64xf32>, memref<3x3x64x64xf32>)
+                           outs(%y : memref<32x224x224x64xf32>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @wide_loads
+// CHECK: llvm.load {{.*}}alignment = 16{{.*}} vector<4xf32>
+// CHECK: gpu.shuffle
+func.func @wide_loads(%x: memref<64x4096xf32>, %y: memref<64xf32>) {
+  linalg.reduce { arith.addf } ins(%x : memref<64x4096xf32>) outs(%y : memref<64xf32>) dimensions = [1]
   return
 }
 

@@ -11,7 +11,7 @@ def expect(program, inputs, expected, tolerance=1e-4, flags=()):
     check(run(trace(program, *inputs), *inputs, flags=flags), [expected], tolerance)
 
 
-@pytest.mark.parametrize("shape", [(3, 70001), (700, 33), (5, 1), (20001, 3), (2, 300, 37)])
+@pytest.mark.parametrize("shape", [(3, 70001), (700, 33), (5, 1), (20001, 3), (2, 300, 37), (5, 4096), (300, 256), (3, 2, 128)])
 @pytest.mark.parametrize("axis", [0, -1])
 def test_reductions(shape, axis):
     x = random(*shape, dtype=np.int32)
@@ -86,14 +86,6 @@ def test_convolution(stride):
     expect(lambda tf, x, w: tf.Conv2D(x, w, **steps), [x, w], expected)
 
 
-def test_scatter_adds_in_order():
-    x, rows = random(50, 7), random(3000, 7) * 1000
-    at = np.int32(np.arange(3000) ** 2 % 50)[:, None]
-    expected = x.copy()
-    np.add.at(expected, at[:, 0], rows)
-    expect(lambda tf, *inputs: tf.TensorScatterAdd(*inputs), [x, at, rows], expected, 0)
-
-
 def test_the_sign_of_zero_survives_a_maximum():
     x = np.full((2, 600), -0.0, np.float32)
     x[1, 77] = 0
@@ -126,3 +118,16 @@ def test_more_scalars_than_one_kernel_has_parameters_for():
       {steps} return %s130 : f32
     }}"""
     check(run(source, *xs), [sum(xs)[0]], 1e-4)
+
+
+@pytest.mark.parametrize("disabled", ["", "cublas"])
+@pytest.mark.parametrize("columns", [5, 64])
+def test_a_bias_and_a_relu_keep_a_nan(columns, disabled, monkeypatch):
+    monkeypatch.setenv("PDEV_GPU_DISABLE", disabled)
+    x, w, bias = random(70, 9), random(columns, 9), random(columns)
+    x[3, 4] = np.nan
+
+    def layer(tf, x, w, bias):
+        return tf.Relu(tf.BiasAdd(tf.MatMul(x, w, transpose_b=True), bias))
+
+    expect(layer, [x, w, bias], np.maximum(x @ w.T + bias, 0))

@@ -93,7 +93,7 @@ class Exec_GpuKernelOp<string mnemonic, list<Trait> traits = []>
   let arguments = (ins Index:$blocks, Variadic<AnyType>:$inputs,
                        Variadic<AnyMemRef>:$buffers, StrAttr:$label,
                        I32Attr:$threads, I32Attr:$shared_bytes,
-                       OptionalAttr<DenseI32ArrayAttr>:$product);
+                       OptionalAttr<DenseI32ArrayAttr>:$product, UnitAttr:$never_fails);
   string operandFormat = [{
     $label `blocks` $blocks (`inputs` `(` $inputs^ `:` type($inputs) `)`)?
     (`buffers` `(` $buffers^ `:` type($buffers) `)`)? attr-dict-with-keyword
@@ -104,8 +104,8 @@ def Exec_GpuLaunchOp : Exec_GpuKernelOp<"gpu_launch", [NoTerminator, SingleBlock
   let summary = "Queues a kernel on the device's stream";
   let description = [{
     The kernel is the region, whose arguments are the inputs. `buffers` are those that
-    it reaches by pointers. For a product, `product` holds the last three fields of
-    `pdev_gpu_kernel_t`.
+    it reaches by pointers. For a product, `product` holds the fields of
+    `pdev_gpu_kernel_t` from `is_product` to `allows_tf32`.
   }];
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = operandFormat # "$region";

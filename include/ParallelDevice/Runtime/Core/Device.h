@@ -93,6 +93,8 @@ public:
                   const pdev_buffer_t *arguments, pdev_buffer_t *results) {
     return table.execute(state, entry, &call, arguments, results);
   }
+  /// After it, the peers may use the buffers of a collective.
+  Status beginCollective();
   Status runCollective(const pdev_collective_t &collective);
   Result<bool> connect(const pdev_collective_t &collective,
                        const pdev_meeting_t &meeting) const;

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Kernels/Products.h"
 #include "PassDetail.h"
 #include "Tensors/Contractions/Factor.h"
 #include "Tensors/Contractions/Formulas.h"
@@ -27,10 +28,11 @@ using Cut = std::pair<Value, unsigned>;
 class ScoreBlocks {
 public:
   ScoreBlocks(ArrayRef<int64_t> shape, unsigned queryDim,
-              DominanceInfo &dominance)
-      : shape(shape), queryDim(queryDim), dominance(dominance) {}
+              DominanceInfo &dominance, bool forGpu)
+      : shape(shape), queryDim(queryDim), dominance(dominance), forGpu(forGpu) {
+  }
 
-  /// Returns whether it has rewritten the gradient that depends on `logits`.
+  /// Returns whether it has rewritten what depends on `logits`.
   bool run(Value logits);
 
 private:
@@ -43,7 +45,7 @@ private:
   bool findSinks(Value logits);
   bool isRecomputed(Value value, int depth = 0) const;
   /// The loop of a sink that runs over the queries.
-  std::optional<AffineExpr> getQueryLoop(exec::ContractOp sink) const;
+  std::optional<AffineExpr> getQueryLoop(Operation *sink) const;
   /// Whether the inputs of `op` can be had block by block before `place`.
   bool canCut(Operation *op, AffineExpr loop, Operation *place);
   bool canCut(Cut cut, Operation *place);
@@ -53,14 +55,14 @@ private:
   Value getBlock(ImplicitLocOpBuilder &b, Cut cut);
   SmallVector<Range> getRanges(ImplicitLocOpBuilder &b, Cut cut) const;
   SmallVector<Value> addBlock(ImplicitLocOpBuilder &b,
-                              ArrayRef<exec::ContractOp> group,
-                              ValueRange results);
-  void rewrite(ArrayRef<exec::ContractOp> group);
+                              ArrayRef<Operation *> group, ValueRange results);
+  void rewrite(ArrayRef<Operation *> group);
 
   ArrayRef<int64_t> shape;
   unsigned queryDim;
   DominanceInfo &dominance;
-  SmallVector<exec::ContractOp> sinks;
+  bool forGpu;
+  SmallVector<Operation *> sinks;
   DenseSet<std::pair<Cut, Operation *>> checked;
 
   /// The block that is being built.
@@ -69,6 +71,12 @@ private:
   DenseMap<Cut, Value> blocks;
 };
 } // namespace
+
+/// For a GPU, a contraction is still a linalg op.
+static bool isProduct(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return generic ? multipliesMatrices(generic) : isa<exec::ContractOp>(op);
+}
 
 static AffineMap getMapOf(OpOperand &use) {
   return cast<IndexingMapOpInterface>(use.getOwner())
@@ -94,11 +102,10 @@ bool ScoreBlocks::findSinks(Value logits) {
           user->getNumResults() != 1 ||
           user->getBlock() != logits.getParentBlock())
         return false;
-      auto contraction = dyn_cast<exec::ContractOp>(user);
       if (isScores(user->getResult(0)))
         scores.insert(user->getResult(0));
-      else if (contraction && !llvm::is_contained(sinks, contraction))
-        sinks.push_back(contraction);
+      else if (isProduct(user) && !llvm::is_contained(sinks, user))
+        sinks.push_back(user);
     }
   }
   llvm::sort(sinks,
@@ -113,7 +120,7 @@ bool ScoreBlocks::isRecomputed(Value value, int depth) const {
   if (!op || op->getNumResults() != 1 || !isMemoryEffectFree(op) ||
       depth > maxDepth || !cast<ShapedType>(value.getType()).hasStaticShape())
     return false;
-  if (isa<exec::ContractOp>(op))
+  if (isProduct(op))
     return isScores(value) && op->getNumOperands() == 3;
   bool isSquare = isScores(value) ||
                   cast<ShapedType>(value.getType()).getShape().take_back(2) ==
@@ -126,13 +133,17 @@ bool ScoreBlocks::isRecomputed(Value value, int depth) const {
           }));
 }
 
-std::optional<AffineExpr>
-ScoreBlocks::getQueryLoop(exec::ContractOp sink) const {
-  OpOperand &scores = sink->getOpOperand(isScores(sink.getInputs()[0]) ? 0 : 1);
+std::optional<AffineExpr> ScoreBlocks::getQueryLoop(Operation *sink) const {
+  OpOperand &scores = sink->getOpOperand(isScores(sink->getOperand(0)) ? 0 : 1);
   AffineExpr loop = getMapOf(scores).getResult(queryDim);
-  if (sink->getNumOperands() != 3 || !sink.getEpilogue().empty() ||
-      !isa<AffineDimExpr>(loop) ||
-      !cast<ShapedType>(sink.getOutput().getType()).hasStaticShape())
+  auto type = cast<ShapedType>(sink->getResult(0).getType());
+  auto contraction = dyn_cast<exec::ContractOp>(sink);
+  auto start =
+      dyn_cast_or_null<FloatAttr>(getSplat(sink->getOperands().back()));
+  bool onlySums = contraction ? contraction.getEpilogue().empty()
+                              : start && start.getValue().isZero();
+  if (sink->getNumOperands() != 3 || !onlySums || !isa<AffineDimExpr>(loop) ||
+      !type.hasStaticShape() || !type.getElementType().isFloat())
     return std::nullopt;
   return loop;
 }
@@ -257,41 +268,43 @@ Value ScoreBlocks::getBlock(ImplicitLocOpBuilder &b, Cut cut) {
 
 /// A result either has rows for the queries, or is a sum over them.
 SmallVector<Value> ScoreBlocks::addBlock(ImplicitLocOpBuilder &b,
-                                         ArrayRef<exec::ContractOp> group,
+                                         ArrayRef<Operation *> group,
                                          ValueRange results) {
   blocks.clear();
   SmallVector<Value> next;
-  for (auto [sink, result] : llvm::zip_equal(llvm::to_vector(group), results)) {
+  for (auto [sink, result] : llvm::zip_equal(group, results)) {
     AffineExpr loop = *getQueryLoop(sink);
-    AffineMap output = getMapOf(sink.getOutputMutable());
-    auto part = cast<exec::ContractOp>(cloneOnBlock(b, sink, loop));
+    AffineMap output = getMapOf(sink->getOpOperands().back());
+    Operation *part = cloneOnBlock(b, sink, loop);
     if (std::optional<unsigned> dim = output.getResultPosition(loop)) {
       next.push_back(tensor::InsertSliceOp::create(
-          b, part.getResult(), result, getRanges(b, {result, *dim})));
+          b, part->getResult(0), result, getRanges(b, {result, *dim})));
       continue;
     }
-    FormulaEditor epilogue(part, part.getEpilogue(), part.getAccumulator());
-    Value earlier = epilogue.read(result, output);
-    epilogue.setResult(
-        arith::AddFOp::create(epilogue.b, earlier, epilogue.getResult()));
-    part.getOutputMutable().set(result);
-    next.push_back(part.getResult());
+    if (auto contraction = dyn_cast<exec::ContractOp>(part)) {
+      FormulaEditor epilogue(contraction, contraction.getEpilogue(),
+                             contraction.getAccumulator());
+      Value earlier = epilogue.read(result, output);
+      epilogue.setResult(
+          arith::AddFOp::create(epilogue.b, earlier, epilogue.getResult()));
+    }
+    cast<DestinationStyleOpInterface>(part).setDpsInitOperand(0, result);
+    next.push_back(part->getResult(0));
   }
   return next;
 }
 
-void ScoreBlocks::rewrite(ArrayRef<exec::ContractOp> group) {
+void ScoreBlocks::rewrite(ArrayRef<Operation *> group) {
   ImplicitLocOpBuilder b(group.front()->getLoc(), group.front());
-  auto results =
-      llvm::map_to_vector(group, [&](exec::ContractOp sink) -> Value {
-        Value zero =
-            arith::ConstantOp::create(b, b.getZeroAttr(sink.getAccumulator()));
-        Value empty = tensor::EmptyOp::create(b, sink.getResult().getType(),
-                                              ValueRange());
-        return linalg::FillOp::create(b, zero, empty).getResult(0);
-      });
+  auto results = llvm::map_to_vector(group, [&](Operation *sink) -> Value {
+    Value zero = arith::ConstantOp::create(
+        b, b.getZeroAttr(getElementTypeOrSelf(sink->getResult(0))));
+    Value empty =
+        tensor::EmptyOp::create(b, sink->getResult(0).getType(), ValueRange());
+    return linalg::FillOp::create(b, zero, empty).getResult(0);
+  });
   // Enough queries for the contractions that sum over them to be efficient.
-  constexpr int64_t blockQueries = 128;
+  int64_t blockQueries = forGpu ? 256 : 128;
   int64_t queries = shape[queryDim], rest = queries % blockQueries;
   auto index = [&](int64_t value) -> Value {
     return arith::ConstantIndexOp::create(b, value);
@@ -311,31 +324,34 @@ void ScoreBlocks::rewrite(ArrayRef<exec::ContractOp> group) {
     size = rest;
     results = addBlock(b, group, results);
   }
-  for (auto [sink, result] : llvm::zip_equal(llvm::to_vector(group), results))
-    sink.getResult().replaceAllUsesWith(result);
+  for (auto [sink, result] : llvm::zip_equal(group, results))
+    sink->getResult(0).replaceAllUsesWith(result);
 }
 
 bool ScoreBlocks::run(Value logits) {
-  // The first sink is the attention itself, which gets an op of its own.
-  if (!findSinks(logits) || sinks.size() < 2)
+  // The first sink is the attention itself. On a CPU, that gets an op of its
+  // own.
+  size_t skipped = forGpu ? 0 : 1;
+  if (!findSinks(logits) || sinks.size() <= skipped)
     return false;
   // A sink shares the loop of an earlier one if its inputs are ready by then.
-  SmallVector<SmallVector<exec::ContractOp>> groups;
-  for (exec::ContractOp sink : llvm::drop_begin(sinks)) {
+  SmallVector<SmallVector<Operation *>> groups;
+  for (Operation *sink : llvm::drop_begin(sinks, skipped)) {
     std::optional<AffineExpr> loop = getQueryLoop(sink);
-    if (!loop || !sink.getAccumulator().isFloat() || !canCut(sink, *loop, sink))
+    if (!loop || !canCut(sink, *loop, sink))
       return false;
     if (groups.empty() || !canCut(sink, *loop, groups.back().front()))
       groups.emplace_back();
     groups.back().push_back(sink);
   }
-  for (ArrayRef<exec::ContractOp> group : groups)
+  for (ArrayRef<Operation *> group : groups)
     rewrite(group);
   return true;
 }
 
 namespace {
 struct RecomputeScores : pdev::impl::RecomputeScoresPassBase<RecomputeScores> {
+  using Base::Base;
   void runOnOperation() override {
     SmallVector<FusedSoftmax> all;
     getOperation().walk([&](linalg::GenericOp op) {
@@ -355,7 +371,7 @@ struct RecomputeScores : pdev::impl::RecomputeScoresPassBase<RecomputeScores> {
       if (std::min(others[queryDim], shape[softmax.axis]) >= leastLength &&
           seen.insert(softmax.logits).second)
         numRecomputed +=
-            ScoreBlocks(shape, queryDim, dominance).run(softmax.logits);
+            ScoreBlocks(shape, queryDim, dominance, forGpu).run(softmax.logits);
     }
     IRRewriter rewriter(&getContext());
     if (!seen.empty())

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tensors/Structured/Expansions.h"
+#include "Tensors/Structured/Parallel.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -126,4 +127,120 @@ Values structured::lower(ImplicitLocOpBuilder &b, UniqueOp op) {
   Value values = tensor::ExtractSliceOp::create(
       b, state[1], ValueRange(zero), ValueRange(state[2]), ValueRange(one));
   return {values, state[3]};
+}
+
+namespace {
+/// For each position up to and including `length`, how many before it are set.
+class Ranks {
+public:
+  Ranks(KernelBuilder &b, Value length, function_ref<Value(Value)> isSet)
+      : b(b) {
+    Type type = getCountType(b, length);
+    auto read = [&](ValueRange at) {
+      return resizeInteger(b, isSet(at[0]), type);
+    };
+    auto write = [&](Value dest, ValueRange at, Value, Value after) -> Value {
+      return tensor::InsertOp::create(b, after, dest, b.add(at[0], b.index(1)));
+    };
+    Value zeros = createFilled(b, getAsOpFoldResult(b.add(length, b.index(1))),
+                               b.getZeroAttr(type));
+    ranks = scanInParallel(b, {{getAsOpFoldResult(length)}, 0, type, read},
+                           arith::AtomicRMWKind::addi, zeros, write);
+  }
+  Value operator[](Value position) const {
+    return resizeInteger(b, tensor::ExtractOp::create(b, ranks, position),
+                         b.getIndexType());
+  }
+
+private:
+  KernelBuilder &b;
+  Value ranks;
+};
+} // namespace
+
+Values structured::lowerForGpu(KernelBuilder &b, NonzeroOp op) {
+  SmallVector<OpFoldResult> sizes = getSizes(b, op.getMask());
+  Value length = countElements(b, sizes);
+  auto isSet = [&](Value position) -> Value {
+    return tensor::ExtractOp::create(b, op.getMask(),
+                                     getCoordinates(b, position, sizes));
+  };
+  Ranks ranks(b, length, isSet);
+  Value empty = tensor::EmptyOp::create(b, op.getType(), ranks[length]);
+  return forEachThread(
+      b, {length}, empty, [&](ValueRange at, ValueRange state) {
+        auto write = [&] {
+          Value rows = state[0], row = ranks[at[0]];
+          for (auto [dim, index] :
+               llvm::enumerate(getCoordinates(b, at[0], sizes)))
+            rows = tensor::InsertOp::create(
+                b, resizeInteger(b, index, b.getI64Type()), rows,
+                ValueRange{row, b.index(dim)});
+          return Values{rows};
+        };
+        return createIf(b, isSet(at[0]), write, state);
+      });
+}
+
+/// For each element, the position of the first that equals it. A stable sort
+/// puts that one at the head of their run.
+static Value findFirstOccurrences(KernelBuilder &b, Value input) {
+  Type element = getElementTypeOrSelf(input);
+  unsigned bits = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
+  auto getKey = [&](ValueRange at) {
+    return getSortKey(b, tensor::ExtractOp::create(b, input, at),
+                      /*isUnsigned=*/true, /*isDescending=*/false);
+  };
+  Lines lines{getSizes(b, input), 0, b.getIntegerType(bits), getKey};
+  SortedKeys sorted(b, lines, b.index(bits));
+
+  Type type = getCountType(b, lines.getLength(b));
+  auto getHead = [&](ValueRange at) {
+    Value one = b.index(1), key = sorted.getKey(at);
+    Value isHead = arith::CmpIOp::create(
+        b, Predicate::ne, key, sorted.getKey(b.sub(b.max(at[0], one), one)));
+    if (element.isFloat()) {
+      Value value = tensor::ExtractOp::create(b, input, sorted.getPosition(at));
+      isHead = arith::OrIOp::create(
+          b, isHead,
+          arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, value, value));
+    }
+    return resizeInteger(
+        b, arith::SelectOp::create(b, isHead, at[0], b.index(0)), type);
+  };
+  auto write = [&](Value dest, ValueRange at, Value, Value head) -> Value {
+    Value first = sorted.getPosition(resizeInteger(b, head, b.getIndexType()));
+    return tensor::InsertOp::create(b, first, dest, sorted.getPosition(at));
+  };
+  return scanInParallel(
+      b, {lines.sizes, 0, type, getHead}, arith::AtomicRMWKind::maxu,
+      tensor::EmptyOp::create(b, lines.sizes, b.getIndexType()), write);
+}
+
+Values structured::lowerForGpu(KernelBuilder &b, UniqueOp op) {
+  Value input = op.getInput(), firsts = findFirstOccurrences(b, input);
+  SmallVector<OpFoldResult> sizes = getSizes(b, input);
+  Value length = countElements(b, sizes);
+  auto isFirst = [&](Value position) -> Value {
+    return arith::CmpIOp::create(b, Predicate::eq,
+                                 tensor::ExtractOp::create(b, firsts, position),
+                                 position);
+  };
+  Ranks ranks(b, length, isFirst);
+  Type positionType = op.getPositions().getType().getElementType();
+  Values results = {
+      tensor::EmptyOp::create(b, ArrayRef<OpFoldResult>(ranks[length]),
+                              getElementTypeOrSelf(input)),
+      tensor::EmptyOp::create(b, sizes, positionType)};
+  return forEachThread(
+      b, sizes, results, [&](ValueRange at, ValueRange state) -> Values {
+        Value rank = ranks[tensor::ExtractOp::create(b, firsts, at)];
+        auto append = [&]() -> Values {
+          return {tensor::InsertOp::create(
+              b, tensor::ExtractOp::create(b, input, at), state[0], rank)};
+        };
+        return {createIf(b, isFirst(at[0]), append, state[0])[0],
+                tensor::InsertOp::create(
+                    b, resizeInteger(b, rank, positionType), state[1], at)};
+      });
 }

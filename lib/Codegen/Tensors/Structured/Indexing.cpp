@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tensors/Structured/Expansions.h"
+#include "Tensors/Structured/Parallel.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -115,26 +117,31 @@ static Value updateSlice(ImplicitLocOpBuilder &b, ScatterOp op, Value dest,
                                        target.sizes, target.strides);
 }
 
+/// The coordinates that an update goes to, and whether they are in range.
+static std::pair<Values, Value> getTarget(ImplicitLocOpBuilder &b, ScatterOp op,
+                                          ValueRange from) {
+  Values to;
+  Value fits = arith::ConstantIntOp::create(b, 1, /*width=*/1);
+  Line line{from, static_cast<int64_t>(from.size())};
+  for (int64_t dim : llvm::seq(op.getNumCoordinates())) {
+    to.push_back(arith::IndexCastOp::create(
+        b, b.getIndexType(),
+        tensor::ExtractOp::create(b, op.getIndices(),
+                                  line.at(getIndex(b, dim)))));
+    Value limit = b.createOrFold<tensor::DimOp>(op.getDest(), dim);
+    fits = b.createOrFold<arith::AndIOp>(
+        fits, arith::CmpIOp::create(b, Predicate::ult, to.back(), limit));
+  }
+  return {to, fits};
+}
+
 /// Applies `update(dest, to, from)` to the updates whose coordinates are in
-/// range and that `takes` accepts, in their order.
+/// range, in their order.
 static Values
 forEachUpdate(ImplicitLocOpBuilder &b, ScatterOp op, Value dest,
-              function_ref<Value(ValueRange)> takes,
               function_ref<Value(Value, ValueRange, ValueRange)> update) {
   auto apply = [&](const Line &line, ValueRange state) {
-    Values to;
-    Value fits = arith::ConstantIntOp::create(b, 1, /*width=*/1);
-    for (int64_t dim : llvm::seq(op.getNumCoordinates())) {
-      to.push_back(arith::IndexCastOp::create(
-          b, b.getIndexType(),
-          tensor::ExtractOp::create(b, op.getIndices(),
-                                    line.at(getIndex(b, dim)))));
-      Value limit = b.createOrFold<tensor::DimOp>(op.getDest(), dim);
-      fits = b.createOrFold<arith::AndIOp>(
-          fits, arith::CmpIOp::create(b, Predicate::ult, to.back(), limit));
-    }
-    if (takes)
-      fits = b.createOrFold<arith::AndIOp>(fits, takes(to));
+    auto [to, fits] = getTarget(b, op, line.others);
     return createIf(
         b, fits, [&] { return Values{update(state[0], to, line.others)}; },
         state);
@@ -143,64 +150,104 @@ forEachUpdate(ImplicitLocOpBuilder &b, ScatterOp op, Value dest,
                      op.getIndices().getType().getRank() - 1, dest, apply);
 }
 
-/// Each iteration owns one element of the slices in one bucket of the
-/// coordinates, and goes through all updates. Unlike atomics, that keeps their
-/// order.
-static Values scatterInParallel(ImplicitLocOpBuilder &b, ScatterOp op,
-                                ArrayRef<OpFoldResult> rest) {
-  constexpr int64_t enoughThreads = 1 << 14, maxBuckets = 1024;
-  auto count = [](ArrayRef<int64_t> shape) {
-    return ShapedType::isStaticShape(shape) ? ShapedType::getNumElements(shape)
-                                            : maxBuckets;
-  };
-  ArrayRef<int64_t> shape = op.getType().getShape();
-  int64_t buckets = std::clamp<int64_t>(
-      std::min({enoughThreads / count(shape.take_back(rest.size())),
-                count(shape.drop_back(rest.size())),
-                count(op.getIndices().getType().getShape().drop_back())}),
-      1, maxBuckets);
-  SmallVector<OpFoldResult> sizes = {b.getIndexAttr(buckets)};
-  llvm::append_range(sizes, rest);
-  return forEachIndex(
-      b, sizes, op.getDest(), [&](ValueRange at, ValueRange state) {
-        markIndependent(at);
-        auto isInBucket = [&](ValueRange to) -> Value {
-          Value flat = getIndex(b, 0);
-          for (auto [dim, index] : llvm::enumerate(to))
-            flat = b.createOrFold<arith::AddIOp>(
-                b.createOrFold<arith::MulIOp>(
-                    flat, b.createOrFold<tensor::DimOp>(op.getDest(), dim)),
-                index);
-          return arith::CmpIOp::create(
-              b, Predicate::eq,
-              b.createOrFold<arith::RemUIOp>(flat, getIndex(b, buckets)),
-              at[0]);
-        };
-        auto update = [&](Value dest, ValueRange to, ValueRange from) {
-          auto extend = [&](Values start) {
-            llvm::append_range(start, at.drop_front());
-            return start;
-          };
-          return updateElement(b, op, dest, extend(to), extend(from));
-        };
-        return forEachUpdate(b, op, state[0], isInBucket, update);
-      });
+static bool changesNothing(ScatterOp op) {
+  return llvm::is_contained(op.getType().getShape(), 0) ||
+         llvm::is_contained(op.getUpdates().getType().getShape(), 0);
 }
 
-Values structured::lower(ImplicitLocOpBuilder &b, ScatterOp op,
-                         bool inParallel) {
-  if (llvm::is_contained(op.getType().getShape(), 0) ||
-      llvm::is_contained(op.getUpdates().getType().getShape(), 0))
+Values structured::lower(ImplicitLocOpBuilder &b, ScatterOp op) {
+  if (changesNothing(op))
     return {op.getDest()};
   SmallVector<OpFoldResult> sizes = getSizes(b, op.getDest());
   ArrayRef<OpFoldResult> rest =
       ArrayRef(sizes).drop_front(op.getNumCoordinates());
-  if (inParallel)
-    return scatterInParallel(b, op, rest);
-  return forEachUpdate(b, op, op.getDest(), nullptr,
-                       [&](Value dest, ValueRange to, ValueRange from) {
-                         return rest.empty()
-                                    ? updateElement(b, op, dest, to, from)
-                                    : updateSlice(b, op, dest, to, from, rest);
+  return forEachUpdate(
+      b, op, op.getDest(), [&](Value dest, ValueRange to, ValueRange from) {
+        return rest.empty() ? updateElement(b, op, dest, to, from)
+                            : updateSlice(b, op, dest, to, from, rest);
+      });
+}
+
+static Values joinCoordinates(Values start, ValueRange rest) {
+  llvm::append_range(start, rest);
+  return start;
+}
+
+/// The updates are sorted by their targets, and a scan combines each target's.
+/// Unlike atomics, that gives the same bits in every run.
+Values structured::lowerForGpu(KernelBuilder &b, ScatterOp op) {
+  constexpr int64_t fewUpdates = 32;
+  if (changesNothing(op))
+    return {op.getDest()};
+  SmallVector<OpFoldResult> sizes = getSizes(b, op.getDest()),
+                            updates = getSizes(b, op.getIndices());
+  updates.pop_back();
+  ArrayRef<OpFoldResult> targets =
+                             ArrayRef(sizes).take_front(op.getNumCoordinates()),
+                         rest = ArrayRef(sizes).drop_front(targets.size());
+  Value count = countElements(b, updates),
+        targetCount = countElements(b, targets);
+  if (getConstantIntValue(count).value_or(INT64_MAX) <= fewUpdates)
+    return forEachThread(
+        b, rest, op.getDest(), [&](ValueRange at, ValueRange state) {
+          return forEachUpdate(
+              b, op, state[0], [&](Value dest, ValueRange to, ValueRange from) {
+                return updateElement(b, op, dest, joinCoordinates(to, at),
+                                     joinCoordinates(from, at));
+              });
+        });
+
+  // An update that is out of range goes behind all others.
+  Type keyType = getCountType(b, targetCount);
+  auto getKey = [&](ValueRange at) {
+    auto [to, fits] = getTarget(b, op, getCoordinates(b, at[0], updates));
+    Value key = b.index(0);
+    for (auto [size, index] : llvm::zip_equal(targets, to))
+      key = b.add(b.mul(key, countElements(b, size)), index);
+    return resizeInteger(b, arith::SelectOp::create(b, fits, key, targetCount),
+                         keyType);
+  };
+  Lines lines{{getAsOpFoldResult(count)}, 0, keyType, getKey};
+  SortedKeys sorted(
+      b, lines,
+      b.sub(b.index(64),
+            b.createOrFold<math::CountLeadingZerosOp>(targetCount)));
+
+  auto getRow = [&](Value position) {
+    return resizeInteger(b, sorted.getKey(position), b.getIndexType());
+  };
+  auto read = [&](ValueRange at) -> Value {
+    Values from = getCoordinates(b, sorted.getPosition(at[0]), updates);
+    return tensor::ExtractOp::create(b, op.getUpdates(),
+                                     joinCoordinates(from, at.drop_front()));
+  };
+  std::optional<Reduction> reduction = op.getReduction();
+  // The last update of a run writes for all of it.
+  auto write = [&](Value dest, ValueRange at, Value, Value total) {
+    Value one = b.index(1), row = getRow(at[0]),
+          next = b.min(b.add(at[0], one), b.sub(count, one));
+    Value isLast = arith::OrIOp::create(
+        b, arith::CmpIOp::create(b, Predicate::eq, next, at[0]),
+        arith::CmpIOp::create(b, Predicate::ne, getRow(next), row));
+    auto store = [&]() -> Values {
+      Values to =
+          joinCoordinates(getCoordinates(b, row, targets), at.drop_front());
+      Value value = reduction
+                        ? combine(b, *reduction,
+                                  tensor::ExtractOp::create(b, dest, to), total)
+                        : read(at);
+      return {tensor::InsertOp::create(b, value, dest, to)};
+    };
+    Value fits = arith::CmpIOp::create(b, Predicate::ult, row, targetCount);
+    return createIf(b, arith::AndIOp::create(b, isLast, fits), store, dest)[0];
+  };
+  lines = {lines.sizes, 0, op.getType().getElementType(), read};
+  llvm::append_range(lines.sizes, rest);
+  if (reduction)
+    return {scanInParallel(b, lines, getArithKind(*reduction, lines.element),
+                           op.getDest(), write, getRow)};
+  return forEachThread(b, lines.sizes, op.getDest(),
+                       [&](ValueRange at, ValueRange state) {
+                         return Values{write(state[0], at, {}, {})};
                        });
 }

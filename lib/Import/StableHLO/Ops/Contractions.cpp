@@ -288,6 +288,7 @@ static Lowered lowerConvolution(OpImporter &op) {
       output(outputDims, {"n", g + f}, outputSizes);
   if (failed(op.requireValid(output.shape)))
     return failure();
+  op.ignore({"precision_config"});
   if (llvm::is_contained(output.shape, 0) || llvm::is_contained(have, 0) ||
       llvm::is_contained(taps, 0))
     return op.fill(op.toSizes(output.shape),

@@ -11,32 +11,45 @@
 
 namespace pd::runtime {
 
+/// One rank of a group of NCCL's. No call of it blocks, so that it can be
+/// aborted.
+class Communicator {
+public:
+  explicit Communicator(const cuda::Nccl &nccl) : nccl(nccl) {}
+  Communicator(const Communicator &) = delete;
+  ~Communicator() { abort(); }
+
+  /// Whether NCCL has taken in the last call, or the error that it has met.
+  Result<bool> poll() const;
+  /// Ends its kernels. The next call makes a new group.
+  void abort();
+
+  const cuda::Nccl &nccl;
+  std::atomic<cuda::Pointer> handle = nullptr;
+};
+
 /// NCCL's communicators for the GPUs of one context, each group's made once.
 class Communicators {
 public:
-  /// Returns when the collective is done, or false at once if NCCL cannot do
-  /// it. Every rank gets the same answer.
+  /// Queues the collective, or returns false if NCCL cannot do it. Every rank
+  /// gets the same answer.
   bool tryRun(GpuProgram &program, const pdev_collective_t &collective);
 
-  /// As `pdev_device_table_t::connect`. `gpu` is any of the local ranks'.
-  bool connect(const Gpu &gpu, const pdev_collective_t &collective,
+  /// As `pdev_device_table_t::connect`, for the program of any local rank.
+  bool connect(GpuProgram &program, const pdev_collective_t &collective,
                const pdev_meeting_t &meeting);
 
+  /// By rank, with null for another process's. Empty if NCCL cannot serve.
+  using Group = std::vector<std::shared_ptr<Communicator>>;
+
 private:
-  struct Group;
-
-  std::shared_ptr<Group> getGroup(const cuda::Nccl &nccl,
-                                  const std::vector<int> &ordinals);
-
-  static std::shared_ptr<Group> meet(const Gpu &gpu,
-                                     std::span<void *const> devices,
-                                     const pdev_meeting_t &meeting);
+  std::shared_ptr<Communicator> findLocal(GpuProgram &program,
+                                          const pdev_collective_t &collective);
 
   std::mutex mutex;
-  std::map<std::vector<int>, std::shared_ptr<Group>> groups;
-  /// Those that span processes, with their generations. Null if NCCL cannot
-  /// serve.
-  std::map<uint64_t, std::pair<uint64_t, std::shared_ptr<Group>>> spanning;
+  std::map<std::vector<void *>, Group> groups;
+  /// Those that span processes, with their generations.
+  std::map<uint64_t, std::pair<uint64_t, Group>> spanning;
 };
 
 /// Queues the copies and kernels that do it without NCCL.

@@ -148,8 +148,8 @@ void Mover::reduceScatter() {
          {nullptr, getBytes(input) / pitch, piece.size, pitch});
 }
 
-void runtime::runByCopies(GpuProgram &program,
-                          const pdev_collective_t &collective) {
+static void queueCopies(GpuProgram &program,
+                        const pdev_collective_t &collective) {
   Gpu &gpu = program.gpu;
   Mover mover(program, collective);
   const pdev_buffer_t &output = *collective.output;
@@ -170,5 +170,28 @@ void runtime::runByCopies(GpuProgram &program,
     else
       gpu.copyAsync(output.data, collective.inputs[collective.source]->data,
                     getBytes(output));
+  }
+}
+
+void runtime::runByCopies(GpuProgram &program,
+                          const pdev_collective_t &collective) {
+  Gpu &gpu = program.gpu;
+  std::vector<Gpu *> peers;
+  for (void *device : std::span(collective.devices, collective.size))
+    if (device != &gpu)
+      peers.push_back(static_cast<Gpu *>(device));
+  try {
+    for (Gpu *peer : peers) {
+      gpu.reach(*peer);
+      gpu.waitUntilReady(*peer);
+    }
+    queueCopies(program, collective);
+    Gpu::Event done = gpu.recordEvent();
+    for (Gpu *peer : peers)
+      peer->addAwaited(done);
+  } catch (...) {
+    // Without the event, the peers' buffers are theirs again on return.
+    gpu.synchronize();
+    throw;
   }
 }

@@ -15,7 +15,11 @@
 
 #include "ParallelDevice/Support/Result.h"
 
+#include "ParallelDevice/Runtime/Core/Gpus.h"
+#include <climits>
 #include <cstddef>
+#include <cstdint>
+#include <string>
 
 namespace pd::runtime::cuda {
 
@@ -28,12 +32,30 @@ struct Uuid {
 struct GroupId {
   char bytes[128];
 };
+/// As NCCL 2.14 had it. Later versions give their further fields defaults.
+struct GroupConfig {
+  size_t size = sizeof(GroupConfig);
+  unsigned magic = 0xcafebeef, version = 21400;
+  int blocking = 0, unset = INT_MIN;
+};
+struct Algorithm {
+  uint64_t data[8];
+};
+struct Heuristic {
+  Algorithm algorithm;
+  size_t workspaceBytes;
+  int rest[6];
+};
 
 // X(our name, symbol, parameters...). Each function returns 0 for success.
 
 #define PDEV_CUDA_DRIVER_FUNCTIONS(X)                                          \
   X(init, cuInit, unsigned)                                                    \
   X(getErrorString, cuGetErrorString, int, const char **)                      \
+  X(driverGetVersion, cuDriverGetVersion, int *)                               \
+  X(deviceGetName, cuDeviceGetName, char *, int, int)                          \
+  X(deviceCanAccessPeer, cuDeviceCanAccessPeer, int *, int, int)               \
+  X(ctxEnablePeerAccess, cuCtxEnablePeerAccess, Pointer, unsigned)             \
   X(deviceGetCount, cuDeviceGetCount, int *)                                   \
   X(deviceGet, cuDeviceGet, int *, int)                                        \
   X(deviceGetUuid, cuDeviceGetUuid_v2, Uuid *, int)                            \
@@ -77,14 +99,30 @@ struct GroupId {
   X(setMathMode, cublasSetMathMode, Pointer, int)                              \
   X(setStream, cublasSetStream_v2, Pointer, Pointer)                           \
   X(setWorkspace, cublasSetWorkspace_v2, Pointer, Pointer, size_t)             \
+  X(ltCreateOperation, cublasLtMatmulDescCreate, Pointer *, int, int)          \
+  X(ltSetOperation, cublasLtMatmulDescSetAttribute, Pointer, int,              \
+    const void *, size_t)                                                      \
+  X(ltDestroyOperation, cublasLtMatmulDescDestroy, Pointer)                    \
+  X(ltCreateLayout, cublasLtMatrixLayoutCreate, Pointer *, int, uint64_t,      \
+    uint64_t, int64_t)                                                         \
+  X(ltDestroyLayout, cublasLtMatrixLayoutDestroy, Pointer)                     \
+  X(ltCreatePreference, cublasLtMatmulPreferenceCreate, Pointer *)             \
+  X(ltSetPreference, cublasLtMatmulPreferenceSetAttribute, Pointer, int,       \
+    const void *, size_t)                                                      \
+  X(ltDestroyPreference, cublasLtMatmulPreferenceDestroy, Pointer)             \
+  X(ltGetHeuristic, cublasLtMatmulAlgoGetHeuristic, Pointer, Pointer, Pointer, \
+    Pointer, Pointer, Pointer, Pointer, int, Heuristic *, int *)               \
+  X(ltMatmul, cublasLtMatmul, Pointer, Pointer, const void *, const void *,    \
+    Pointer, const void *, Pointer, const void *, const void *, Pointer,       \
+    void *, Pointer, const Algorithm *, void *, size_t, Pointer)               \
   X(gemm, cublasGemmStridedBatchedEx, Pointer, int, int, int, int, int,        \
     const void *, const void *, int, int, long long, const void *, int, int,   \
     long long, const void *, void *, int, int, long long, int, int, int)
 
 #define PDEV_NCCL_FUNCTIONS(X)                                                 \
-  X(commInitAll, ncclCommInitAll, Pointer *, int, const int *)                 \
   X(getUniqueId, ncclGetUniqueId, GroupId *)                                   \
-  X(commInitRank, ncclCommInitRank, Pointer *, int, GroupId, int)              \
+  X(commInitRank, ncclCommInitRankConfig, Pointer *, int, GroupId, int,        \
+    Pointer)                                                                   \
   X(groupStart, ncclGroupStart)                                                \
   X(groupEnd, ncclGroupEnd)                                                    \
   X(commAbort, ncclCommAbort, Pointer)                                         \
@@ -106,6 +144,10 @@ struct GroupId {
   X(noDevice, CUDA_ERROR_NO_DEVICE, 100)                                       \
   X(invalidImage, CUDA_ERROR_INVALID_IMAGE, 200)                               \
   X(invalidContext, CUDA_ERROR_INVALID_CONTEXT, 201)                           \
+  X(deviceUnavailable, CUDA_ERROR_DEVICE_UNAVAILABLE, 46)                      \
+  X(illegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                           \
+  X(peerAlreadyEnabled, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)           \
+  X(captureInvalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901)            \
   X(notFound, CUDA_ERROR_NOT_FOUND, 500)                                       \
   X(notReady, CUDA_ERROR_NOT_READY, 600)                                       \
   X(launchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                               \
@@ -117,6 +159,20 @@ struct GroupId {
   X(jitErrorLog, CU_JIT_ERROR_LOG_BUFFER, 5)                                   \
   X(jitErrorLogBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                   \
   X(blasInvalidValue, CUBLAS_STATUS_INVALID_VALUE, 7)                          \
+  X(blasNotInitialized, CUBLAS_STATUS_NOT_INITIALIZED, 1)                      \
+  X(blasWrongGpu, CUBLAS_STATUS_ARCH_MISMATCH, 8)                              \
+  X(blasNotSupported, CUBLAS_STATUS_NOT_SUPPORTED, 15)                         \
+  X(ltTransposeA, CUBLASLT_MATMUL_DESC_TRANSA, 3)                              \
+  X(ltTransposeB, CUBLASLT_MATMUL_DESC_TRANSB, 4)                              \
+  X(ltEpilogue, CUBLASLT_MATMUL_DESC_EPILOGUE, 7)                              \
+  X(ltBiasPointer, CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8)                       \
+  X(ltBias, CUBLASLT_EPILOGUE_BIAS, 4)                                         \
+  X(ltBiasRelu, CUBLASLT_EPILOGUE_RELU_BIAS, 6)                                \
+  X(ltWorkspaceBytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 1)             \
+  X(ltAlignmentA, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, 5)               \
+  X(ltAlignmentB, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 6)               \
+  X(ltAlignmentC, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 7)               \
+  X(ltAlignmentD, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 8)               \
   X(blasAsIs, CUBLAS_OP_N, 0)                                                  \
   X(blasTransposed, CUBLAS_OP_T, 1)                                            \
   X(blasDefaultAlgorithm, CUBLAS_GEMM_DEFAULT, -1)                             \
@@ -129,6 +185,8 @@ struct GroupId {
   X(realF16, CUDA_R_16F, 2)                                                    \
   X(realBF16, CUDA_R_16BF, 14)                                                 \
   X(groupInvalidUsage, ncclInvalidUsage, 5)                                    \
+  X(groupSystemError, ncclSystemError, 2)                                      \
+  X(groupInProgress, ncclInProgress, 7)                                        \
   X(groupSum, ncclSum, 0)                                                      \
   X(groupProd, ncclProd, 1)                                                    \
   X(groupMax, ncclMax, 2)                                                      \
@@ -162,13 +220,24 @@ struct Nccl {
 };
 #undef PDEV_DECLARE_FUNCTION
 
+template <typename Table>
+struct Library {
+  const Table *table;
+  std::string path;
+};
+
 struct Api {
   const Driver &driver;
-  /// These load their library when first called, and give null without it.
-  const Blas *(*getBlas)();
-  const Nccl *(*getNccl)();
+  /// These load their library when first called. There may be several versions
+  /// of cuBLAS, of which choice 0 is the newest.
+  Result<Library<Blas>> (*findBlas)(size_t choice);
+  Result<Library<Nccl>> (*findNccl)();
+  SimulatorCounts (*getCounts)();
   bool isSimulated;
 };
+
+Result<Library<Blas>> findBlas(size_t choice);
+Result<Library<Nccl>> findNccl();
 
 /// NVIDIA's libraries. Fails if there is no driver.
 Result<const Api *> loadApi();

@@ -9,6 +9,9 @@
 #include "ParallelDevice/Support/CommandLine.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include "Devices/GPU/Blas.h"
+#include "Devices/GPU/Program.h"
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -17,6 +20,17 @@ using namespace pd::runtime;
 
 /// The host fills one half of the pinned memory while the other is on its way.
 static constexpr size_t chunkBytes = 2 << 20;
+
+/// What this thread's last allocation failed with, if not for a lack of memory.
+static thread_local int allocationFault;
+
+void runtime::warnOfFallback(const std::string &text) {
+  static std::mutex mutex;
+  static auto *said = new std::set<std::string>;
+  std::lock_guard lock(mutex);
+  if (said->insert(text).second)
+    std::fprintf(stderr, "pdev: warning: %s\n", text.c_str());
+}
 
 Gpu::Options::Options(size_t memoryLimit) : memoryLimit(memoryLimit) {
   const char *list = std::getenv("PDEV_GPU_DISABLE");
@@ -59,23 +73,43 @@ Gpu::Owned Gpu::retainContext() const {
 Gpu::Gpu(const cuda::Api &api, int ordinal, const Options &options,
          std::shared_ptr<Communicators> communicators)
     : api(api), ordinal(ordinal), options(options),
-      communicators(std::move(communicators)), context(retainContext()),
+      communicators(std::move(communicators)),
       pool([this](size_t bytes) { return obtain(bytes); },
            [this](void *data, size_t) { own(data, this->api.driver.memFree); },
-           options.memoryLimit) {
-  Scope scope(*this);
+           options.memoryLimit),
+      blas(std::make_unique<GpuBlas>(*this)) {}
+
+Gpu::~Gpu() = default;
+
+void Gpu::open() {
+  if (isOpen.load(std::memory_order_acquire))
+    return;
+  std::lock_guard lock(mutex);
+  if (isOpen)
+    return;
+  context = retainContext();
+  cuda::Pointer handle = nullptr, popped = nullptr;
+  PDEV_CUDA(*this, ctxPush, context.get());
   // It follows the default stream, which producers of DLPack are told to wait
   // for.
-  stream = createStream(0);
+  int result = api.driver.streamCreate(&handle, 0);
+  api.driver.ctxPop(&popped);
+  check(result, "streamCreate");
+  stream = own(handle, api.driver.streamDestroy, /*waits=*/false);
+  isOpen.store(true, std::memory_order_release);
 }
 
-void *Gpu::obtain(size_t bytes) const noexcept {
-  cuda::Pointer data = nullptr, popped = nullptr;
-  if (api.driver.ctxPush(context.get()) != 0)
+void *Gpu::obtain(size_t bytes) noexcept {
+  try {
+    Scope scope(*this);
+    cuda::Pointer data = nullptr;
+    int result = api.driver.memAlloc(&data, bytes);
+    allocationFault = result == cuda::outOfMemory ? 0 : result;
+    return result == 0 ? data : nullptr;
+  } catch (...) {
+    // The next scope fails in the same way.
     return nullptr;
-  int result = api.driver.memAlloc(&data, bytes);
-  api.driver.ctxPop(&popped);
-  return result == 0 ? data : nullptr;
+  }
 }
 
 Gpu::Owned Gpu::own(cuda::Pointer handle, int (*release)(cuda::Pointer),
@@ -83,6 +117,9 @@ Gpu::Owned Gpu::own(cuda::Pointer handle, int (*release)(cuda::Pointer),
   return {handle, [this, release, waits](void *own) {
             if (api.driver.ctxPush(context.get()) != 0)
               return;
+            if (GpuProgram *program = GpuProgram::getCurrent(*this);
+                program && waits)
+              std::ignore = program->awaitCollectives();
             if (waits)
               api.driver.streamSynchronize(getStream());
             release(own);
@@ -93,6 +130,7 @@ Gpu::Owned Gpu::own(cuda::Pointer handle, int (*release)(cuda::Pointer),
 Gpu::Owned Gpu::allocateOwned(size_t bytes) {
   if (void *data = allocate(bytes))
     return {data, [this, bytes](void *own) { deallocate(own, bytes); }};
+  check(std::exchange(allocationFault, 0), "memAlloc");
   throw Error{ErrorCode::OutOfMemory,
               strCat("out of memory: cannot allocate ", bytes, " bytes")};
 }
@@ -120,6 +158,54 @@ Gpu::Owned Gpu::recordEvent() const {
 void Gpu::copyAsync(void *to, const void *from, size_t bytes) const {
   if (bytes > 0)
     PDEV_CUDA(*this, memcpyAsync, to, from, bytes, getStream());
+}
+
+void Gpu::synchronize() const {
+  GpuProgram *program = GpuProgram::getCurrent(*this);
+  Status collectives = program ? program->awaitCollectives() : Status();
+  int allocation = std::exchange(allocationFault, 0);
+  PDEV_CUDA(*this, streamSynchronize, getStream());
+  check(allocation, "memAlloc");
+  if (!collectives)
+    throw collectives.error();
+}
+
+void Gpu::reach(const Gpu &peer) {
+  std::lock_guard lock(mutex);
+  if (peer.ordinal == ordinal || !peers.insert(peer.ordinal).second)
+    return;
+  int own = 0, other = 0, can = 0;
+  PDEV_CUDA(*this, deviceGet, &own, ordinal);
+  PDEV_CUDA(*this, deviceGet, &other, peer.ordinal);
+  PDEV_CUDA(*this, deviceCanAccessPeer, &can, own, other);
+  if (int result = can ? api.driver.ctxEnablePeerAccess(peer.context.get(), 0)
+                       : cuda::invalidValue;
+      result != 0 && result != cuda::peerAlreadyEnabled)
+    warnOfFallback("some GPUs have no peer access, so copies between them go "
+                   "through the host");
+}
+
+void Gpu::markReady() {
+  Event event = recordEvent();
+  std::lock_guard lock(mutex);
+  ready.swap(event);
+}
+
+void Gpu::waitUntilReady(Gpu &peer) {
+  std::lock_guard lock(peer.mutex);
+  if (peer.ready)
+    PDEV_CUDA(*this, streamWaitEvent, getStream(), peer.ready.get(), 0);
+}
+
+void Gpu::addAwaited(Event event) {
+  std::lock_guard lock(mutex);
+  awaited.push_back(std::move(event));
+}
+
+void Gpu::waitForPeers() {
+  std::lock_guard lock(mutex);
+  for (const Event &event : std::exchange(awaited, {}))
+    PDEV_CUDA(*this, streamWaitEvent, getStream(), event.get(), 0);
 }
 
 static char *getHalf(const Gpu::Owned &staging, size_t offset) {

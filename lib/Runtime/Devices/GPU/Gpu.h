@@ -17,11 +17,17 @@
 #include "Devices/GPU/CudaApi.h"
 #include "ParallelDevice/Support/GpuABI.h"
 
+#include <atomic>
 #include <memory>
+#include <set>
 
 namespace pd::runtime {
 
 class Communicators;
+class GpuBlas;
+
+/// Says on standard error that a slower way is taken, once for each text.
+void warnOfFallback(const std::string &text);
 
 /// Calls `function` of the driver for `gpu`, and throws if it fails.
 #define PDEV_CUDA(gpu, function, ...)                                          \
@@ -42,7 +48,8 @@ public:
   /// Makes the GPU's context current, and then restores the thread's own.
   class Scope {
   public:
-    explicit Scope(const Gpu &gpu) : gpu(gpu) {
+    explicit Scope(Gpu &gpu) : gpu(gpu) {
+      gpu.open();
       PDEV_CUDA(gpu, ctxPush, gpu.context.get());
     }
     Scope(const Scope &) = delete;
@@ -58,12 +65,16 @@ public:
   /// A handle of the driver's, or memory.
   using Owned = std::unique_ptr<void, std::function<void(void *)>>;
 
+  /// The first use opens the context, which takes time and memory, and may
+  /// fail.
   Gpu(const cuda::Api &api, int ordinal, const Options &options,
       std::shared_ptr<Communicators> communicators);
+  ~Gpu();
 
   void check(int result, std::string_view function) const;
 
-  /// Null if there is no memory.
+  /// Null if it fails. Unless memory was short, this thread's next wait says
+  /// why.
   void *allocate(size_t bytes) { return pool.allocate(bytes); }
   void deallocate(void *data, size_t bytes) { pool.deallocate(data, bytes); }
   void trim() { pool.trim(); }
@@ -82,16 +93,26 @@ public:
   cuda::Pointer getStream() const { return stream.get(); }
   /// Queues a copy within or between GPUs, or with pinned memory.
   void copyAsync(void *to, const void *from, size_t bytes) const;
-  void synchronize() const { PDEV_CUDA(*this, streamSynchronize, getStream()); }
+  void synchronize() const;
+  /// Lets copies to and from `peer` bypass the host, if the hardware can.
+  void reach(const Gpu &peer);
   /// From and to any memory of the host. They return when the copy is done.
   void copyIn(void *to, const void *from, size_t bytes);
   void copyOut(void *to, const void *from, size_t bytes);
 
-  /// Loads cuBLAS, which cannot happen while a graph is captured.
-  void prepareBlas();
-  /// Queues the product on `target`, unless cuBLAS is absent or cannot do it.
-  bool multiply(const pdev_gpu_kernel_t &kernel,
-                const pdev_gpu_product_t &product, cuda::Pointer target);
+  GpuBlas &getBlas() { return *blas; }
+
+  // Events order a collective whose ranks use each other's memory.
+
+  using Event = std::shared_ptr<void>;
+  /// Marks the work after which the peers may use this GPU's buffers.
+  void markReady();
+  void waitUntilReady(Gpu &peer);
+  /// `event` ends a peer's use of them. Any thread may call it, without a
+  /// scope.
+  void addAwaited(Event event);
+  /// Makes the stream wait for those events.
+  void waitForPeers();
 
   const cuda::Api &api;
   const int ordinal;
@@ -99,16 +120,21 @@ public:
   const std::shared_ptr<Communicators> communicators;
 
 private:
+  void open();
   Owned retainContext() const;
-  void *obtain(size_t bytes) const noexcept;
+  void *obtain(size_t bytes) noexcept;
 
+  std::atomic<bool> isOpen = false;
+  std::mutex mutex;
+  std::set<int> peers;
   // Each of these needs those before it until it is gone.
   Owned context, stream;
   MemoryPool pool;
   std::mutex stagingMutex;
   Owned staging;
-  std::mutex blasMutex;
-  Owned blasWorkspace, blasHandle;
+  std::unique_ptr<GpuBlas> blas;
+  Event ready;
+  std::vector<Event> awaited;
 };
 
 } // namespace pd::runtime

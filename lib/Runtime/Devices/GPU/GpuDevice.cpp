@@ -9,7 +9,9 @@
 #include "Collectives/SliceCopies.h"
 #include "Devices/GPU/Collectives.h"
 #include "Devices/GPU/Simulator.h"
+#include "ParallelDevice/Support/Nvidia.h"
 #include "ParallelDevice/Support/Strings.h"
+#include <array>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -76,17 +78,15 @@ static pdev_device_error_t runCollective(void *device,
     if (gpu.api.isSimulated != IsSimulated)
       throw invalidArgument("a simulated GPU is in a group with a real one");
     GpuProgram &program = *GpuProgram::getCurrent(gpu);
-    if (getBytes(*collective->output) == 0 ||
-        gpu.communicators->tryRun(program, *collective))
-      return;
-    try {
+    if (getBytes(*collective->output) > 0 &&
+        !gpu.communicators->tryRun(program, *collective))
       runByCopies(program, *collective);
-    } catch (const Error &) {
-      // The peers' buffers are theirs again on return.
-      gpu.synchronize();
-      throw;
-    }
   });
+}
+
+static pdev_device_error_t beginCollective(void *device) {
+  return enter(
+      device, [](Gpu &gpu) { GpuProgram::getCurrent(gpu)->beginCollective(); });
 }
 
 static pdev_device_error_t connect(const pdev_collective_t *collective,
@@ -94,9 +94,12 @@ static pdev_device_error_t connect(const pdev_collective_t *collective,
                                    int32_t *isDirect) {
   void *local =
       *std::find_if(collective->devices, collective->devices + collective->size,
-                    std::identity());
+                    [](void *device) {
+                      return device && GpuProgram::getCurrent(getGpu(device));
+                    });
   return enter(local, [&](Gpu &gpu) {
-    *isDirect = gpu.communicators->connect(gpu, *collective, *meeting);
+    *isDirect = gpu.communicators->connect(*GpuProgram::getCurrent(gpu),
+                                           *collective, *meeting);
   });
 }
 
@@ -111,6 +114,7 @@ static int32_t pack(void *device, void *to,
   Gpu::Owned ready;
   return !enter(source, [&](Gpu &gpu) { ready = gpu.recordEvent(); }) &&
          !enter(device, [&](Gpu &gpu) {
+           gpu.reach(getGpu(source));
            PDEV_CUDA(gpu, streamWaitEvent, gpu.getStream(), ready.get(), 0);
            gpu.copyAsync(to, from, bytes);
            gpu.synchronize();
@@ -153,6 +157,7 @@ static pdev_device_table_t getTable(const Gpu &gpu) {
       .dlpack_device_id = gpu.ordinal,
       .connect = connect,
       .trim = [](void *device) { getGpu(device).trim(); },
+      .begin_collective = beginCollective,
   };
 }
 
@@ -168,6 +173,34 @@ static Result<int> countDevices(const cuda::Api &api) {
                       api.driver.getErrorString(result, &text) == 0
                           ? text
                           : strCat("error ", result))};
+}
+
+std::string runtime::describeGpus() {
+  Result<const cuda::Api *> api = cuda::loadApi();
+  Result<int> count = api ? countDevices(**api) : api.error();
+  int version = 0;
+  if (count)
+    (*api)->driver.driverGetVersion(&version);
+  std::string text =
+      count ? strCat("driver: CUDA ", version / 1000, '.', version % 1000 / 10,
+                     '\n')
+            : strCat("driver: none; ", count.error().message, '\n');
+  for (int ordinal = 0, device = 0; count && ordinal < *count; ++ordinal) {
+    std::array<char, 128> name = {};
+    if ((*api)->driver.deviceGet(&device, ordinal) == 0)
+      (*api)->driver.deviceGetName(name.data(), name.size() - 1, device);
+    text += strCat("GPU:", ordinal, ": ", name.data(), '\n');
+  }
+  auto describe = [&](const char *title, const auto &found, auto getPath) {
+    text += strCat(title, ": ",
+                   found ? std::invoke(getPath, *found)
+                         : "none; " + found.error().message,
+                   '\n');
+  };
+  describe("cuBLAS", cuda::findBlas(0), &cuda::Library<cuda::Blas>::path);
+  describe("NCCL", cuda::findNccl(), &cuda::Library<cuda::Nccl>::path);
+  describe("libdevice", findLibdevice(), std::identity());
+  return text;
 }
 
 int GpuFactory::count() {

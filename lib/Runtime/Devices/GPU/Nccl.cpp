@@ -9,46 +9,32 @@
 #include "ParallelDevice/Support/Strings.h"
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <thread>
 
 using namespace pd;
 using namespace pd::runtime;
 
-struct Communicators::Group {
-  Group(const cuda::Nccl &nccl, size_t size) : nccl(nccl), ranks(size) {}
-  Group(const Group &) = delete;
-  ~Group() {
-    for (cuda::Pointer rank : ranks)
-      if (rank)
-        nccl.commAbort(rank);
-  }
-
-  const cuda::Nccl &nccl;
-  std::vector<cuda::Pointer> ranks;
-};
-
-static void checkNccl(int result, std::string_view function) {
-  if (result != 0)
-    throw Error{ErrorCode::System,
-                strCat("NCCL error ", result, " in ", function,
-                       "; NCCL_DEBUG=WARN says more")};
+static Status toStatus(int result, std::string_view function) {
+  if (result == 0 || result == cuda::groupInProgress)
+    return {};
+  return Error{ErrorCode::System,
+               strCat("NCCL error ", result, " in ", function,
+                      "; NCCL_DEBUG=WARN says more")};
 }
 
-std::shared_ptr<Communicators::Group>
-Communicators::getGroup(const cuda::Nccl &nccl,
-                        const std::vector<int> &ordinals) {
-  std::lock_guard lock(mutex);
-  std::shared_ptr<Group> &known = groups[ordinals];
-  if (!known) {
-    auto group = std::make_shared<Group>(nccl, ordinals.size());
-    std::vector<cuda::Pointer> ranks(ordinals.size());
-    checkNccl(nccl.commInitAll(ranks.data(), ordinals.size(), ordinals.data()),
-              "commInitAll");
-    group->ranks = std::move(ranks);
-    known = std::move(group);
-  }
-  return known;
+Result<bool> Communicator::poll() const {
+  int state = 0, result = nccl.commGetAsyncError(handle, &state);
+  if (Status status = toStatus(result ? result : state, "the background");
+      !status)
+    return status.error();
+  return state == 0;
+}
+
+void Communicator::abort() {
+  if (cuda::Pointer own = handle.exchange(nullptr))
+    nccl.commAbort(own);
 }
 
 /// NCCL's type and operation. It has no 16-bit integers and no booleans, and
@@ -132,101 +118,152 @@ static int issue(const cuda::Nccl &nccl, const pdev_collective_t &collective,
       operation, own, stream);
 }
 
-std::shared_ptr<Communicators::Group>
-Communicators::meet(const Gpu &gpu, std::span<void *const> devices,
-                    const pdev_meeting_t &meeting) {
-  const cuda::Nccl *nccl = gpu.options.usesNccl ? gpu.api.getNccl() : nullptr;
+static void warnOfCopies(const std::string &cause) {
+  warnOfFallback(strCat(
+      "collectives between GPUs go by copies, which is slower: ", cause));
+}
+
+/// Begins to set up the local ranks.
+static Status startRanks(const cuda::Nccl &nccl, std::span<void *const> devices,
+                         const cuda::GroupId &id, Communicators::Group &group) {
+  Status status = toStatus(nccl.groupStart(), "groupStart");
+  if (!status)
+    return status;
+  // NCCL may write these as late as the end of the group.
+  std::vector<cuda::Pointer> handles(devices.size());
+  for (size_t rank = 0; rank < devices.size() && status; ++rank) {
+    if (auto *own = static_cast<Gpu *>(devices[rank])) {
+      Gpu::Scope scope(*own);
+      cuda::GroupConfig config;
+      status = toStatus(
+          nccl.commInitRank(&handles[rank], devices.size(), id, rank, &config),
+          "commInitRank");
+    }
+  }
+  Status ended = toStatus(nccl.groupEnd(), "groupEnd");
+  for (cuda::Pointer handle : handles)
+    if (group.emplace_back(handle ? std::make_shared<Communicator>(nccl)
+                                  : nullptr))
+      group.back()->handle = handle;
+  return status ? ended : status;
+}
+
+/// `share` gives each byte its largest value among the group's processes.
+static Communicators::Group
+createGroup(GpuProgram &program, std::span<void *const> devices,
+            const std::function<void(void *, size_t)> &share) {
+  const Gpu &gpu = program.gpu;
+  Result<cuda::Library<cuda::Nccl>> found =
+      gpu.options.usesNccl ? gpu.api.findNccl() : Error{};
   cuda::GroupId id = {};
   std::vector<cuda::Uuid> uuids(devices.size());
   // Nothing may throw before the others have had this process's answer.
-  bool declines = !nccl || (devices[0] && nccl->getUniqueId(&id) != 0);
+  Status status = !found ? found.error()
+                  : devices[0]
+                      ? toStatus(found->table->getUniqueId(&id), "getUniqueId")
+                      : Status();
+  if (!status && gpu.options.usesNccl)
+    warnOfCopies(status.error().message);
+  bool declines = !status;
   for (size_t rank = 0; rank < devices.size(); ++rank)
     if (int device = 0; const auto *own = static_cast<Gpu *>(devices[rank]))
       declines |= gpu.api.driver.deviceGet(&device, own->ordinal) != 0 ||
                   gpu.api.driver.deviceGetUuid(&uuids[rank], device) != 0;
-  meeting.share(meeting.state, &declines, sizeof(declines));
-  meeting.share(meeting.state, &id, sizeof(id));
-  meeting.share(meeting.state, uuids.data(), std::span(uuids).size_bytes());
+  share(&declines, sizeof(declines));
+  share(&id, sizeof(id));
+  share(uuids.data(), std::span(uuids).size_bytes());
   std::set<std::string_view> distinct;
   for (const cuda::Uuid &uuid : uuids)
     distinct.emplace(uuid.bytes, sizeof(uuid.bytes));
   if (declines || distinct.size() < uuids.size())
-    return nullptr;
+    return {};
 
-  auto group = std::make_shared<Group>(*nccl, devices.size());
-  checkNccl(nccl->groupStart(), "groupStart");
-  int result = 0;
-  for (size_t rank = 0; rank < devices.size() && result == 0; ++rank) {
-    if (const auto *own = static_cast<Gpu *>(devices[rank])) {
-      Gpu::Scope scope(*own);
-      result =
-          nccl->commInitRank(&group->ranks[rank], devices.size(), id, rank);
-    }
+  // A rank whose peer has failed would wait for ever, so they compare as they
+  // wait.
+  Communicators::Group group;
+  status = startRanks(*found->table, devices, id, group);
+  enum : uint8_t { Ready, Starting, Failed, Cancelled } state = Starting;
+  while (state == Starting) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    state = Ready;
+    for (const auto &rank : group)
+      if (Result<bool> isReady = rank && status ? rank->poll() : true; !isReady)
+        status = isReady.error();
+      else if (!*isReady)
+        state = Starting;
+    state = program.isCancelled() ? Cancelled : status ? state : Failed;
+    share(&state, sizeof(state));
   }
-  checkNccl(nccl->groupEnd(), "groupEnd");
-  checkNccl(result, "commInitRank");
-  return group;
+  if (state == Cancelled)
+    throw Error{ErrorCode::Cancelled, "cancelled while NCCL was starting"};
+  if (!status)
+    warnOfCopies(status.error().message);
+  return state == Ready ? group : Communicators::Group();
 }
 
-bool Communicators::connect(const Gpu &gpu, const pdev_collective_t &collective,
+bool Communicators::connect(GpuProgram &program,
+                            const pdev_collective_t &collective,
                             const pdev_meeting_t &meeting) {
   if (collective.devices_repeat || !fitsNccl(collective))
     return false;
   std::unique_lock lock(mutex);
-  auto [entry, isNew] = spanning.try_emplace(collective.spanning_group);
+  if (auto known = spanning.find(collective.spanning_group);
+      known != spanning.end() && known->second.first == meeting.generation)
+    return !known->second.second.empty();
+  spanning.erase(collective.spanning_group);
   lock.unlock();
-  auto &[generation, group] = entry->second;
-  if (isNew || generation != meeting.generation) {
-    group = nullptr;
-    group =
-        meet(gpu, {collective.devices, static_cast<size_t>(collective.size)},
-             meeting);
-    generation = meeting.generation;
+  Group group = createGroup(
+      program, {collective.devices, static_cast<size_t>(collective.size)},
+      [&](void *data, size_t bytes) {
+        meeting.share(meeting.state, data, bytes);
+      });
+  lock.lock();
+  spanning[collective.spanning_group] = {meeting.generation, group};
+  return !group.empty();
+}
+
+std::shared_ptr<Communicator>
+Communicators::findLocal(GpuProgram &program,
+                         const pdev_collective_t &collective) {
+  // Two collectives in one stream might wait for each other's peers.
+  if (collective.size < 2 || collective.devices_repeat || !fitsNccl(collective))
+    return nullptr;
+  std::vector<void *> devices(collective.devices,
+                              collective.devices + collective.size);
+  auto isAborted = [](const auto &rank) { return !rank->handle; };
+  std::lock_guard lock(mutex);
+  if (auto known = groups.find(devices);
+      known == groups.end() || std::ranges::any_of(known->second, isAborted)) {
+    groups.erase(devices);
+    groups.emplace(devices,
+                   createGroup(program, devices, [](void *, size_t) {}));
   }
-  return group != nullptr;
+  const Group &group = groups.at(devices);
+  return group.empty() ? nullptr : group[collective.rank];
 }
 
 bool Communicators::tryRun(GpuProgram &program,
                            const pdev_collective_t &collective) {
-  Gpu &gpu = program.gpu;
-  std::vector<int> ordinals;
-  std::shared_ptr<Group> group;
+  std::shared_ptr<Communicator> own;
   if (collective.spanning_group) {
     std::lock_guard lock(mutex);
-    group = spanning.at(collective.spanning_group).second;
-  } else {
-    // Two collectives in one stream might wait for each other's peers.
-    if (!gpu.options.usesNccl || collective.size < 2 ||
-        collective.devices_repeat || !fitsNccl(collective) ||
-        !gpu.api.getNccl())
-      return false;
-    for (void *device : std::span(collective.devices, collective.size))
-      ordinals.push_back(static_cast<Gpu *>(device)->ordinal);
-    group = getGroup(*gpu.api.getNccl(), ordinals);
+    own = spanning.at(collective.spanning_group).second[collective.rank];
+  } else if (own = findLocal(program, collective); !own) {
+    return false;
   }
-
-  const cuda::Nccl &nccl = group->nccl;
-  cuda::Pointer &own = group->ranks[collective.rank];
-  try {
-    checkNccl(issue(nccl, collective, own, gpu.getStream()), "a collective");
-    // A peer that has failed will never come, so this must not block.
-    int result = 0;
-    while ((result = gpu.api.driver.streamQuery(gpu.getStream())) ==
-           cuda::notReady) {
-      int later = 0;
-      checkNccl(nccl.commGetAsyncError(own, &later), "commGetAsyncError");
-      checkNccl(later, "a collective");
-      if (program.isCancelled())
-        throw Error{ErrorCode::Cancelled, "cancelled"};
-      std::this_thread::yield();
+  Status status = toStatus(
+      issue(own->nccl, collective, own->handle, program.gpu.getStream()),
+      "a collective");
+  // It is in the stream only once NCCL has connected the ranks for it.
+  for (Result<bool> isQueued = false; status; std::this_thread::yield()) {
+    if (isQueued = own->poll(); isQueued && *isQueued) {
+      program.watch(std::move(own));
+      return true;
     }
-    gpu.check(result, "streamQuery");
-    return true;
-  } catch (const Error &) {
-    // That ends its kernel. The next call makes a new group.
-    nccl.commAbort(std::exchange(own, nullptr));
-    std::lock_guard lock(mutex);
-    groups.erase(ordinals);
-    throw;
+    if (!isQueued || program.isCancelled())
+      status = isQueued ? Error{ErrorCode::Cancelled, "cancelled"}
+                        : isQueued.error();
   }
+  own->abort();
+  throw status.error();
 }

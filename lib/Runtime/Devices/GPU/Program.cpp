@@ -8,11 +8,14 @@
 
 #include "ParallelDevice/Support/Strings.h"
 
+#include "Devices/GPU/Blas.h"
+#include "Devices/GPU/Collectives.h"
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <climits>
 #include <cstring>
+#include <thread>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -21,8 +24,12 @@ using namespace pd::runtime;
 /// soon.
 static constexpr size_t maxWaiting = 4096;
 /// Making a graph costs as much as many launches.
-static constexpr size_t leastGraphLaunches = 3, sightingsForGraph = 3,
-                        maxGraphs = 32;
+static constexpr size_t leastGraphLaunches = 3, maxGraphs = 1024,
+                        maxSightings = 1 << 16;
+static constexpr int sightingsForGraph = 3;
+/// A launch blocks once the driver's queue is full, and could not be cancelled
+/// behind a collective that never ends.
+static constexpr size_t maxBehindCollectives = 512;
 
 static thread_local GpuProgram *current;
 
@@ -106,7 +113,7 @@ void GpuProgram::queue(const pdev_gpu_kernel_t &kernel,
   checkBlocks(blocks);
   if (!functions.contains(&kernel)) {
     if (kernel.is_product)
-      gpu.prepareBlas();
+      gpu.getBlas().prepare(kernel);
     functions.emplace(&kernel, findFunction(kernel.symbol));
   }
   if (size_t needed = waiting.size() + 2 + kernel.operand_count;
@@ -115,6 +122,7 @@ void GpuProgram::queue(const pdev_gpu_kernel_t &kernel,
   waiting.insert(waiting.end(), {std::bit_cast<uint64_t>(&kernel),
                                  static_cast<uint64_t>(blocks)});
   waiting.insert(waiting.end(), operands, operands + kernel.operand_count);
+  mayHaveFailed |= !kernel.never_fails;
   if (++waitingCount >= maxWaiting)
     drain();
 }
@@ -149,10 +157,18 @@ void GpuProgram::issueAll(std::span<const uint64_t> words,
   while (!words.empty()) {
     const auto &kernel = *std::bit_cast<const pdev_gpu_kernel_t *>(words[0]);
     std::span operands = words.subspan(2, kernel.operand_count);
-    pdev_gpu_product_t product = {};
-    if (kernel.is_product)
-      std::memcpy(&product, operands.data(), sizeof(product));
-    if (!kernel.is_product || !gpu.multiply(kernel, product, stream))
+    GpuBlas::Done done = kernel.is_product
+                             ? gpu.getBlas().multiply(kernel, operands, stream)
+                             : GpuBlas::Done::Nothing;
+    std::vector<uint64_t> rest;
+    if (done == GpuBlas::Done::Product) {
+      // Adding an empty product leaves the kernel only its epilogue to do.
+      rest.assign(operands.begin(), operands.end());
+      rest[offsetof(pdev_gpu_product_t, k) / sizeof(uint64_t)] = 0;
+      rest[offsetof(pdev_gpu_product_t, accumulate) / sizeof(uint64_t)] = 1;
+      operands = rest;
+    }
+    if (done != GpuBlas::Done::All)
       issue(functions.at(&kernel), kernel, words[1], operands, stream);
     words = words.subspan(2 + operands.size());
   }
@@ -181,22 +197,44 @@ Gpu::Owned GpuProgram::capture(std::span<const uint64_t> words) {
   return gpu.own(instance, driver.graphExecDestroy);
 }
 
+cuda::Pointer GpuProgram::findGraph(const std::vector<uint64_t> &words) {
+  if (auto known = graphs.find(words); known != graphs.end()) {
+    known->second.lastCall = callCount;
+    return known->second.instance.get();
+  }
+  if (sightings.size() == maxSightings)
+    sightings.clear();
+  int &count = sightings[std::hash<std::string_view>()(
+      {reinterpret_cast<const char *>(words.data()),
+       words.size() * sizeof(uint64_t)})];
+  if (graphs.size() == maxGraphs || ++count < sightingsForGraph)
+    return nullptr;
+  count = 0;
+  try {
+    return graphs.try_emplace(words, Graph{capture(words), callCount})
+        .first->second.instance.get();
+  } catch (const Error &) {
+    // Another thread's wait for the whole GPU spoils a capture. Nothing has
+    // run, and any fault of our own will come again.
+    count = -10 * sightingsForGraph;
+    return nullptr;
+  }
+}
+
 void GpuProgram::flush() {
   size_t count = std::exchange(waitingCount, 0);
   std::vector<uint64_t> words = std::exchange(waiting, {});
-  if (count < leastGraphLaunches || !gpu.options.usesGraphs)
-    return issueAll(words, gpu.getStream());
-
-  auto &[known, graph] = *graphs.try_emplace(std::move(words)).first;
-  graph.lastUse = ++flushCount;
-  if (graphs.size() > maxGraphs)
-    graphs.erase(std::ranges::min_element(
-        graphs, {}, [](auto &entry) { return entry.second.lastUse; }));
-  if (++graph.sightings < sightingsForGraph)
-    return issueAll(known, gpu.getStream());
-  if (!graph.instance)
-    graph.instance = capture(known);
-  PDEV_CUDA(gpu, graphLaunch, graph.instance.get(), gpu.getStream());
+  gpu.waitForPeers();
+  cuda::Pointer graph = count >= leastGraphLaunches && gpu.options.usesGraphs
+                            ? findGraph(words)
+                            : nullptr;
+  if (!unfinished.empty() &&
+      (launchesBehindCollectives += graph ? 1 : count) > maxBehindCollectives)
+    gpu.synchronize();
+  if (graph)
+    PDEV_CUDA(gpu, graphLaunch, graph, gpu.getStream());
+  else
+    issueAll(words, gpu.getStream());
 }
 
 void GpuProgram::tryFlush() noexcept {
@@ -208,6 +246,7 @@ void GpuProgram::drain() {
   pdev_gpu_status_t &seen = getPinned().status;
   gpu.copyAsync(&seen, status.get(), sizeof(seen));
   gpu.synchronize();
+  mayHaveFailed = seen.failed;
   if (!seen.failed)
     return;
   isStatusClean = false;
@@ -216,6 +255,34 @@ void GpuProgram::drain() {
                          seen.site, seen.values, seen.value_count);
   // The call has its reason by now.
   throw Error{ErrorCode::Cancelled, "a kernel has stopped"};
+}
+
+void GpuProgram::beginCollective() {
+  mayHaveFailed ? drain() : flush();
+  gpu.markReady();
+}
+
+void GpuProgram::watch(std::shared_ptr<Communicator> communicator) {
+  unfinished.insert(std::move(communicator));
+  ++launchesBehindCollectives;
+}
+
+Status GpuProgram::awaitCollectives() {
+  Status status;
+  while (status && !unfinished.empty() &&
+         gpu.api.driver.streamQuery(gpu.getStream()) == cuda::notReady) {
+    for (const auto &communicator : unfinished)
+      if (Result<bool> isReady = communicator->poll(); !isReady)
+        status = isReady.error();
+    if (isCancelled())
+      status = Error{ErrorCode::Cancelled, "cancelled"};
+    std::this_thread::yield();
+  }
+  for (const auto &communicator : std::exchange(unfinished, {}))
+    if (!status)
+      communicator->abort();
+  launchesBehindCollectives = 0;
+  return status;
 }
 
 void GpuProgram::cancel() {
@@ -230,6 +297,10 @@ int32_t GpuProgram::execute(pdev_entry_point_t entry, pdev_call_t &running,
   __atomic_store_n(&getPinned().cancelled, 0, __ATOMIC_SEQ_CST);
   if (isCancelled())
     return 1;
+  if (++callCount; graphs.size() == maxGraphs)
+    std::erase_if(graphs, [&](const auto &entry) {
+      return entry.second.lastCall + sightingsForGraph < callCount;
+    });
   GpuProgram *outer = std::exchange(current, this);
   int32_t failed = attempt("", [&] {
     Gpu::Scope scope(gpu);
@@ -249,6 +320,11 @@ int32_t GpuProgram::execute(pdev_entry_point_t entry, pdev_call_t &running,
     if (code != 0)
       throw invalidArgument(strCat("the program failed with status ", code));
   });
+  if (!unfinished.empty())
+    attempt("", [&] {
+      Gpu::Scope scope(gpu);
+      gpu.synchronize();
+    });
   current = outer;
   return failed;
 }

@@ -23,6 +23,8 @@
 
 namespace pd::runtime {
 
+class Communicator;
+
 /// It runs one call at a time, and needs the GPU's scope.
 class GpuProgram : public pdev_gpu_t {
 public:
@@ -47,6 +49,14 @@ public:
   /// Also waits for them, and throws if a kernel has failed.
   void drain();
 
+  /// Flushes, and waits only if a kernel may have failed: its results must not
+  /// reach a peer.
+  void beginCollective();
+  /// The stream has a collective of NCCL's, which waits for peers.
+  void watch(std::shared_ptr<Communicator> communicator);
+  /// Comes before any wait for the stream. A peer that has failed will never
+  /// come, so this aborts the collectives if the call is cancelled.
+  Status awaitCollectives();
   /// Issues a kernel of PDEV_GPU_BLOCK_THREADS, with a thread for each of
   /// `count`.
   void issue(const std::string &symbol, std::vector<uint64_t> operands,
@@ -63,7 +73,7 @@ private:
   };
   struct Graph {
     Gpu::Owned instance;
-    uint64_t sightings = 0, lastUse = 0;
+    uint64_t lastCall;
   };
 
   template <typename Body>
@@ -75,6 +85,8 @@ private:
              int64_t blocks, std::span<const uint64_t> operands,
              cuda::Pointer stream);
   void issueAll(std::span<const uint64_t> words, cuda::Pointer stream);
+  /// Null if the run is to be launched directly.
+  cuda::Pointer findGraph(const std::vector<uint64_t> &words);
   Gpu::Owned capture(std::span<const uint64_t> words);
   Pinned &getPinned() const { return *static_cast<Pinned *>(pinned.get()); }
 
@@ -84,9 +96,13 @@ private:
   std::vector<uint64_t> waiting;
   size_t waitingCount = 0;
   std::map<std::vector<uint64_t>, Graph> graphs;
-  uint64_t flushCount = 0;
+  /// How often the runs without a graph have come, by their hashes.
+  std::unordered_map<size_t, int> sightings;
+  uint64_t callCount = 0;
+  std::set<std::shared_ptr<Communicator>> unfinished;
+  size_t launchesBehindCollectives = 0;
   pdev_call_t *call = nullptr;
-  bool isStatusClean = false;
+  bool isStatusClean = false, mayHaveFailed = false;
 };
 
 } // namespace pd::runtime

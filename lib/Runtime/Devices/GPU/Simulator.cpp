@@ -7,12 +7,15 @@
 #include "Devices/GPU/Simulator.h"
 
 #include "Core/Modules.h"
+#include <atomic>
 
 using namespace pd;
 using namespace pd::runtime;
 
 const sim::Services sim::runtimeServices = {
     HostLibrary::open, &HostLibrary::find, getCombiner, readFile, writeFile};
+
+static std::atomic<const cuda::Api *> loadedSimulator;
 
 Result<const cuda::Api *> sim::loadApi() {
   static constexpr RuntimeModule module = {
@@ -21,5 +24,14 @@ Result<const cuda::Api *> sim::loadApi() {
       .entryName = "pdevGetSimulator",
       .variable = "PDEV_SIMGPU_BACK_END",
       .remedy = "copy it from the lib folder of a build or an installation"};
-  return module.load<const cuda::Api>(&runtimeServices);
+  Result<const cuda::Api *> api =
+      module.load<const cuda::Api>(&runtimeServices);
+  if (api)
+    loadedSimulator = *api;
+  return api;
+}
+
+std::optional<SimulatorCounts> runtime::getSimulatorCounts() {
+  const cuda::Api *api = loadedSimulator;
+  return api ? std::optional(api->getCounts()) : std::nullopt;
 }

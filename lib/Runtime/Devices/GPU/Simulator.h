@@ -15,8 +15,7 @@
 namespace pd::runtime::sim {
 
 /// What the simulator borrows from the runtime. Copies of its own would not do:
-/// one counter must name all loaded code, and one signal handler must know all
-/// temporary files.
+/// one signal handler must know all temporary files.
 struct Services {
   decltype(&HostLibrary::open) openLibrary;
   decltype(&HostLibrary::find) findSymbol;

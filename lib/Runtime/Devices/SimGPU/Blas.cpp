@@ -9,6 +9,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <cstring>
+#include <map>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -150,6 +153,8 @@ static void gemm(Pointer handle, int operationA, int operationB, int m, int n,
       read(alpha),
       read(beta),
       compute == cuda::computeTf32};
+  if (happens(Mishap::Gemm))
+    throw Fault{cuda::blasNotSupported, "cuBLAS does not support this"};
   auto routine = typeA == typeB ? findRoutine(typeA, typeC, compute) : nullptr;
   if (!routine || std::min({m, n, k, batches}) < 1 || !product.a.isValid() ||
       !product.b.isValid() || !product.c.isValid() ||
@@ -164,7 +169,134 @@ static void gemm(Pointer handle, int operationA, int operationB, int m, int n,
   });
 }
 
-const cuda::Blas *sim::getBlas() {
-  static const cuda::Blas table = {PDEV_CUBLAS_FUNCTIONS(PDEV_SIM_ENTRY)};
-  return &table;
+namespace {
+/// An operation or a preference of cuBLASLt's.
+using Attributes = std::map<int, uint64_t>;
+struct Layout {
+  int rows, columns, leading;
+};
+} // namespace
+
+static Attributes &getAttributes(Pointer object) {
+  return *static_cast<Attributes *>(object);
+}
+static void setAttribute(Pointer object, int key, const void *value,
+                         size_t bytes, bool isWide) {
+  if (bytes != (isWide ? sizeof(uint64_t) : sizeof(uint32_t)))
+    throw Fault{cuda::blasInvalidValue, "the attribute has another size"};
+  std::memcpy(&getAttributes(object)[key], value, bytes);
+}
+
+/// The simulator keeps the type of the sums under this key.
+constexpr int computeKey = -1;
+
+static void ltCreateOperation(Pointer *operation, int compute, int) {
+  *operation = new Attributes{{computeKey, compute}};
+}
+static void ltSetOperation(Pointer operation, int key, const void *value,
+                           size_t bytes) {
+  setAttribute(operation, key, value, bytes, key == cuda::ltBiasPointer);
+}
+static void ltDestroyOperation(Pointer operation) {
+  delete &getAttributes(operation);
+}
+static void ltCreatePreference(Pointer *preference) {
+  *preference = new Attributes;
+}
+static void ltSetPreference(Pointer preference, int key, const void *value,
+                            size_t bytes) {
+  setAttribute(preference, key, value, bytes, key == cuda::ltWorkspaceBytes);
+}
+static void ltDestroyPreference(Pointer preference) {
+  ltDestroyOperation(preference);
+}
+static void ltCreateLayout(Pointer *layout, int type, uint64_t rows,
+                           uint64_t columns, int64_t leading) {
+  if (type != cuda::realF32)
+    throw Fault{cuda::blasInvalidValue,
+                "the simulator's cuBLASLt has only f32"};
+  *layout = new Layout{int(rows), int(columns), int(leading)};
+}
+static void ltDestroyLayout(Pointer layout) {
+  delete static_cast<Layout *>(layout);
+}
+
+/// The algorithm relies on the alignments that it has been promised.
+static void ltGetHeuristic(Pointer, Pointer, Pointer, Pointer, Pointer, Pointer,
+                           Pointer preference, int, cuda::Heuristic *best,
+                           int *count) {
+  for (int operand : {0, 1, 2, 3})
+    best->algorithm.data[operand] =
+        getAttributes(preference)
+            .try_emplace(cuda::ltAlignmentA + operand, 256)
+            .first->second;
+  *count = !happens(Mishap::Epilogue) && !happens(Mishap::Gemm);
+}
+
+static void ltMatmul(Pointer handle, Pointer operation, const void *alpha,
+                     const void *a, Pointer layoutA, const void *b,
+                     Pointer layoutB, const void *beta, const void *c,
+                     Pointer layoutC, void *d, Pointer layoutD,
+                     const cuda::Algorithm *algorithm, void *, size_t,
+                     Pointer stream) {
+  Attributes &given = getAttributes(operation);
+  auto getMatrix = [&](int operand, const void *data, Pointer layout,
+                       bool isTransposed) {
+    auto [rows, columns, leading] = *static_cast<Layout *>(layout);
+    if ((std::bit_cast<uint64_t>(data) | leading * sizeof(float)) %
+            algorithm->data[operand] !=
+        0)
+      throw Fault{cuda::blasInvalidValue, "cuBLASLt got a misaligned matrix"};
+    return Matrix{data,
+                  isTransposed ? columns : rows,
+                  isTransposed ? rows : columns,
+                  leading,
+                  0,
+                  isTransposed};
+  };
+  Product product{getMatrix(0, a, layoutA, given[cuda::ltTransposeA]),
+                  getMatrix(1, b, layoutB, given[cuda::ltTransposeB]),
+                  getMatrix(3, d, layoutD, false),
+                  1,
+                  static_cast<Handle *>(handle)->device,
+                  *static_cast<const float *>(alpha),
+                  *static_cast<const float *>(beta),
+                  given[computeKey] == cuda::computeTf32};
+  if (c != d || layoutC != layoutD || !product.a.isValid() ||
+      !product.b.isValid() || !product.c.isValid() ||
+      product.a.rows != product.c.rows ||
+      product.b.columns != product.c.columns ||
+      product.a.columns != product.b.rows)
+    throw Fault{cuda::blasInvalidValue, "cuBLASLt got an invalid argument"};
+  Matrix bias{std::bit_cast<void *>(given[cuda::ltBiasPointer]), product.c.rows,
+              1, product.c.rows, 0};
+  bool hasRelu = given[cuda::ltEpilogue] == cuda::ltBiasRelu,
+       dropsNan = happens(Mishap::ReluNan);
+  Stream::get(stream).push([=] {
+    product.run<float, float, float>();
+    auto terms = bias.access<float>(1, product.device),
+         sums = product.c.access<float>(1, product.device);
+    for (int column = 0; column < product.c.columns; ++column)
+      for (int row = 0; row < product.c.rows; ++row)
+        if (float &sum = sums(0, row, column) += terms(0, row, 0);
+            hasRelu && (sum <= 0 || (dropsNan && std::isnan(sum))))
+          sum = 0;
+    return true;
+  });
+}
+
+Result<cuda::Library<cuda::Blas>> sim::findBlas(size_t choice) {
+  static const cuda::Blas table = {PDEV_CUBLAS_FUNCTIONS(PDEV_SIM_ENTRY)},
+                          tooNew = [] {
+                            cuda::Blas copy = table;
+                            copy.create = [](Pointer *) {
+                              return cuda::blasNotInitialized;
+                            };
+                            return copy;
+                          }();
+  if (happens(Mishap::BlasStart) && choice-- == 0)
+    return cuda::Library<cuda::Blas>{&tooNew, "a newer simulated cuBLAS"};
+  if (choice > 0 || happens(Mishap::NoBlas))
+    return Error{ErrorCode::NotFound, "the simulator has none"};
+  return cuda::Library<cuda::Blas>{&table, "the simulated cuBLAS"};
 }

@@ -41,7 +41,15 @@ int sim::getCurrentDevice() {
   return contexts.devices[contexts.depth - 1];
 }
 
-static void init(unsigned flags) { require(flags == 0, "the flags must be 0"); }
+static void init(unsigned flags) {
+  require(flags == 0, "the flags must be 0");
+  // A misspelt fault is reported here.
+  happens(Mishap::Context);
+}
+static void driverGetVersion(int *version) { *version = 13000; }
+static void deviceGetName(char *name, int size, int) {
+  std::snprintf(name, size, "simulator");
+}
 static void getErrorString(int, const char **text) {
   *text = getLastMessage().c_str();
 }
@@ -58,6 +66,8 @@ static void deviceGetUuid(cuda::Uuid *uuid, int device) {
 }
 
 static void primaryCtxRetain(Pointer *context, int device) {
+  if (device == 1 && happens(Mishap::Context))
+    throw Fault{cuda::deviceUnavailable, "the GPU is busy or unavailable"};
   *context = std::bit_cast<Pointer>(intptr_t{device} + 1);
 }
 static void primaryCtxRelease(int) {}
@@ -69,8 +79,22 @@ static void ctxPush(Pointer context) {
 }
 
 static void ctxPop(Pointer *context) {
-  primaryCtxRetain(context, getCurrentDevice());
+  *context = std::bit_cast<Pointer>(intptr_t{getCurrentDevice()} + 1);
   --contexts.depth;
+}
+
+/// By the device that has access, and then its peer.
+static std::atomic<bool> peerAccess[maxDeviceCount][maxDeviceCount];
+
+static void deviceCanAccessPeer(int *can, int device, int peer) {
+  *can = device != peer && !happens(Mishap::NoPeers);
+}
+static void ctxEnablePeerAccess(Pointer context, unsigned) {
+  int peer = std::bit_cast<intptr_t>(context) - 1;
+  require(peer >= 0 && peer != getCurrentDevice() && !happens(Mishap::NoPeers),
+          "that is no peer");
+  if (peerAccess[getCurrentDevice()][peer].exchange(true))
+    throw Fault{cuda::peerAlreadyEnabled, "peer access is enabled already"};
 }
 
 //===----------------------------------------------------------------------===//
@@ -79,6 +103,9 @@ static void ctxPop(Pointer *context) {
 
 static void memAlloc(Pointer *data, size_t bytes) {
   checkNotCapturing();
+  if (happens(Mishap::Allocation))
+    throw Fault{cuda::illegalAddress,
+                "an illegal memory access was encountered"};
   *data = allocate(getCurrentDevice(), bytes);
 }
 
@@ -107,6 +134,11 @@ static void memcpyAsync(void *to, const void *from, size_t bytes,
   require(!std::less()(target, source + bytes) ||
               !std::less()(source, target + bytes),
           "the two ends of a copy overlap");
+  for (int own = getCurrentDevice(); int owner : {getOwner(to), getOwner(from)})
+    require(
+        owner == own || owner == Region::anyDevice || peerAccess[own][owner] ||
+            happens(Mishap::NoPeers),
+        "without peer access, a copy between GPUs would go through the host");
   Stream::get(stream).push([=] {
     std::memcpy(resolveForCopy(to, bytes), resolveForCopy(from, bytes), bytes);
     return true;
@@ -263,6 +295,7 @@ static void graphDestroy(Pointer graph) { delete static_cast<Graph *>(graph); }
 static void graphExecDestroy(Pointer instance) { graphDestroy(instance); }
 
 static void graphLaunch(Pointer instance, Pointer stream) {
+  ++counters.graphs;
   for (const Work &work : *static_cast<Graph *>(instance))
     Stream::get(stream).push(work);
 }
@@ -283,6 +316,12 @@ const cuda::Api *sim::pdevGetSimulator(const char *version,
   std::call_once(once, [&] { borrowed = services; });
   static const cuda::Driver driver = {
       PDEV_CUDA_DRIVER_FUNCTIONS(PDEV_SIM_ENTRY)};
-  static const cuda::Api api{driver, getBlas, getNccl, /*isSimulated=*/true};
+  auto getCounts = [] {
+    return SimulatorCounts{counters.totalSteps, counters.longestThreadSteps,
+                           counters.kernels, counters.graphs,
+                           counters.hostWaits};
+  };
+  static const cuda::Api api{driver, findBlas, findNccl, getCounts,
+                             /*isSimulated=*/true};
   return &api;
 }

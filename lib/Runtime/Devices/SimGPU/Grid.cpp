@@ -11,6 +11,7 @@
 
 #include <boost/context/detail/fcontext.hpp>
 
+#include "Devices/SimGPU/Controls.h"
 #include <algorithm>
 #include <cstring>
 #include <span>
@@ -174,7 +175,12 @@ void Grid::run(int device) const {
               parameters.data(),
               {reinterpret_cast<char *>(shared.data()),
                static_cast<uint64_t>(sharedBytes), device}};
-  Thread first{{0, 0, addressTag, translate, barrier, shuffle}, &block};
+  Thread first{{0, 0, addressTag, translate, barrier, shuffle, 0}, &block};
+  uint64_t total = 0, longest = 0;
+  auto count = [&](Thread &thread) {
+    total += thread.steps;
+    longest = std::max(longest, std::exchange(thread.steps, 0));
+  };
   std::vector<Thread> fibers(kernel.synchronizes ? threads : 0, first);
   // A GPU promises no order, so this is not the one that a program might count
   // on.
@@ -186,10 +192,15 @@ void Grid::run(int device) const {
             static_cast<pdev_sim_thread_t &>(first);
       else
         kernel.run(&first, block.parameters);
+      count(first);
     }
     if (kernel.synchronizes)
       runFibers(fibers, first.block % 2);
+    std::ranges::for_each(fibers, count);
   }
+  counters.totalSteps += total;
+  counters.longestThreadSteps += longest;
+  ++counters.kernels;
   if (block.fault)
     throw Fault{cuda::launchFailed, strCat("a kernel made ", block.fault)};
 }

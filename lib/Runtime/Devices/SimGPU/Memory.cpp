@@ -123,6 +123,11 @@ char *sim::resolve(const void *address, size_t bytes, int device) {
   return region.host + offset;
 }
 
+int sim::getOwner(const void *address) {
+  return isOnDevice(address) ? locate(address, 0).first.device
+                             : Region::anyDevice;
+}
+
 char *sim::resolveForCopy(const void *address, size_t bytes) {
   if (isOnDevice(address)) {
     auto [region, offset] = locate(address, bytes);

@@ -50,7 +50,10 @@ void *getMapping(const void *host);
 
 /// The host's address of memory that work on `device` uses.
 char *resolve(const void *address, size_t bytes, int device);
-/// The same for either end of a copy: any device's memory, or pinned memory.
+/// `Region::anyDevice` for memory of the host.
+int getOwner(const void *address);
+/// The host's address of either end of a copy: any device's memory, or pinned
+/// memory.
 char *resolveForCopy(const void *address, size_t bytes);
 
 } // namespace pd::runtime::sim

@@ -7,11 +7,13 @@
 #include "Devices/SimGPU/Stream.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include <condition_variable>
 #include <cstring>
 #include <filesystem>
 #include <map>
 #include <random>
 #include <set>
+#include <thread>
 #include <unistd.h>
 
 using namespace pd;
@@ -54,10 +56,52 @@ struct Clique {
   std::string files = {};
 };
 
-struct Communicator {
+struct Member {
   std::shared_ptr<Clique> clique;
   int rank, device;
+};
+
+/// Runs a stream up to a collective, since the peers wait for that even if this
+/// rank's host does not.
+class Pump {
+public:
+  void drive(Stream::Handle stream) {
+    std::lock_guard lock(mutex);
+    mark = stream->getMark();
+    pending = std::move(stream);
+    changed.notify_one();
+  }
+
+private:
+  void run(const std::stop_token &stop) {
+    std::unique_lock lock(mutex);
+    while (changed.wait(lock, stop, [&] { return pending != nullptr; }) &&
+           !stop.stop_requested()) {
+      Stream::Handle stream = pending;
+      uint64_t goal = mark;
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      bool isThere = stream->advance(goal);
+      lock.lock();
+      if (isThere && goal == mark)
+        pending = nullptr;
+    }
+  }
+
+  std::mutex mutex;
+  std::condition_variable_any changed;
+  Stream::Handle pending;
+  uint64_t mark = 0;
+  std::jthread thread{[this](const std::stop_token &stop) { run(stop); }};
+};
+
+struct Communicator {
+  Member member;
   uint64_t count = 0;
+  /// What is in progress. Each poll tries it, until it gives another result.
+  std::function<int()> unfinished = nullptr;
+  int state = cuda::groupInProgress;
+  Pump pump = {};
 };
 } // namespace
 
@@ -120,8 +164,8 @@ static std::string getFile(const Clique &clique, uint64_t place, int from,
 
 /// Gives the other ranks this one's input, once, and takes those that have
 /// come.
-static void exchangeFiles(const Communicator &self, uint64_t place,
-                          Meeting &meeting, std::string_view input) {
+static void exchangeFiles(const Member &self, uint64_t place, Meeting &meeting,
+                          std::string_view input) {
   const Clique &clique = *self.clique;
   bool isFirst = meeting.copies.try_emplace(self.rank).second;
   for (int other = 0; other < clique.size; ++other) {
@@ -144,14 +188,10 @@ static void exchangeFiles(const Communicator &self, uint64_t place,
   }
 }
 
-static void enqueue(Request request, const void *input, void *output,
-                    Pointer handle, Pointer stream) {
-  auto &own = *static_cast<Communicator *>(handle);
-  if (Stream::get(stream).device != own.device)
-    throw Fault{cuda::groupInvalidUsage,
-                "the stream is not of the communicator's GPU"};
+static void pushCollective(Request request, const void *input, void *output,
+                           Communicator &own, const Stream::Handle &stream) {
   size_t bytes = request.count * getByteWidth(getElementType(request.type));
-  Stream::get(stream).push([=, self = own, place = own.count++] {
+  stream->push([=, self = own.member, place = own.count++] {
     Clique &clique = *self.clique;
     std::lock_guard lock(clique.mutex);
     Meeting &meeting =
@@ -182,14 +222,29 @@ static void enqueue(Request request, const void *input, void *output,
       clique.meetings.erase(place);
     return true;
   });
+  own.pump.drive(stream);
 }
 
-static void commInitAll(Pointer *handles, int size, const int *devices) {
-  if (std::ssize(std::set(devices, devices + size)) != size)
-    throw Fault{cuda::groupInvalidUsage, "a GPU is in a communicator twice"};
-  std::shared_ptr<Clique> clique(new Clique{size});
-  for (int rank = 0; rank < size; ++rank)
-    handles[rank] = new Communicator{clique, rank, devices[rank]};
+/// As in NCCL, the first collective enters the stream only after it has
+/// returned.
+static void enqueue(Request request, const void *input, void *output,
+                    Pointer handle, Pointer stream) {
+  auto &own = *static_cast<Communicator *>(handle);
+  if (Stream::get(stream).device != own.member.device)
+    throw Fault{cuda::groupInvalidUsage,
+                "the stream is not of the communicator's GPU"};
+  if (own.state != 0)
+    throw Fault{cuda::groupInvalidUsage, "the communicator is not ready"};
+  auto push = [=, &own, target = *static_cast<Stream::Handle *>(stream)] {
+    pushCollective(request, input, output, own, target);
+    return 0;
+  };
+  if (own.count > 0) {
+    push();
+    return;
+  }
+  own.unfinished = push;
+  throw Fault{own.state = cuda::groupInProgress, "in progress"};
 }
 
 static void getUniqueId(cuda::GroupId *id) {
@@ -197,24 +252,50 @@ static void getUniqueId(cuda::GroupId *id) {
                 std::random_device()());
 }
 
-static void commInitRank(Pointer *handle, int size, cuda::GroupId id,
-                         int rank) {
+/// Those that this thread has made since `groupStart`.
+static thread_local std::vector<Communicator *> starting;
+
+static void commInitRank(Pointer *handle, int size, cuda::GroupId id, int rank,
+                         Pointer config) {
   if (!id.bytes[0] || rank < 0 || rank >= size)
     throw Fault{cuda::groupInvalidUsage,
                 "a communicator needs an id and a rank"};
+  if (!config || static_cast<cuda::GroupConfig *>(config)->blocking != 0)
+    throw Fault{cuda::groupInvalidUsage,
+                "a communicator that blocks cannot be aborted safely"};
   std::shared_ptr<Clique> clique(new Clique{size});
   std::error_code ignored;
   clique->files =
       std::filesystem::temp_directory_path(ignored) / std::data(id.bytes);
-  *handle = new Communicator{clique, rank, getCurrentDevice()};
+  // When one rank fails to start, the others wait for it.
+  bool fails = happens(Mishap::NcclStart);
+  int end = fails && rank == size - 1            ? cuda::groupSystemError
+            : fails || happens(Mishap::NcclHang) ? cuda::groupInProgress
+                                                 : 0;
+  auto start = [end, polls = 0]() mutable {
+    return ++polls < 2 ? cuda::groupInProgress : end;
+  };
+  *handle = starting.emplace_back(
+      new Communicator{{clique, rank, getCurrentDevice()}, 0, start});
 }
 
-/// Nothing here blocks, so there is nothing to put off.
-static void groupStart() {}
-static void groupEnd() {}
+static void groupStart() { starting.clear(); }
+
+/// Ranks that are all in one process meet in memory.
+static void groupEnd() {
+  if (!starting.empty() &&
+      std::ssize(starting) == starting[0]->member.clique->size) {
+    starting[0]->member.clique->files.clear();
+    for (Communicator *own : starting)
+      own->member.clique = starting[0]->member.clique;
+  }
+  throw Fault{cuda::groupInProgress, "in progress"};
+}
 
 static void commAbort(Pointer handle) {
-  std::unique_ptr<Communicator> own(static_cast<Communicator *>(handle));
+  std::unique_ptr<Communicator> communicator(
+      static_cast<Communicator *>(handle));
+  const Member *own = &communicator->member;
   std::lock_guard lock(own->clique->mutex);
   own->clique->aborted.insert(own->rank);
   // A peer still needs the files of a collective that is complete here.
@@ -225,7 +306,12 @@ static void commAbort(Pointer handle) {
 }
 
 /// Within one process, NCCL does not tell a rank that a peer is gone.
-static void commGetAsyncError(Pointer, int *error) { *error = 0; }
+static void commGetAsyncError(Pointer handle, int *error) {
+  auto &own = *static_cast<Communicator *>(handle);
+  if (own.state == cuda::groupInProgress)
+    own.state = own.unfinished();
+  *error = own.state;
+}
 
 static void allReduce(const void *input, void *output, size_t count, int type,
                       int operation, Pointer handle, Pointer stream) {
@@ -250,7 +336,7 @@ static void broadcast(const void *input, void *output, size_t count, int type,
   enqueue({Kind::Broadcast, count, type, root}, input, output, handle, stream);
 }
 
-const cuda::Nccl *sim::getNccl() {
+Result<cuda::Library<cuda::Nccl>> sim::findNccl() {
   static const cuda::Nccl table = {PDEV_NCCL_FUNCTIONS(PDEV_SIM_ENTRY)};
-  return &table;
+  return cuda::Library<cuda::Nccl>{&table, "the simulated NCCL"};
 }

@@ -40,6 +40,10 @@ void Stream::push(Work work) {
   constexpr uint64_t maxQueued = 1 << 14;
   {
     std::lock_guard lock(mutex);
+    if (capture && !capture->empty() && happens(Mishap::Capture)) {
+      isCaptureSpoiled = true;
+      throw Fault{cuda::captureInvalidated, "the capture has been invalidated"};
+    }
     if (capture)
       return capture->push_back(std::move(work));
     queue.push_back(std::move(work));
@@ -50,6 +54,8 @@ void Stream::push(Work work) {
 }
 
 bool Stream::advance(uint64_t mark) {
+  if (doneCount >= mark)
+    return true;
   // Another thread may be running it, and may be waiting for the caller's
   // stream.
   std::unique_lock running(runMutex, std::try_to_lock);
@@ -80,6 +86,7 @@ void Stream::report() {
 
 void Stream::synchronize() {
   checkNotCapturing();
+  ++counters.hostWaits;
   for (uint64_t mark = getMark(); !advance(mark);)
     std::this_thread::yield();
   report();
@@ -98,5 +105,8 @@ std::unique_ptr<Graph> Stream::endCapture() {
   if (!capture)
     throw Fault{cuda::invalidValue, "the stream is not being captured"};
   --captureCount;
-  return std::move(capture);
+  std::unique_ptr<Graph> graph = std::move(capture);
+  if (std::exchange(isCaptureSpoiled, false))
+    throw Fault{cuda::captureInvalidated, "the capture has been invalidated"};
+  return graph;
 }

@@ -10,6 +10,7 @@
 #include "Devices/GPU/Simulator.h"
 #include "Devices/SimGPU/Memory.h"
 
+#include "Devices/SimGPU/Controls.h"
 #include <atomic>
 #include <deque>
 #include <functional>
@@ -53,6 +54,7 @@ private:
   std::atomic<uint64_t> pushedCount = 0, doneCount = 0;
   std::optional<Fault> fault;
   std::unique_ptr<Graph> capture;
+  bool isCaptureSpoiled = false;
 };
 
 /// Those of the runtime that loaded the module first.
@@ -85,8 +87,8 @@ struct Entry<Function> {
 };
 #define PDEV_SIM_ENTRY(name, ...) Entry<name>::call,
 
-const cuda::Blas *getBlas();
-const cuda::Nccl *getNccl();
+Result<cuda::Library<cuda::Blas>> findBlas(size_t choice);
+Result<cuda::Library<cuda::Nccl>> findNccl();
 
 } // namespace pd::runtime::sim
 
