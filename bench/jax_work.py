@@ -29,8 +29,8 @@ SPLITS = dict.fromkeys(["query", "key", "value", "up", "head"], P(None, "d")) | 
 }
 
 
-class Block(nn.Module):
-    @nn.compact
+class Block(nn.Module):  # type: ignore[misc]
+    @nn.compact  # type: ignore[misc]
     def __call__(self, x: Any) -> Any:
         mask = nn.make_causal_mask(x[..., 0])
         x += nn.MultiHeadDotProductAttention(HEADS)(nn.LayerNorm()(x), mask=mask)
@@ -38,8 +38,8 @@ class Block(nn.Module):
         return x + nn.Dense(WIDTH, name="down")(hidden)
 
 
-class Transformer(nn.Module):
-    @nn.compact
+class Transformer(nn.Module):  # type: ignore[misc]
+    @nn.compact  # type: ignore[misc]
     def __call__(self, tokens: Any) -> Any:
         x = nn.Embed(VOCABULARY, WIDTH)(tokens)
         for _ in range(DEPTH):

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,8 @@ TRANSPORTS = ["vader", "tcp"]
 def get_settings(transport):
     settings = {"btl": f"self,{transport}", "pml": "ob1", "mpi_yield_when_idle": "1"}
     settings |= {"oob_tcp_if_include": "lo", "btl_tcp_if_include": "lo"}
+    # Jobs that start together race to make the default folder.
+    settings["orte_top_session_dir"] = f"{tempfile.gettempdir()}/ompi-{os.getpid()}"
     # Otherwise it takes seconds to end a job.
     return settings | {"odls_base_sigkill_timeout": "0"}
 

@@ -13,6 +13,7 @@ config.excludes = ["Inputs", "differential", "lit.cfg.py", "pjrt", "python", "st
 config.excludes += [
     "clustertest.py",
     "draws.py",
+    "gputest.py",
     "pdtest.py",
     "randomtest.py",
     "shardtest.py",

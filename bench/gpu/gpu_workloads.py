@@ -41,7 +41,12 @@ def _list(is_large: bool) -> list[Workload]:
         layers("transformer_block", 16),
         _make("add", matrix, matrix, matrix),
         _make("top_k", (logits[0], TOP), logits),
-        _make("embedding_gradient", (TABLE_ROWS, width), Arg("ids", (tokens,), fill="ids"), (tokens, width)),
+        _make(
+            "embedding_gradient",
+            (TABLE_ROWS, width),
+            Arg("ids", (tokens,), fill="ids"),
+            (tokens, width),
+        ),
         _make("attention", heads, heads, heads, heads),
         _make("decode", (1, model), (cache[0], 1, 64), cache, cache, *ffn),
         _make("matmul_bf16", square, square, _weight("w", *square)),

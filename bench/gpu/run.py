@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +29,7 @@ from workloads import Array, Workload, make_inputs
 HERE = Path(__file__).resolve().parent
 CALLS = 50
 WANTED_BANDWIDTH = 0.8
-#: In seconds: after the first two, no workload and no test starts. At the last, pd-run is ended.
+#: In seconds: after the first two, no workload and no test starts. At the last, all ends.
 LAST_WORKLOAD, LAST_TEST, END = 330, 450, 470
 START = time.monotonic()
 
@@ -37,8 +38,10 @@ def get_elapsed() -> float:
     return time.monotonic() - START
 
 
-def execute(folder: Path, devices: list[str], flags: list[str], disabled: str = "") -> tuple[str, str]:
-    """Gives the output and the warnings. A program with more devices than there are uses some twice."""
+def execute(
+    folder: Path, devices: list[str], flags: list[str], disabled: str = ""
+) -> tuple[str, str]:
+    """Gives the output and the warnings. With too few devices, some are used twice."""
     count = int((folder / "devices").read_text())
     names = ",".join(devices[i % len(devices)] for i in range(count))
     try:
@@ -81,7 +84,9 @@ def check_tf32(want: list[Array], got: list[Array]) -> None:
             raise Failure(f"with TF32, result {k} is wrong: relative error {error:.1e}")
 
 
-def check_workload(folder: Path, workload: Workload, inputs: list[Array], device: str) -> list[float]:
+def check_workload(
+    folder: Path, workload: Workload, inputs: list[Array], device: str
+) -> list[float]:
     """Also without cuBLAS. Gives the microseconds of a call, and then of one with TF32."""
     want, times = reference.evaluate(workload, inputs), []
     runs = [(folder, ""), *[(folder, "cublas")] * has_products(workload)]
@@ -126,7 +131,11 @@ def time_jax(workload: Workload, inputs: list[Array], precision: str) -> float |
         return None
     jax.config.update("jax_default_matmul_precision", precision)
     step = jax.jit(getattr(jax_models, workload.model))
-    return time_calls(lambda: jax.block_until_ready(step(*args)))
+    try:
+        return time_calls(lambda: jax.block_until_ready(step(*args)))
+    except RuntimeError as error:
+        print(f"JAX fails on {workload.name}: {error}")
+        return None
 
 
 def call_driver(name: str, *arguments: object) -> None:
@@ -189,6 +198,11 @@ def run_workload(workload: Workload, device: str, bandwidth: float | None) -> bo
     return True
 
 
+def give_up() -> None:
+    print("the time is up", flush=True)
+    os._exit(1)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["GPU", "SIMGPU"], default="GPU")
@@ -198,6 +212,11 @@ def main() -> int:
         devices = [f"{kind}:{i}" for i in range(count_gpus() if is_real else 3)]
     except (OSError, Failure) as error:
         sys.exit(f"error: there is no GPU to use ({error}); try --device SIMGPU")
+
+    if is_real:
+        watchdog = threading.Timer(END + 5, give_up)
+        watchdog.daemon = True
+        watchdog.start()
 
     # So that pd-run finds the wheels of this Python.
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
@@ -226,7 +245,9 @@ def main() -> int:
     bandwidth = measure_bandwidth() if is_real else None
     if bandwidth:
         print(f"a copy moves {bandwidth / 1e3:.0f} GB/s")
-    verdicts += [run_workload(x, devices[0], bandwidth) for x in SIZES["large" if is_real else "small"]]
+    verdicts += [
+        run_workload(x, devices[0], bandwidth) for x in SIZES["large" if is_real else "small"]
+    ]
     verdicts.append(check_tests([folder for folder in tests if folder not in sample]))
     return 0 if all(verdicts) else 1
 

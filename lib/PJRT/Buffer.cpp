@@ -199,8 +199,8 @@ static Status copyToHost(abi::Buffer_ToHostBuffer &args) {
     return invalidArgument(
         strCat("the array needs ", size, " bytes, but got ", args.dst_size));
   auto copied = std::make_shared<Completion>();
-  contents->completion->onReady(
-      [=, to = static_cast<char *>(args.dst)](const Status &status) {
+  getAwaitable(contents->completion)
+      ->onReady([=, to = static_cast<char *>(args.dst)](const Status &status) {
         copied->finish(status ? runtime::catchOutOfMemory([&] {
           return readInto(to, *strides, *contents->tensor);
         })
@@ -237,7 +237,8 @@ static Status copyToDevice(Buffer &source, Device &device, Buffer *&copy) {
 
 static Status getAddress(Buffer &buffer, void *&address) {
   ContentsRef contents = buffer.get();
-  Status status = contents ? contents->completion->wait() : getDeletedError();
+  Status status =
+      contents ? getAwaitable(contents->completion)->wait() : getDeletedError();
   if (status)
     address = contents->tensor->getData();
   return status;

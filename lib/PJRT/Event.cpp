@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Event.h"
+#include "Hooks.h"
 
 using namespace pd;
 using namespace pd::pjrt;
@@ -36,17 +37,28 @@ const CompletionRef &pjrt::getSuccess() {
   return *success;
 }
 
+CompletionRef pjrt::getAwaitable(const CompletionRef &completion) {
+  if (completion->isReady() || !isInCallback())
+    return completion;
+  auto refusal = std::make_shared<Completion>();
+  refusal->finish(unsupported("a callback cannot wait for an array that its "
+                              "own call or a later one computes"));
+  return refusal;
+}
+
 void pjrt::addEventCalls(Table &table) {
   table.add<abi::Event_Destroy>([](auto &args) { delete args.event; });
   table.add<abi::Event_IsReady>(
       [](auto &args) { args.is_ready = args.event->completion->isReady(); });
   table.add<abi::Event_Error>(
-      [](auto &args) { return args.event->completion->wait(); });
+      [](auto &args) { return getAwaitable(args.event->completion)->wait(); });
   table.add<abi::Event_Await>(
-      [](auto &args) { return args.event->completion->wait(); });
+      [](auto &args) { return getAwaitable(args.event->completion)->wait(); });
   table.add<abi::Event_OnReady>([](auto &args) {
-    args.event->completion->onReady(
-        [callback = args.callback, argument = args.user_arg](
-            const Status &status) { callback(toFailure(status), argument); });
+    getAwaitable(args.event->completion)
+        ->onReady([callback = args.callback,
+                   argument = args.user_arg](const Status &status) {
+          callback(toFailure(status), argument);
+        });
   });
 }

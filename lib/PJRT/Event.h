@@ -40,6 +40,8 @@ using CompletionRef = std::shared_ptr<Completion>;
 
 /// One that has already succeeded.
 const CompletionRef &getSuccess();
+/// A failed one, if waiting for it on this thread would never end.
+CompletionRef getAwaitable(const CompletionRef &completion);
 
 struct Event {
   CompletionRef completion;

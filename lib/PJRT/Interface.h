@@ -115,7 +115,7 @@ struct NamedValue : Sized {
 };
 
 struct Program : Sized {
-  const char *code;
+  char *code;
   size_t code_size;
   const char *format;
   size_t format_size;
@@ -252,6 +252,8 @@ PDEV_CALL(46, Executable_GetCostAnalysis, ProgramRef* executable; size_t
 PDEV_CALL(47, Executable_OutputMemoryKinds, ProgramRef* executable; size_t
           num_outputs; const char* const* memory_kinds; const size_t*
           memory_kind_sizes;)
+PDEV_CALL(48, Executable_OptimizedProgram, ProgramRef* executable; Program*
+          program;)
 PDEV_CALL(134, Executable_ParameterMemoryKinds, ProgramRef* executable; size_t
           num_parameters; const char* const* memory_kinds; const size_t*
           memory_kind_sizes;)

@@ -282,6 +282,16 @@ void pjrt::addProgramCalls(Table &table) {
          args.serialized_compile_options_deleter,
          args.executable->program->source.options);
   });
+  // JAX shows it as HLO, which only the source can be turned into.
+  table.add<abi::Executable_OptimizedProgram>([](auto &args) {
+    const std::string &code = args.executable->program->source.code;
+    static constexpr std::string_view format = "mlir";
+    lend(args.program->format, args.program->format_size, format);
+    args.program->code_size =
+        args.program->code
+            ? code.copy(args.program->code, args.program->code_size)
+            : code.size();
+  });
   table.add<abi::Executable_Destroy>(
       [](auto &args) { delete args.executable; });
   table.add<abi::Executable_Name>([](auto &args) {

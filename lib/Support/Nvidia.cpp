@@ -50,6 +50,10 @@ static std::vector<Path> findWheels() {
   for (const Path &folder : getListedFolders("PATH"))
     if (isPresent(folder / "python3"))
       prefixes.push_back((folder / "..").lexically_normal());
+  // Where pip installs outside a virtual environment.
+  for (const Path &home : getListedFolders("HOME"))
+    prefixes.push_back(home / ".local");
+  prefixes.emplace_back("/usr/local");
   for (const Path &prefix : prefixes)
     for (const Path &version :
          std::filesystem::directory_iterator(prefix / "lib", error))
@@ -101,6 +105,7 @@ Result<std::string> pd::findLibdevice() {
       strCat("libdevice is neither under ",
              strJoin(toolkits, ", ",
                      [](const Path &root) { return quote(root.string()); }),
-             " nor in a Python package; install pdev[cuda], or set CUDA_HOME "
+             " nor in a Python package; install this package's extra 'cuda', "
+             "or set CUDA_HOME "
              "to a CUDA Toolkit")};
 }

@@ -41,7 +41,11 @@ def _open_key(leaf: Any) -> Any:
 def _close_keys(tree: Any) -> Any:
     def close(leaf: Any) -> Any:
         is_open = isinstance(leaf, _KeyBits)
-        return jax.random.wrap_key_data(jax.numpy.asarray(leaf.bits), impl=leaf.kind) if is_open else leaf
+        return (
+            jax.random.wrap_key_data(jax.numpy.asarray(leaf.bits), impl=leaf.kind)
+            if is_open
+            else leaf
+        )
 
     return jax.tree.map(close, tree, is_leaf=lambda x: isinstance(x, _KeyBits))
 

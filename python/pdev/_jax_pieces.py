@@ -33,11 +33,16 @@ def cut_pieces(x: Any, devices: Sequence[Any], indices: Sequence[Sequence[slice]
     def fetch(device: Any, wanted: Box) -> Any:
         parts = {}
         for held, copies in holders.items():
-            common = tuple((max(a, c), min(b, d)) for (a, b), (c, d) in zip(held, wanted, strict=True))
+            common = tuple(
+                (max(a, c), min(b, d)) for (a, b), (c, d) in zip(held, wanted, strict=True)
+            )
             if all(start < end for start, end in common):
                 part = next((own for own in copies if own.device == device), copies[0])
                 if common != held:
-                    starts, ends = ([span[k] - origin for span, (origin, _) in zip(common, held, strict=True)] for k in (0, 1))
+                    starts, ends = (
+                        [span[k] - origin for span, (origin, _) in zip(common, held, strict=True)]
+                        for k in (0, 1)
+                    )
                     part = lax.slice(part, starts, ends)
                 parts[common] = jax.device_put(part, device)
         if not parts:
@@ -46,4 +51,6 @@ def cut_pieces(x: Any, devices: Sequence[Any], indices: Sequence[Sequence[slice]
 
     # Under a mesh, an op on one device's array is refused.
     with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())), jax.set_mesh(None):
-        return [fetch(d, _get_box(index, x.shape)) for d, index in zip(devices, indices, strict=True)]
+        return [
+            fetch(d, _get_box(index, x.shape)) for d, index in zip(devices, indices, strict=True)
+        ]

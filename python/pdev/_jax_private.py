@@ -12,7 +12,16 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import array, callback, checkify, compilation_cache, debugging, dispatch, xla_bridge
+from jax._src import (
+    array,
+    callback,
+    checkify,
+    compilation_cache,
+    core,
+    debugging,
+    dispatch,
+    xla_bridge,
+)
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 
@@ -92,11 +101,19 @@ def _lower_callbacks() -> None:
 def _allow_persistent_cache() -> None:
     @_wrap(compilation_cache, "is_cache_used", "backend")
     def is_used(original: Callable[..., Any], backend: Any) -> Any:
-        return original(SimpleNamespace(platform="cpu") if backend.platform == PLATFORM else backend)
+        return original(
+            SimpleNamespace(platform="cpu") if backend.platform == PLATFORM else backend
+        )
 
 
 def _reshard_by_pieces() -> None:
     """JAX itself would join the whole array on the host."""
+
+    def join(x: Any, sharding: Any, pieces: list[Any]) -> Any:
+        aval = jax.core.ShapedArray(x.shape, x.dtype, weak_type=x.weak_type)
+        return array.ArrayImpl(
+            core.update_aval_with_sharding(aval, sharding), sharding, pieces, committed=True
+        )
 
     @_wrap(array, "shard_sharded_device_array_slow_path", "x", "devices", "indices", "sharding")
     def reshard(
@@ -105,8 +122,7 @@ def _reshard_by_pieces() -> None:
         if any(device.platform != PLATFORM for device in [*x.devices(), *devices]):
             return original(x, devices, indices, sharding, *rest)
         pieces = cut_pieces(x, devices, indices)
-        return jax.make_array_from_single_device_arrays(x.shape, sharding, pieces)
-
+        return join(x, sharding, pieces)
 
     # Its program would have two meshes, whose devices are in different orders.
     @_wrap(dispatch, "_different_device_order_reshard", "x", "target_sharding", "copy")
@@ -116,7 +132,12 @@ def _reshard_by_pieces() -> None:
         if is_in_order or next(iter(places)).platform != PLATFORM:
             return original(x, sharding, copy)
         pieces = cut_pieces(x, list(places), list(places.values()))
-        return jax.make_array_from_single_device_arrays(x.shape, sharding, pieces)
+        # The pieces may be the source's own buffers, so the original copies them.
+        moved = join(x, sharding, pieces)
+        result = original(moved, sharding, dispatch.ArrayCopySemantics.ALWAYS_COPY)
+        if copy == dispatch.ArrayCopySemantics.DONATE_INPUT:
+            x.delete()
+        return result
 
 
 def _export_dlpack() -> None:
@@ -128,7 +149,9 @@ def _export_dlpack() -> None:
         return jax.device_put(np.asarray(x.block_until_ready()), jax.devices("cpu")[0])
 
     for name in "__dlpack__", "__dlpack_device__":
-        _wrap(array.ArrayImpl, name, "self")(lambda original, x, **given: original(to_cpu(x), **given))
+        _wrap(array.ArrayImpl, name, "self")(
+            lambda original, x, **given: original(to_cpu(x), **given)
+        )
 
 
 def register() -> None:

@@ -70,7 +70,7 @@ def _view(address: int | None, spec: Any) -> np.ndarray[Any, Any]:
     return np.frombuffer(memory, spec.dtype).reshape(spec.shape)
 
 
-@ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64, ctypes.POINTER(ctypes.c_void_p))
+@ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64, ctypes.POINTER(ctypes.c_void_p))  # type: ignore[misc]
 def _run_callback(number: int, addresses: Any) -> int | None:
     try:
         if number not in _callbacks:

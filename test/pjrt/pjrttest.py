@@ -24,7 +24,9 @@ def compare(function, tolerance=1e-5):
         expected = function("cpu")
     results = function("pdev")
     for actual, wanted in zip(*map(jax.tree.leaves, (results, expected)), strict=True):
-        assert not isinstance(actual, jax.Array) or {x.platform for x in actual.devices()} == {"pdev"}
+        assert not isinstance(actual, jax.Array) or {x.platform for x in actual.devices()} == {
+            "pdev"
+        }
         np.testing.assert_allclose(actual, wanted, tolerance, tolerance)
 
 

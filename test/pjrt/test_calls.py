@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,7 @@ import pdev.jax
 import pytest
 from jax import lax
 from jax.experimental import checkify, io_callback
+from jax.experimental.layout import Format, Layout
 from jax.sharding import PartitionSpec as P
 from pjrttest import X, compare, get_mesh, put, run, start
 
@@ -45,7 +47,13 @@ def test_linear_algebra():
 
 @pytest.mark.parametrize("dtype", [bool, "i1", "f4", "c8", jnp.bfloat16, jnp.int4, jnp.float8_e5m2])
 def test_transfers_keep_values_and_own_their_memory(dtype):
-    for view in [lambda x: x, lambda x: x.T, lambda x: x[::-2, 1:], lambda x: x[:0], lambda x: x[1, 1]]:
+    for view in [
+        lambda x: x,
+        lambda x: x.T,
+        lambda x: x[::-2, 1:],
+        lambda x: x[:0],
+        lambda x: x[1, 1],
+    ]:
         source = (X * 3).astype(dtype)
         expected, placed = np.array(view(source)), jax.device_put(view(source))
         source[...] = 0
@@ -113,7 +121,11 @@ def test_callbacks_on_a_mesh():
     x = put(X, mesh, "a", "b")
     np.testing.assert_allclose(jax.jit(lambda x: io_callback(record, x, x) + x)(x), np.sin(X) + X)
     body = jax.shard_map(
-        lambda x: jax.pure_callback(record, x, x), mesh=mesh, in_specs=P("a"), out_specs=P("a"), check_vma=False
+        lambda x: jax.pure_callback(record, x, x),
+        mesh=mesh,
+        in_specs=P("a"),
+        out_specs=P("a"),
+        check_vma=False,
     )
     np.testing.assert_allclose(jax.jit(body)(x), np.sin(X))
     assert seen == [(8, 4), *[(4, 4)] * 4]
@@ -236,3 +248,27 @@ def test_simulated_gpus():
         double = lambda x: jax.pure_callback(lambda y: y * 2, x, x @ x)
         print(jax.jit(double, donate_argnums=0)(x).sum())"""
     assert run(code, PDEV_DEVICES="SIMGPU:0,SIMGPU:1") == "8.0\n"
+
+
+def test_a_callback_cannot_wait_for_its_own_call():
+    results, is_stored = [], threading.Event()
+
+    def read(x):
+        is_stored.wait()
+        return np.asarray(results[0])
+
+    results.append(jax.jit(lambda x: jax.pure_callback(read, x, x))(X))
+    is_stored.set()
+    with pytest.raises(jax.errors.JaxRuntimeError, match="cannot wait"):
+        results[0].block_until_ready()
+
+
+def test_the_text_of_a_compiled_function():
+    assert "tanh" in jax.jit(jnp.tanh).lower(X).compile().as_text()
+
+
+def test_only_row_major_layouts():
+    x = jnp.asarray(X)
+    assert jax.device_put(x, Format(Layout((0, 1)), x.sharding)).tolist() == X.tolist()
+    with pytest.raises(jax.errors.JaxRuntimeError, match="row-major"):
+        jax.device_put(x, Format(Layout((1, 0)), x.sharding))

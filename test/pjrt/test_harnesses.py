@@ -30,7 +30,10 @@ def run(harness, platform):
         arguments = map(jax.device_put, harness.dyn_args_maker(np.random.RandomState(0)))
         results = jax.tree.leaves(jax.jit(harness.dyn_fun)(*arguments))
         is_key = [jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key) for x in results]
-        return [np.asarray(jax.random.key_data(x) if key else x) for x, key in zip(results, is_key, strict=True)]
+        return [
+            np.asarray(jax.random.key_data(x) if key else x)
+            for x, key in zip(results, is_key, strict=True)
+        ]
 
 
 def keep_defined(harness, results):
@@ -55,13 +58,17 @@ def test_harness(harness):
         if re.match(pattern, harness.fullname):
             pytest.xfail(reason)
     results = run(harness, "pdev")
-    for actual, wanted in zip(*(keep_defined(harness, x) for x in (results, expected)), strict=True):
+    for actual, wanted in zip(
+        *(keep_defined(harness, x) for x in (results, expected)), strict=True
+    ):
         assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
         if not jax.numpy.issubdtype(wanted.dtype, np.inexact):
             np.testing.assert_array_equal(actual, wanted)
             continue
         tolerance = TOLERANCES.get(wanted.real.dtype.name, 0)
-        actual, wanted = (x.astype(complex if x.dtype.kind == "c" else float) for x in (actual, wanted))
+        actual, wanted = (
+            x.astype(complex if x.dtype.kind == "c" else float) for x in (actual, wanted)
+        )
         sizes = abs(wanted[np.isfinite(wanted) & (wanted != 0)])
         typical = np.median(sizes) if sizes.size else 1
         np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance * typical)

@@ -38,7 +38,9 @@ def test_every_offset_size_slot_and_number():
 
     headers = [OURS, *(f"xla/pjrt/c/pjrt_c_api_{x}_extension.h" for x in ("layouts", "shardings"))]
     source = "".join(f'#include "{header}"\n' for header in headers)
-    source += "namespace abi = pd::pjrt::abi;\n" + "".join(f'static_assert({x}, "{x}");\n' for x in facts)
+    source += "namespace abi = pd::pjrt::abi;\n" + "".join(
+        f'static_assert({x}, "{x}");\n' for x in facts
+    )
     command = ["g++", "-std=c++20", "-fsyntax-only", "-w", "-I", INCLUDE, "-xc++", "-"]
     done = subprocess.run(command, input=source, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr

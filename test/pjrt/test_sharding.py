@@ -20,7 +20,9 @@ def test_named_shardings(order):
     mesh = get_mesh(order=order)
     for given, wanted in zip(SPECS, [*SPECS[1:], None], strict=True):
         sharding = wanted and NamedSharding(mesh, P(*wanted))
-        y = jax.jit(lambda x, w: jnp.tanh(x @ w), out_shardings=sharding)(put(X, mesh, *given), X[:4])
+        y = jax.jit(lambda x, w: jnp.tanh(x @ w), out_shardings=sharding)(
+            put(X, mesh, *given), X[:4]
+        )
         assert wanted is None or y.sharding == sharding
         for shard in y.addressable_shards:
             np.testing.assert_allclose(shard.data, np.tanh(X @ X[:4])[shard.index], atol=1e-5)
@@ -56,7 +58,9 @@ def test_shard_map_pmap_and_explicit_axes():
 
         mapped = jax.shard_map(body, mesh=mesh, in_specs=P("a", "b"), out_specs=P("a", "b"))
         centred = jax.pmap(lambda x: x - lax.pmean(x, "i"), "i", devices=devices)(X[:4])
-        explicit = jax.sharding.Mesh(np.array(devices), "d", axis_types=jax.sharding.AxisType.Explicit)
+        explicit = jax.sharding.Mesh(
+            np.array(devices), "d", axis_types=jax.sharding.AxisType.Explicit
+        )
         with jax.set_mesh(explicit):
             total = (jax.device_put(X, P("d")) ** 2).sum(0)
         return jax.jit(jax.grad(lambda x: (mapped(x) ** 2).sum()))(X), mapped(X), centred, total
@@ -93,7 +97,9 @@ def test_report_verify_and_export(tmp_path):
     names = pdev.jax.export(tmp_path / "f.pdx", project, *arguments)
     assert names == ["x", "w", "key['bits']"]
     np.savez(tmp_path / "in.npz", X, X[:4], jax.random.key_data(key))
-    subprocess.run(["pd-run", "f.pdx", "--input=in.npz", "--output-dir=."], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["pd-run", "f.pdx", "--input=in.npz", "--output-dir=."], cwd=tmp_path, check=True
+    )
     np.testing.assert_allclose(np.load(tmp_path / "result_0.npy"), project(*arguments), atol=1e-5)
 
 
@@ -110,3 +116,33 @@ def test_the_example_in_the_docs(tmp_path, monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs/jax.md").read_text()
     exec(page.split("```python")[1].split("```")[0], {})
     assert "all_reduce" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("arguments", [(), (X,)])
+def test_a_map_without_results_still_calls_back(arguments):
+    seen = []
+
+    def record(*pieces):
+        jax.debug.callback(
+            lambda index, *_: seen.append(int(index)), jax.lax.axis_index(("a", "b")), *pieces
+        )
+
+    specs = (P("a", "b"),) * len(arguments)
+    jax.jit(jax.shard_map(record, mesh=get_mesh(), in_specs=specs, out_specs=None))(*arguments)
+    jax.effects_barrier()
+    # Without arguments, JAX compiles for one device.
+    assert sorted(seen) == ([0, 1, 2, 3] if arguments else [0])
+
+
+@pytest.mark.parametrize("spec", [P(), P("d")])
+def test_another_order_of_devices_keeps_types_and_ownership(spec):
+    first, second = (
+        jax.NamedSharding(jax.sharding.Mesh(np.array(jax.devices()[::step]), "d"), spec)
+        for step in (1, -1)
+    )
+    weak = jax.device_put(jnp.full(4, 2.0), first)
+    copy = jax.device_put(weak, second, may_alias=False)
+    assert copy.weak_type and copy.sharding == second
+    jax.jit(lambda x: x + 1, donate_argnums=0)(copy)
+    assert weak.tolist() == [2] * 4
+    assert jax.device_put(weak, second, donate=True).tolist() == [2] * 4 and weak.is_deleted()

@@ -1,6 +1,8 @@
 """Printing, lookups, and results as arrays."""
 
+import contextlib
 import sys
+from types import SimpleNamespace
 
 import keras
 import numpy as np

@@ -327,9 +327,16 @@ def test_control_flow(r):
     compare_at_random(r, function, draw(r, r.shape(2)), np.int32(r.int(-1, 4)))
 
 
+@jax.enable_x64()
 def test_a_scalar_of_16_bytes_reaches_a_kernel():
-    compare(lambda x, v: lax.pad(x, v, [(1, 1, 0), (2, 2, 1)]), np.ones((2, 3), complex), np.array(2 - 3j))
+    compare(
+        lambda x, v: lax.pad(x, v, [(1, 1, 0), (2, 2, 1)]),
+        np.ones((2, 3), complex),
+        np.array(2 - 3j),
+    )
 
 
 def test_a_convolution_without_results():
-    compare(lambda x, w: lax.conv(x, w, (1,), "VALID"), np.ones((1, 2, 3), "f"), np.ones((4, 2, 5), "f"))
+    compare(
+        lambda x, w: lax.conv(x, w, (1,), "VALID"), np.ones((1, 2, 3), "f"), np.ones((4, 2, 5), "f")
+    )

@@ -104,7 +104,7 @@ protected:
     return values;
   }
 
-  std::string compile(std::string_view text, char partitions = 1) {
+  std::string compile(std::string text, char partitions = 1) {
     abi::Program source{{}, text.data(), text.size(), "mlir", 4};
     // executable_build_options { num_partitions: ... }
     const char options[] = {0x1a, 2, 0x28, partitions};
@@ -138,7 +138,7 @@ protected:
 };
 } // namespace
 
-constexpr std::string_view increment = R"(
+constexpr const char *increment = R"(
 func.func @main(%x: tensor<2xf32> {tf.aliasing_output = 0 : i32}) -> tensor<2xf32> {
   %one = stablehlo.constant dense<1.0> : tensor<2xf32>
   %y = stablehlo.add %x, %one : tensor<2xf32>

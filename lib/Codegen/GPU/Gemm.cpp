@@ -26,7 +26,7 @@ using Loop = LoopNest::Loop;
 /// The nest's first operands. The sums are its last.
 constexpr size_t left = 0, right = 1;
 /// Enough for a block to fill a GPU.
-constexpr int64_t maxCopyBytes = 128 << 20;
+constexpr int64_t maxCopyBytes = 64 << 20;
 
 bool pdev::isGemm(linalg::LinalgOp op) {
   if (!SumOfProducts::match(op))

@@ -11,6 +11,7 @@
 #include "Dialects.h"
 #include "OpImporter.h"
 #include "ParallelDevice/Dialect/Utils/Inputs.h"
+#include "ParallelDevice/Support/Strings.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -68,6 +69,16 @@ FailureOr<Tensor> Entry::applySharding(const Tensor &tensor,
                importer.meshes.getSharding(attribute.getValue(),
                                            tensor.getRank(), b.getLoc()));
       result = constrain(b, tensor, sharding);
+    } else if (attribute.getName() == "mhlo.layout_mode" && options.isForPjrt) {
+      std::string rowMajor =
+          "{" + pd::strJoin(llvm::reverse(llvm::seq(tensor.getRank())), ",") +
+          "}";
+      if (!llvm::is_contained({b.getStringAttr("auto"),
+                               b.getStringAttr("default"),
+                               b.getStringAttr(rowMajor)},
+                              attribute.getValue()))
+        return emitError(b.getLoc(), "a layout must be row-major, but is ")
+               << attribute.getValue();
     } else if (attribute.getName() != PdevDialect::inputAttrName &&
                attribute.getValue() != b.getStringAttr("{replicated}")) {
       importer.warnOfIgnored(attribute.getName(), b.getLoc());

@@ -14,9 +14,9 @@ Status runtime::callHost(const HostFunction &function, Device &device,
                          std::span<const pdev_buffer_t *const> tensors,
                          size_t inputCount) {
   if (!function)
-    return Error{
-        ErrorCode::Unsupported,
-        "a callback can only run under JAX, in the process that made it"};
+    return Error{ErrorCode::Unsupported,
+                 "a callback runs only in a call on JAX's pdev platform; leave "
+                 "it out to verify or export the function"};
   // A check that is still queued on the device may fail yet.
   Status status = device.synchronize();
   std::vector<void *> addresses;

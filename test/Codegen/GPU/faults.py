@@ -108,7 +108,7 @@ def wheels(tmp_path, monkeypatch):
 def test_the_list_says_what_is_missing(wheels):
     found = list_devices()
     assert found["devices"].startswith("CPU:0") and {"driver", "cuBLAS", "NCCL"} <= set(found)
-    assert found["libdevice"].startswith("none; ") and "pdev[cuda]" in found["libdevice"]
+    assert found["libdevice"].startswith("none; ") and "extra 'cuda'" in found["libdevice"]
 
 
 @pytest.mark.skipif(not (TOOLKIT / "nvvm").exists(), reason="needs libdevice")
@@ -117,7 +117,9 @@ def test_libdevice_is_found_in_a_wheel(wheels, tmp_path):
     (wheels / "cu13/nvvm").symlink_to(TOOLKIT / "nvvm")
     assert list_devices()["libdevice"].startswith(str(wheels))
     (tmp_path / "exp.mlir").write_text(trace(lambda tf, x: tf.Exp(x), X))
-    assert "ex2" in tool("pd-compile", tmp_path / "exp.mlir", "--devices=GPU:0", "--emit=ptx", "-o", "-")
+    assert "ex2" in tool(
+        "pd-compile", tmp_path / "exp.mlir", "--devices=GPU:0", "--emit=ptx", "-o", "-"
+    )
 
 
 def test_listing_opens_no_context(tmp_path, monkeypatch):

@@ -82,7 +82,7 @@ func.func @bias_and_relu(%a: memref<8x8xf32>, %bias: memref<8xf32>, %c: memref<8
 // Its windows would take 3.7 GB.
 // CHECK-LABEL: func @large_convolution
 // CHECK: scf.for
-// CHECK: memref.alloc() : memref<28901376xf32>
+// CHECK: memref.alloc() : memref<14450688xf32>
 // CHECK: pdev_exec.gpu_launch "product"
 func.func @large_convolution(%x: memref<32x226x226x64xf32>, %w: memref<3x3x64x64xf32>,
                              %y: memref<32x224x224x64xf32>) {

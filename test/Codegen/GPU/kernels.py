@@ -11,7 +11,10 @@ def expect(program, inputs, expected, tolerance=1e-4, flags=()):
     check(run(trace(program, *inputs), *inputs, flags=flags), [expected], tolerance)
 
 
-@pytest.mark.parametrize("shape", [(3, 70001), (700, 33), (5, 1), (20001, 3), (2, 300, 37), (5, 4096), (300, 256), (3, 2, 128)])
+@pytest.mark.parametrize(
+    "shape",
+    [(3, 70001), (700, 33), (5, 1), (20001, 3), (2, 300, 37), (5, 4096), (300, 256), (3, 2, 128)],
+)
 @pytest.mark.parametrize("axis", [0, -1])
 def test_reductions(shape, axis):
     x = random(*shape, dtype=np.int32)
@@ -124,10 +127,11 @@ def test_more_scalars_than_one_kernel_has_parameters_for():
 @pytest.mark.parametrize("columns", [5, 64])
 def test_a_bias_and_a_relu_keep_a_nan(columns, disabled, monkeypatch):
     monkeypatch.setenv("PDEV_GPU_DISABLE", disabled)
-    x, w, bias = random(70, 9), random(columns, 9), random(columns)
+    x, w, bias = random(70, 9), random(columns, 9), random(columns + 1)
     x[3, 4] = np.nan
 
     def layer(tf, x, w, bias):
-        return tf.Relu(tf.BiasAdd(tf.MatMul(x, w, transpose_b=True), bias))
+        misaligned = tf.Slice(bias, [1], [columns])
+        return tf.Relu(tf.BiasAdd(tf.MatMul(x, w, transpose_b=True), misaligned))
 
-    expect(layer, [x, w, bias], np.maximum(x @ w.T + bias, 0))
+    expect(layer, [x, w, bias], np.maximum(x @ w.T + bias[1:], 0))

@@ -15,7 +15,7 @@ def size(request):
 
 
 def run_op(op, inputs, results, is_dynamic, axis=0):
-    """The inputs are %x0, %x1 and so on. In `op`, {0} and so on are their types, and the results'."""
+    """The inputs are %x0, %x1 and so on. In `op`, {0} and so on are the types."""
 
     def declare(x):
         shape = ["?" if is_dynamic and dim == axis else n for dim, n in enumerate(x.shape)]

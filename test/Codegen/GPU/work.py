@@ -79,8 +79,10 @@ def test_the_windows_of_a_convolution_are_copied_in_blocks(is_dynamic):
     expected = run(source, x, w)
     if is_dynamic:
         source = source.replace("3x211x160x4", "?x?x?x4")
-    limit = ["--gpu-memory-limit=200M"]
-    got = run(source, x, w, flags=["--devices=SIMGPU:0"], run_flags=limit, declared_types=is_dynamic)
+    limit = ["--gpu-memory-limit=100M"]
+    got = run(
+        source, x, w, flags=["--devices=SIMGPU:0"], run_flags=limit, declared_types=is_dynamic
+    )
     check(got, list(expected), 1e-4)
 
 
@@ -90,7 +92,7 @@ def test_the_gradient_of_a_kernel_sums_its_blocks():
         return tf.Conv2DBackpropFilter(x, sizes, y, strides=[1, 1, 1, 1], padding="VALID")
 
     x, y = np.round(random(1, 313, 180, 4)), np.round(random(1, 300, 167, 2))
-    flags = ["--devices=SIMGPU:0", "--gpu-memory-limit=140M"]
+    flags = ["--devices=SIMGPU:0", "--gpu-memory-limit=80M"]
     check(run(trace(program, x, y), x, y, flags=flags), list(run(trace(program, x, y), x, y)), 0)
 
 

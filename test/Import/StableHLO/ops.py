@@ -36,7 +36,8 @@ def test_batch_norm():
     standard = (X - mean) * factor
     options = "{epsilon = 0.5 : f32, feature_index = 1 : i64}"
     expect(
-        f'%r:3 = "stablehlo.batch_norm_training"(%a, %b, %c) {options} : ($0, $1, $1) -> ($0, $1, $1)',
+        f'%r:3 = "stablehlo.batch_norm_training"(%a, %b, %c) {options}'
+        f" : ($0, $1, $1) -> ($0, $1, $1)",
         [X, scale, offset],
         [standard * scale + offset, mean, variance],
     )

@@ -10,6 +10,7 @@
 #include "Tensors/Contractions/Formulas.h"
 #include "Tensors/Contractions/Softmax.h"
 #include "Tensors/Weights/WeightAnalysis.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -21,28 +22,36 @@ namespace mlir::pdev {
 #include "ParallelDevice/Codegen/Passes.h.inc"
 } // namespace mlir::pdev
 
+/// Shorter sequences have scores that are small beside their activations.
+constexpr int64_t leastLength = 512;
+
+/// Dimensions of size 1 come and go, as JAX maps over heads.
+static SmallVector<int64_t> getLargeSizes(Value tensor) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  return llvm::filter_to_vector(type ? type.getShape() : ArrayRef<int64_t>(),
+                                [](int64_t size) { return size != 1; });
+}
+
 namespace {
 /// A tensor, and the dimension along which it is cut into blocks of queries.
 using Cut = std::pair<Value, unsigned>;
 
 class ScoreBlocks {
 public:
-  ScoreBlocks(ArrayRef<int64_t> shape, unsigned queryDim,
-              DominanceInfo &dominance, bool forGpu)
-      : shape(shape), queryDim(queryDim), dominance(dominance), forGpu(forGpu) {
-  }
+  ScoreBlocks(Value logits, DominanceInfo &dominance, bool forGpu)
+      : logits(logits), shape(getLargeSizes(logits)), dominance(dominance),
+        forGpu(forGpu) {}
 
-  /// Returns whether it has rewritten what depends on `logits`.
-  bool run(Value logits);
+  /// Returns whether it has rewritten what depends on the logits.
+  bool run();
 
 private:
-  bool isScores(Value value) const {
-    auto type = dyn_cast<RankedTensorType>(value.getType());
-    return type && type.getShape() == shape;
-  }
+  bool isScores(Value value) const { return getLargeSizes(value) == shape; }
+  /// Fails unless the scores go through a softmax, and are large.
+  bool findQueryDim();
   /// Finds the contractions that take scores and give none. Fails if the scores
   /// go anywhere else.
-  bool findSinks(Value logits);
+  bool findSinks();
   bool isRecomputed(Value value, int depth = 0) const;
   /// The loop of a sink that runs over the queries.
   std::optional<AffineExpr> getQueryLoop(Operation *sink) const;
@@ -58,8 +67,11 @@ private:
                               ArrayRef<Operation *> group, ValueRange results);
   void rewrite(ArrayRef<Operation *> group);
 
-  ArrayRef<int64_t> shape;
-  unsigned queryDim;
+  Value logits;
+  /// Both leave out the dimensions of size 1.
+  SmallVector<int64_t> shape;
+  unsigned queryDim = 0;
+  llvm::SetVector<Value> scores;
   DominanceInfo &dominance;
   bool forGpu;
   SmallVector<Operation *> sinks;
@@ -83,22 +95,42 @@ static AffineMap getMapOf(OpOperand &use) {
       .getMatchingIndexingMap(&use);
 }
 
-/// The dimension of a reshape's source that `dim` is the whole of.
-static std::optional<unsigned> getSourceDim(tensor::ExpandShapeOp op,
-                                            unsigned dim) {
-  unsigned source = op.getCorrespondingSourceDim(dim);
-  return op.getSrcType().getDimSize(source) ==
-                 op.getResultType().getDimSize(dim)
-             ? std::optional(source)
-             : std::nullopt;
+/// The indices along an operand's dimensions that have several elements.
+static SmallVector<AffineExpr> getLargeIndices(OpOperand &use) {
+  SmallVector<AffineExpr> indices;
+  for (auto [size, index] :
+       llvm::zip_equal(cast<ShapedType>(use.get().getType()).getShape(),
+                       getMapOf(use).getResults()))
+    if (size != 1)
+      indices.push_back(index);
+  return indices;
 }
 
-bool ScoreBlocks::findSinks(Value logits) {
-  llvm::SetVector<Value> scores;
+static bool isReshape(Operation *op) {
+  return isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
+}
+
+/// The dimension of a reshape's source that `dim` is the whole of.
+static std::optional<unsigned> getSourceDim(Operation *reshape, unsigned dim) {
+  ArrayRef<int64_t>
+      from = cast<ShapedType>(reshape->getOperand(0).getType()).getShape(),
+      to = cast<ShapedType>(reshape->getResult(0).getType()).getShape();
+  auto expand = dyn_cast<tensor::ExpandShapeOp>(reshape);
+  for (int64_t source :
+       expand ? ReassociationIndices{expand.getCorrespondingSourceDim(dim)}
+              : cast<tensor::CollapseShapeOp>(reshape)
+                    .getReassociationIndices()[dim])
+    if (from[source] == to[dim])
+      return source;
+  return std::nullopt;
+}
+
+bool ScoreBlocks::findSinks() {
   scores.insert(logits);
   for (size_t next = 0; next < scores.size(); ++next) {
     for (Operation *user : scores[next].getUsers()) {
-      if (!isa<exec::ContractOp, linalg::GenericOp>(user) ||
+      if (!(isa<exec::ContractOp, linalg::GenericOp>(user) ||
+            (isReshape(user) && isScores(user->getResult(0)))) ||
           user->getNumResults() != 1 ||
           user->getBlock() != logits.getParentBlock())
         return false;
@@ -122,10 +154,9 @@ bool ScoreBlocks::isRecomputed(Value value, int depth) const {
     return false;
   if (isProduct(op))
     return isScores(value) && op->getNumOperands() == 3;
-  bool isSquare = isScores(value) ||
-                  cast<ShapedType>(value.getType()).getShape().take_back(2) ==
-                      shape.take_back(2);
-  return isa<linalg::GenericOp, tensor::ExpandShapeOp>(op) &&
+  bool isSquare = ArrayRef<int64_t>(getLargeSizes(value)).take_back(2) ==
+                  ArrayRef(shape).take_back(2);
+  return (isa<linalg::GenericOp>(op) || isReshape(op)) &&
          ((isSquare && isa<linalg::GenericOp>(op)) ||
           llvm::any_of(op->getOperands(), [&](Value operand) {
             return isa<RankedTensorType>(operand.getType()) &&
@@ -134,8 +165,8 @@ bool ScoreBlocks::isRecomputed(Value value, int depth) const {
 }
 
 std::optional<AffineExpr> ScoreBlocks::getQueryLoop(Operation *sink) const {
-  OpOperand &scores = sink->getOpOperand(isScores(sink->getOperand(0)) ? 0 : 1);
-  AffineExpr loop = getMapOf(scores).getResult(queryDim);
+  AffineExpr loop = getLargeIndices(
+      sink->getOpOperand(isScores(sink->getOperand(0)) ? 0 : 1))[queryDim];
   auto type = cast<ShapedType>(sink->getResult(0).getType());
   auto contraction = dyn_cast<exec::ContractOp>(sink);
   auto start =
@@ -182,9 +213,9 @@ bool ScoreBlocks::canCut(Cut cut, Operation *place) {
     return true;
   Operation *op = value.getDefiningOp();
   bool can = false;
-  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
-    std::optional<unsigned> source = getSourceDim(expand, dim);
-    can = source && canCut({expand.getSrc(), *source}, place);
+  if (isReshape(op)) {
+    std::optional<unsigned> source = getSourceDim(op, dim);
+    can = source && canCut({op->getOperand(0), *source}, place);
   } else {
     can =
         canCut(op, getMapOf(op->getOpOperands().back()).getResult(dim), place);
@@ -258,6 +289,10 @@ Value ScoreBlocks::getBlock(ImplicitLocOpBuilder &b, Cut cut) {
         b, expand.getResultType().clone(sizes),
         getBlock(b, {expand.getSrc(), *getSourceDim(expand, dim)}),
         expand.getReassociationIndices());
+  } else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {
+    block = tensor::CollapseShapeOp::create(
+        b, getBlock(b, {collapse.getSrc(), *getSourceDim(op, dim)}),
+        collapse.getReassociationIndices());
   } else {
     block =
         cloneOnBlock(b, op, getMapOf(op->getOpOperands().back()).getResult(dim))
@@ -328,11 +363,36 @@ void ScoreBlocks::rewrite(ArrayRef<Operation *> group) {
     sink->getResult(0).replaceAllUsesWith(result);
 }
 
-bool ScoreBlocks::run(Value logits) {
+bool ScoreBlocks::findQueryDim() {
+  bool hasExp = false;
+  std::optional<size_t> keyDim;
+  for (Value value : scores) {
+    for (OpOperand &use : value.getUses()) {
+      auto op = dyn_cast<linalg::GenericOp>(use.getOwner());
+      if (!op || isProduct(op))
+        continue;
+      hasExp |= !op.getBody()->getOps<math::ExpOp>().empty();
+      for (auto [dim, index] : llvm::enumerate(getLargeIndices(use)))
+        if (!keyDim &&
+            !op.getIndexingMapsArray().back().getResultPosition(index))
+          keyDim = dim;
+    }
+  }
+  if (!hasExp || !keyDim)
+    return false;
+  SmallVector<int64_t> others = shape;
+  others[*keyDim] = 0;
+  queryDim = llvm::max_element(others) - others.begin();
+  return std::min(others[queryDim], shape[*keyDim]) >= leastLength;
+}
+
+bool ScoreBlocks::run() {
   // The first sink is the attention itself. On a CPU, that gets an op of its
   // own.
   size_t skipped = forGpu ? 0 : 1;
-  if (!findSinks(logits) || sinks.size() <= skipped)
+  if (ShapedType::isDynamicShape(shape) || shape.size() < 2 ||
+      *llvm::max_element(shape) < leastLength || !findSinks() ||
+      !findQueryDim() || sinks.size() <= skipped)
     return false;
   // A sink shares the loop of an earlier one if its inputs are ready by then.
   SmallVector<SmallVector<Operation *>> groups;
@@ -349,32 +409,34 @@ bool ScoreBlocks::run(Value logits) {
   return true;
 }
 
+/// A deeper product, such as a classifier's, would cost too much to repeat.
+static bool isShallowProduct(linalg::GenericOp op) {
+  constexpr int64_t mostDepth = 256;
+  return isProduct(op) && !op.hasDynamicShape() &&
+         ShapedType::getNumElements(op.getStaticLoopRanges()) <=
+             mostDepth * ShapedType::getNumElements(
+                             op.getShape(op.getDpsInitOperand(0)));
+}
+
 namespace {
 struct RecomputeScores : pdev::impl::RecomputeScoresPassBase<RecomputeScores> {
   using Base::Base;
   void runOnOperation() override {
-    SmallVector<FusedSoftmax> all;
+    llvm::SetVector<Value> all;
     getOperation().walk([&](linalg::GenericOp op) {
-      if (std::optional<FusedSoftmax> softmax = FusedSoftmax::match(op))
-        all.push_back(*softmax);
+      if (forGpu && isShallowProduct(op))
+        all.insert(op.getResult(0));
+      else if (std::optional<FusedSoftmax> softmax =
+                   forGpu ? std::nullopt : FusedSoftmax::match(op))
+        all.insert(softmax->logits);
     });
-    // Shorter sequences have scores that are small beside their activations.
-    constexpr int64_t leastLength = 512;
     DominanceInfo dominance;
-    DenseSet<Value> seen;
-    for (const FusedSoftmax &softmax : all) {
-      ArrayRef<int64_t> shape =
-          cast<ShapedType>(softmax.logits.getType()).getShape();
-      SmallVector<int64_t> others(shape);
-      others[softmax.axis] = 0;
-      unsigned queryDim = llvm::max_element(others) - others.begin();
-      if (std::min(others[queryDim], shape[softmax.axis]) >= leastLength &&
-          seen.insert(softmax.logits).second)
-        numRecomputed +=
-            ScoreBlocks(shape, queryDim, dominance, forGpu).run(softmax.logits);
-    }
+    size_t count = llvm::count_if(all, [&](Value logits) {
+      return ScoreBlocks(logits, dominance, forGpu).run();
+    });
+    numRecomputed += count;
     IRRewriter rewriter(&getContext());
-    if (!seen.empty())
+    if (count > 0)
       (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }
 };

@@ -73,16 +73,25 @@ static Lowered lowerManual(OpImporter &op) {
   PDEV_TRY(outputs,
            getShardings(op, "out_shardings", source->getResultTypes()));
   auto names = op.getAttribute<ArrayAttr>("manual_axes", /*isRequired=*/false);
-  // Without results it has no effect.
-  if (outputs.empty())
-    return Tensors();
-  MergedMesh *mesh = outputs.front().mesh;
+  // With neither operands nor results it names no mesh, and is there for a
+  // callback.
+  bool namesMesh = !inputs.empty() || !outputs.empty();
+  PDEV_TRY(mesh, namesMesh
+                     ? FailureOr<MergedMesh *>(
+                           (outputs.empty() ? inputs : outputs).front().mesh)
+                     : op.state.meshes.getWhole(op.getLoc()));
   if (!mesh->op || !names || names.empty())
     return op.state.importRegion(op, *body, op.operands);
-  Attribute named =
-      cast<DictionaryAttr>(source->getAttrOfType<ArrayAttr>("out_shardings")[0])
-          .get("mesh");
-  PDEV_TRY(axes, op.state.meshes.getAxes(named, names, op.getLoc()));
+  SmallVector<StringAttr> axes =
+      llvm::to_vector(mesh->op.getAxisNames().getAsRange<StringAttr>());
+  if (namesMesh) {
+    auto shardings = source->getAttrOfType<ArrayAttr>(
+        outputs.empty() ? "in_shardings" : "out_shardings");
+    PDEV_TRY(named, op.state.meshes.getAxes(
+                        cast<DictionaryAttr>(shardings[0]).get("mesh"), names,
+                        op.getLoc()));
+    axes = named;
+  }
   if (failed(
           op.require(llvm::all_of(llvm::concat<Sharding>(inputs, outputs),
                                   [&](const Sharding &each) {

@@ -219,7 +219,11 @@ bool GpuBlas::multiplyFused(const BlasCall &call, cuda::Pointer stream) {
                              {cuda::ltAlignmentB, &call.b},
                              {cuda::ltAlignmentC, &call.c},
                              {cuda::ltAlignmentD, &call.c}})
-    set(library->ltSetPreference, wishes, key, matrix->getAlignment());
+    set(library->ltSetPreference, wishes, key,
+        // That of D also stands for the bias's.
+        std::min(matrix->getAlignment(),
+                 1U << std::countr_zero(
+                     (key == cuda::ltAlignmentD ? call.bias : 0) | 256)));
 
   cuda::Heuristic best = {};
   int count = 0;

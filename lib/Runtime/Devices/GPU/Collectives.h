@@ -25,7 +25,9 @@ public:
   void abort();
 
   const cuda::Nccl &nccl;
-  std::atomic<cuda::Pointer> handle = nullptr;
+  /// NCCL may use this very field for as long as it is starting.
+  cuda::Pointer handle = nullptr;
+  std::atomic<bool> isAborted = false;
 };
 
 /// NCCL's communicators for the GPUs of one context, each group's made once.

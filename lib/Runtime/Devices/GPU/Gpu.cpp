@@ -119,7 +119,7 @@ Gpu::Owned Gpu::own(cuda::Pointer handle, int (*release)(cuda::Pointer),
               return;
             if (GpuProgram *program = GpuProgram::getCurrent(*this);
                 program && waits)
-              std::ignore = program->awaitCollectives();
+              program->awaitCollectives();
             if (waits)
               api.driver.streamSynchronize(getStream());
             release(own);
@@ -162,12 +162,13 @@ void Gpu::copyAsync(void *to, const void *from, size_t bytes) const {
 
 void Gpu::synchronize() const {
   GpuProgram *program = GpuProgram::getCurrent(*this);
-  Status collectives = program ? program->awaitCollectives() : Status();
+  if (program)
+    program->awaitCollectives();
   int allocation = std::exchange(allocationFault, 0);
   PDEV_CUDA(*this, streamSynchronize, getStream());
   check(allocation, "memAlloc");
-  if (!collectives)
-    throw collectives.error();
+  if (program && !program->collectiveStatus)
+    throw program->collectiveStatus.error();
 }
 
 void Gpu::reach(const Gpu &peer) {

@@ -33,8 +33,8 @@ Result<bool> Communicator::poll() const {
 }
 
 void Communicator::abort() {
-  if (cuda::Pointer own = handle.exchange(nullptr))
-    nccl.commAbort(own);
+  if (!isAborted.exchange(true) && handle)
+    nccl.commAbort(handle);
 }
 
 /// NCCL's type and operation. It has no 16-bit integers and no booleans, and
@@ -129,22 +129,18 @@ static Status startRanks(const cuda::Nccl &nccl, std::span<void *const> devices,
   Status status = toStatus(nccl.groupStart(), "groupStart");
   if (!status)
     return status;
-  // NCCL may write these as late as the end of the group.
-  std::vector<cuda::Pointer> handles(devices.size());
+  group.resize(devices.size());
   for (size_t rank = 0; rank < devices.size() && status; ++rank) {
     if (auto *own = static_cast<Gpu *>(devices[rank])) {
       Gpu::Scope scope(*own);
       cuda::GroupConfig config;
-      status = toStatus(
-          nccl.commInitRank(&handles[rank], devices.size(), id, rank, &config),
-          "commInitRank");
+      group[rank] = std::make_shared<Communicator>(nccl);
+      status = toStatus(nccl.commInitRank(&group[rank]->handle, devices.size(),
+                                          id, rank, &config),
+                        "commInitRank");
     }
   }
   Status ended = toStatus(nccl.groupEnd(), "groupEnd");
-  for (cuda::Pointer handle : handles)
-    if (group.emplace_back(handle ? std::make_shared<Communicator>(nccl)
-                                  : nullptr))
-      group.back()->handle = handle;
   return status ? ended : status;
 }
 
@@ -230,7 +226,7 @@ Communicators::findLocal(GpuProgram &program,
     return nullptr;
   std::vector<void *> devices(collective.devices,
                               collective.devices + collective.size);
-  auto isAborted = [](const auto &rank) { return !rank->handle; };
+  auto isAborted = [](const auto &rank) { return rank->isAborted.load(); };
   std::lock_guard lock(mutex);
   if (auto known = groups.find(devices);
       known == groups.end() || std::ranges::any_of(known->second, isAborted)) {

@@ -267,8 +267,8 @@ void GpuProgram::watch(std::shared_ptr<Communicator> communicator) {
   ++launchesBehindCollectives;
 }
 
-Status GpuProgram::awaitCollectives() {
-  Status status;
+void GpuProgram::awaitCollectives() {
+  Status &status = collectiveStatus;
   while (status && !unfinished.empty() &&
          gpu.api.driver.streamQuery(gpu.getStream()) == cuda::notReady) {
     for (const auto &communicator : unfinished)
@@ -282,7 +282,6 @@ Status GpuProgram::awaitCollectives() {
     if (!status)
       communicator->abort();
   launchesBehindCollectives = 0;
-  return status;
 }
 
 void GpuProgram::cancel() {
@@ -293,6 +292,7 @@ int32_t GpuProgram::execute(pdev_entry_point_t entry, pdev_call_t &running,
                             const pdev_buffer_t *arguments,
                             pdev_buffer_t *results) {
   call = &running;
+  collectiveStatus = {};
   // A cancellation may have come already.
   __atomic_store_n(&getPinned().cancelled, 0, __ATOMIC_SEQ_CST);
   if (isCancelled())

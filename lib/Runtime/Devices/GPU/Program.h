@@ -56,13 +56,15 @@ public:
   void watch(std::shared_ptr<Communicator> communicator);
   /// Comes before any wait for the stream. A peer that has failed will never
   /// come, so this aborts the collectives if the call is cancelled.
-  Status awaitCollectives();
+  void awaitCollectives();
   /// Issues a kernel of PDEV_GPU_BLOCK_THREADS, with a thread for each of
   /// `count`.
   void issue(const std::string &symbol, std::vector<uint64_t> operands,
              int64_t count);
 
   Gpu &gpu;
+  /// Once collectives have been aborted, each wait of the call fails with it.
+  Status collectiveStatus;
 
 private:
   /// What the host and the GPU pass each other.

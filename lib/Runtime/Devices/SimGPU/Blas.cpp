@@ -270,6 +270,8 @@ static void ltMatmul(Pointer handle, Pointer operation, const void *alpha,
     throw Fault{cuda::blasInvalidValue, "cuBLASLt got an invalid argument"};
   Matrix bias{std::bit_cast<void *>(given[cuda::ltBiasPointer]), product.c.rows,
               1, product.c.rows, 0};
+  if (given[cuda::ltBiasPointer] % algorithm->data[3] != 0)
+    throw Fault{cuda::blasInvalidValue, "cuBLASLt got a misaligned bias"};
   bool hasRelu = given[cuda::ltEpilogue] == cuda::ltBiasRelu,
        dropsNan = happens(Mishap::ReluNan);
   Stream::get(stream).push([=] {

@@ -17,7 +17,7 @@ NAME = "distilbert/distilgpt2"
 PROMPTS = ["The capital of France is the city of", "One, two, three, four,"]
 
 
-class Logits(torch.nn.Module):
+class Logits(torch.nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.model = AutoModelForCausalLM.from_pretrained(NAME, attn_implementation="eager")

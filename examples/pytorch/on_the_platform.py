@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import torch
 import torchax
-from export import NAME, Logits
+from to_stablehlo import NAME, Logits
 from transformers import AutoTokenizer
 
 PROMPT, NEW_TOKENS = "The capital of France is the city of", 16
@@ -23,7 +23,7 @@ def main() -> None:
 
     weights, function = torchax.extract_jax(model)
 
-    @jax.jit
+    @jax.jit  # type: ignore[misc]
     def append(weights: object, tokens: jax.Array, length: int) -> jax.Array:
         return tokens.at[0, length].set(function(weights, (tokens,))[0, length - 1].argmax())
 
