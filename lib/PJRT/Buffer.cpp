@@ -179,8 +179,8 @@ static Status readInto(char *to, const Strides &strides, const Tensor &tensor) {
   Result<HostView> view = tensor.view();
   if (!view)
     return view.error();
-  copyStrided(to, strides.data(), view->bytes.data(), dense.data(), type.shape,
-              static_cast<int64_t>(getByteWidth(type.elementType)));
+  copyStrided(to, strides.data(), std::span(view->bytes).data(), dense.data(),
+              type.shape, static_cast<int64_t>(getByteWidth(type.elementType)));
   return {};
 }
 
@@ -229,7 +229,8 @@ static Status copyToDevice(Buffer &source, Device &device, Buffer *&copy) {
   // This runs before the next job, so no job finds the copy unfinished.
   from->completion->onReady(
       [move, completion = to->completion](const Status &status) {
-        completion->finish(status ? runtime::catchOutOfMemory(move) : status);
+        completion->finish(status ? runtime::catchOutOfMemory(std::cref(move))
+                                  : status);
       });
   copy = new Buffer(device, source.type, to);
   return {};

@@ -88,6 +88,7 @@ static Status findDevices(Source &source) {
 static std::vector<const pdx::Parameter *> getResults(const pdx::File &file,
                                                       const PjrtReply &traits) {
   std::vector<const pdx::Parameter *> results;
+  results.reserve(traits.aliases.size());
   size_t fresh = 0;
   for (int64_t alias : traits.aliases)
     results.push_back(alias < 0 ? &file.results.at(fresh++)

@@ -136,6 +136,7 @@ std::string pjrt::writeSharding(const pdx::Parameter &parameter,
   if (copies > 1)
     bytes += writeNumber(TileCounts, copies) + writeNumber(HasCopies, 1);
   std::vector<std::pair<std::vector<int64_t>, size_t>> tiles;
+  tiles.reserve(parameter.components.size());
   for (const pdx::Component &component : parameter.components)
     tiles.emplace_back(component.offsets, partitions[tiles.size()]);
   std::ranges::sort(tiles);

@@ -199,9 +199,10 @@ def to_handle(value: Any, runtime: Runtime, element_type: int | None = None) -> 
     if hasattr(getattr(value, "dtype", None), "as_numpy_dtype"):
         # TensorFlow aborts the process when it is asked to export strings.
         _dtypes.to_number(value.dtype)
-    # An array of JAX's that is on several devices has no one buffer.
+    # An array of JAX's that is on several devices has no one buffer, and it exports no nibbles.
     is_spread = len(getattr(getattr(value, "sharding", None), "device_set", ())) > 1
-    if hasattr(value, "__dlpack__") and not is_spread:
+    has_nibbles = getattr(getattr(value, "dtype", None), "name", "") in ("int4", "uint4")
+    if hasattr(value, "__dlpack__") and not is_spread and not has_nibbles:
         try:
             return _import(value, runtime)
         except BufferError:

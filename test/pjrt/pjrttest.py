@@ -31,7 +31,9 @@ def compare(function, tolerance=1e-5):
 
 
 def start(code, **variables):
-    head = "import jax, jax.numpy as jnp, numpy as np\n"
+    # A shell starts its background jobs with SIGINT ignored.
+    head = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    head += "import jax, jax.numpy as jnp, numpy as np\n"
     environment = {name: x for name, x in (os.environ | variables).items() if x is not None}
     command = [sys.executable, "-c", head + textwrap.dedent(code)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

@@ -138,7 +138,7 @@ def test_nested_devices(device):
         (lambda d: d.pack([[1], 2]), ValueError, "nested differently"),
         (lambda d: d.pack([1, 2.0]), ValueError, "different element types"),
         (lambda d: d.pack(["a", "b"]), TypeError, "cannot hold"),
-        (lambda d: d.pack([1j, 2j]), pdev.UnsupportedError, "code 5"),
+        (lambda d: d.pack([np.longdouble(1)] * 2), TypeError, "cannot hold"),
         (lambda d: np.asarray(d.device_ids), pdev.InvalidArgumentError, "unpack it first"),
         (lambda d: pdev.ParallelDevice(["TPU:0"]), pdev.NotFoundError, "unknown device"),
         (lambda d: pdev.ParallelDevice("CPU:0"), TypeError, "a list of devices"),

@@ -129,7 +129,7 @@ def use_every_collective(x, w):
 
 @forms
 @pytest.mark.parametrize(
-    "flags", [["--one-device"], ["--verify"], ["--mesh", "data=3,model=2"]], ids=str
+    "flags", [["--one-device"], ["--verify"], ["--mesh", "model=2,other=2"]], ids=str
 )
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)], ids=str)
 def test_shard_map(form, flags, order):

@@ -165,10 +165,13 @@ static std::set<size_t> findWeights(const pdx::File &file) {
   return weights;
 }
 
-/// The fields for what the simulator has done in each of so many calls.
+/// The fields for what the simulator has done in each of so many calls, if it
+/// has taken part.
 static std::string describeWork(const SimulatorCounts &before, size_t calls) {
   SimulatorCounts after = getSimulatorCounts().value_or(before);
   std::string text;
+  if (after.hostWaits == before.hostWaits)
+    return text;
   for (auto [name, field] :
        {std::pair("total_steps", &SimulatorCounts::totalSteps),
         {"longest_thread_steps", &SimulatorCounts::longestThreadSteps},

@@ -88,7 +88,7 @@ TEST_F(DLPack, DeletesWhatItRefuses) {
   expectRefused(PDEV_UNSUPPORTED, "DLPack 2",
                 [](Managed &m) { m.version.major = 2; });
   expectRefused(PDEV_UNSUPPORTED, "code 5",
-                [](Managed &m) { m.dl_tensor.dtype = {5, 64, 1}; });
+                [](Managed &m) { m.dl_tensor.dtype = {5, 32, 1}; });
   expectRefused(PDEV_UNSUPPORTED, "4 lanes",
                 [](Managed &m) { m.dl_tensor.dtype.lanes = 4; });
   expectRefused(PDEV_UNSUPPORTED, "device type 8",

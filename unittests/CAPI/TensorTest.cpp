@@ -21,8 +21,8 @@ TEST_F(Tensors, AreCheckedWhenCreated) {
   EXPECT_INVALID(
       "at most 32",
       Tensor::create(first, PDEV_F32, std::vector<int64_t>(33, 1), Floats{1}));
-  EXPECT_INVALID("no element type 13",
-                 Tensor::create(first, pdev_element_type_t(13), {}, Floats{1}));
+  EXPECT_INVALID("no element type 31",
+                 Tensor::create(first, pdev_element_type_t(31), {}, Floats{1}));
   EXPECT_INVALID("has 4 bytes, and the buffer has 8",
                  floats(first, {1}).toVector<double>());
 }

@@ -120,12 +120,14 @@ protected:
     std::vector<Buffer **> lists;
     for (size_t i = 0; i < count; ++i)
       buffers[i] = inputs[i].get();
+    lists.reserve(buffers.size());
     for (Buffer *&buffer : buffers)
       lists.push_back(&buffer);
     abi::ExecuteOptions options{};
     call(abi::LoadedExecutable_Execute{
         {}, program, &options, lists.data(), count, 1, &lists[count], {}, {}});
     Buffers outputs;
+    outputs.reserve(count);
     for (size_t i = 0; i < count; ++i)
       outputs.push_back(own(buffers[count + i]));
     return outputs;

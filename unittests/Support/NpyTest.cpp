@@ -59,7 +59,7 @@ TEST(Npy, ReadsOtherLayouts) {
 TEST(Npy, NamesTheCause) {
   EXPECT_FAILS(decodeNpy(npy("'|O'", "()", "")), "pickled");
   EXPECT_FAILS(decodeNpy(npy("[('a', '<i4')]", "()", "")), "structured");
-  EXPECT_FAILS(decodeNpy(npy("'<c8'", "()", "")), "'<c8' is not supported");
+  EXPECT_FAILS(decodeNpy(npy("'<c32'", "()", "")), "'<c32' is not supported");
   EXPECT_FAILS(decodeNpy(npy("'<f4'", "(2,)", "abcd")), "needs 8 bytes");
   EXPECT_FAILS(decodeNpy(npy("'<f4'", "(-2,)", "")), "malformed");
   EXPECT_FAILS(decodeNpy(npy("'<f4'", "(9999999999, 9999999999)", "")),

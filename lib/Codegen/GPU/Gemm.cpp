@@ -293,7 +293,7 @@ bool Gemm::canApplyEpilogue() const {
          llvm::all_of(llvm::seq(steps.size()), [&](size_t loop) {
            return classes[loop] == N ||
                   (isZeroInteger(nest.loops[loop].strides[bias]) &&
-                   !(classes[loop] == K && isCut(loop)));
+                   (classes[loop] != K || !isCut(loop)));
          });
 }
 

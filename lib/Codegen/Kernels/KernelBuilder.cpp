@@ -27,7 +27,7 @@ int64_t pdev::getWidth(Value value) {
 }
 
 /// In memory a boolean is a byte, though a vector of them would be bits.
-static Type getStorageType(Type element) {
+static Type getMemoryType(Type element) {
   if (element.isIndex() || element.isInteger(1))
     return IntegerType::get(element.getContext(), getByteWidth(element) * 8);
   return element;
@@ -98,7 +98,7 @@ KernelBuilder::getPointerAndStrides(Value memref) {
 Value KernelBuilder::advance(Value pointer, Type element, Value offset) {
   if (isZeroInteger(offset))
     return pointer;
-  return LLVM::GEPOp::create(*this, pointer.getType(), getStorageType(element),
+  return LLVM::GEPOp::create(*this, pointer.getType(), getMemoryType(element),
                              pointer, convert(*this, offset, getI64Type()));
 }
 
@@ -106,7 +106,7 @@ Value KernelBuilder::load(Value pointer, Type element, Value stride,
                           int64_t width) {
   if (width == 1 || isOneInteger(stride)) {
     Value stored = LLVM::LoadOp::create(
-        *this, getWideType(getStorageType(element), width), pointer,
+        *this, getWideType(getMemoryType(element), width), pointer,
         getByteWidth(element) * (alignsVectors ? width : 1));
     return convert(*this, stored, element);
   }
@@ -122,7 +122,7 @@ void KernelBuilder::store(Value value, Value pointer, Value stride) {
   Type element = getElementTypeOrSelf(value);
   if (getWidth(value) == 1 || isOneInteger(stride)) {
     LLVM::StoreOp::create(
-        *this, convert(*this, value, getStorageType(element)), pointer,
+        *this, convert(*this, value, getMemoryType(element)), pointer,
         getByteWidth(element) * (alignsVectors ? getWidth(value) : 1));
     return;
   }

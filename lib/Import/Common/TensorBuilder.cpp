@@ -392,7 +392,7 @@ Tensor TensorBuilder::insert(const Tensor &source, const Tensor &dest,
 
 std::optional<Tensor> TensorBuilder::addToSlice(const Tensor &x,
                                                 const Tensor &y) {
-  for (auto [dense, sparse] : {std::pair(x, y), std::pair(y, x)}) {
+  for (const auto &[dense, sparse] : {std::pair(x, y), std::pair(y, x)}) {
     auto part = sparse.value.getDefiningOp<tensor::InsertSliceOp>();
     auto zeros =
         part ? part.getDest().getDefiningOp<linalg::FillOp>() : nullptr;

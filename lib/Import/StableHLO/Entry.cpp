@@ -12,6 +12,7 @@
 #include "OpImporter.h"
 #include "ParallelDevice/Dialect/Utils/Inputs.h"
 #include "ParallelDevice/Support/Strings.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/ScopeExit.h"
 

@@ -47,7 +47,9 @@ FailureOr<Meshes::Declared *> Meshes::declare(Attribute mesh, Location loc) {
   StringAttr name = dyn_cast_or_null<StringAttr>(mesh);
   if (auto symbol = dyn_cast_or_null<FlatSymbolRefAttr>(mesh))
     name = symbol.getAttr();
-  if (name && !(mesh = named.lookup(name)))
+  if (name)
+    mesh = named.lookup(name);
+  if (name && !mesh)
     return emitError(loc) << "there is no mesh " << name;
   if (auto known = declared.find(mesh); known != declared.end())
     return known->second.get();

@@ -54,7 +54,7 @@ Lowered OpImporter::lowerElementwise(const OpRule &rule) {
   for (auto [index, operand] : llvm::enumerate(operands)) {
     bool mayBeScalar = (rule.name == "select" && index == 0) ||
                        (rule.name == "clamp" && index != 1);
-    if (!broadcasts && !(mayBeScalar && operand.getRank() == 0) &&
+    if (!broadcasts && (!mayBeScalar || operand.getRank() != 0) &&
         failed(requireShape(operand, shape)))
       return failure();
     accesses.push_back(broadcast(operand, *sizes));

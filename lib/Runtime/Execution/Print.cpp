@@ -11,6 +11,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <limits>
@@ -28,7 +29,7 @@ static T loadAs(const char *element) {
 /// With more digits only if it needs them to be read back.
 template <typename T>
 static std::string formatFloat(T value) {
-  if (value != value)
+  if (std::isnan(value))
     return "nan";
   std::array<char, 32> text;
   char *end = nullptr;

@@ -168,7 +168,8 @@ void Gpu::synchronize() const {
   PDEV_CUDA(*this, streamSynchronize, getStream());
   check(allocation, "memAlloc");
   if (program && !program->collectiveStatus)
-    throw program->collectiveStatus.error();
+    throw Error{program->collectiveStatus.error().code,
+                program->collectiveStatus.error().message};
 }
 
 void Gpu::reach(const Gpu &peer) {

@@ -261,5 +261,5 @@ bool Communicators::tryRun(GpuProgram &program,
                         : isQueued.error();
   }
   own->abort();
-  throw status.error();
+  throw Error{status.error().code, status.error().message};
 }

@@ -228,8 +228,9 @@ void GpuProgram::flush() {
   cuda::Pointer graph = count >= leastGraphLaunches && gpu.options.usesGraphs
                             ? findGraph(words)
                             : nullptr;
-  if (!unfinished.empty() &&
-      (launchesBehindCollectives += graph ? 1 : count) > maxBehindCollectives)
+  if (!unfinished.empty())
+    launchesBehindCollectives += graph ? 1 : count;
+  if (launchesBehindCollectives > maxBehindCollectives)
     gpu.synchronize();
   if (graph)
     PDEV_CUDA(gpu, graphLaunch, graph, gpu.getStream());
