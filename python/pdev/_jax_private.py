@@ -7,7 +7,6 @@ JAX turns several features on by the name of a platform, so they are added for o
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -98,12 +97,22 @@ def _lower_callbacks() -> None:
         return list(call.results), token, own
 
 
+class _AsCpu:
+    """A back end under the name of a platform whose programs JAX caches."""
+
+    platform = "cpu"
+
+    def __init__(self, backend: Any) -> None:
+        self._backend = backend
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+
 def _allow_persistent_cache() -> None:
     @_wrap(compilation_cache, "is_cache_used", "backend")
     def is_used(original: Callable[..., Any], backend: Any) -> Any:
-        return original(
-            SimpleNamespace(platform="cpu") if backend.platform == PLATFORM else backend
-        )
+        return original(_AsCpu(backend) if backend.platform == PLATFORM else backend)
 
 
 def _reshard_by_pieces() -> None:
