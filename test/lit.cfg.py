@@ -15,6 +15,7 @@ config.excludes += [
     "draws.py",
     "gputest.py",
     "pdtest.py",
+    "pipelinetest.py",
     "randomtest.py",
     "shardtest.py",
     "tftest.py",

@@ -107,14 +107,24 @@ def record(case, folder, source, inputs, flags, declared_types):
     (kept / "case.json").write_text(json.dumps({"flags": flags, "dynamic": declared_types}))
 
 
-def run(source, *inputs, flags=(), target="", declared_types=False, may_gather=False, run_flags=()):
+def run(
+    source,
+    *inputs,
+    flags=(),
+    target="",
+    declared_types=False,
+    may_gather=False,
+    allowed_warnings=(),
+    run_flags=(),
+):
     """With `declared_types`, dynamic sizes stay dynamic until the call."""
     flags = [*flags, "--target-cpu", target] if target else flags
     with tempfile.TemporaryDirectory() as name:
         done = launch(Path(name), source, inputs, flags, declared_types, run_flags)
         warnings = [line for line in done.stderr.splitlines() if "warning:" in line]
-        gathers = may_gather and warnings and all("is gathered" in line for line in warnings)
-        assert done.returncode == 0 and (gathers or not done.stderr), done.stderr
+        allowed = [*allowed_warnings, *["is gathered"] * may_gather]
+        are_allowed = warnings and all(any(text in line for text in allowed) for line in warnings)
+        assert done.returncode == 0 and (are_allowed or not done.stderr), done.stderr
         out = Path(name, "out")
         if folder := os.environ.get("PDEV_TEST_RECORD"):
             record(Path(name), Path(folder), source, inputs, flags, declared_types)

@@ -1,6 +1,7 @@
 pdev_compiler_library(PDCodegen
   Buffers/BindBuffers.cpp
   Buffers/Bufferize.cpp
+  Buffers/ComputeInSlot.cpp
   Buffers/ElideCopies.cpp
   Buffers/FillBorders.cpp
   Buffers/FusedModels.cpp

@@ -18,6 +18,7 @@ pdev_compiler_library(PDCompiler
   Registration.cpp
   Report.cpp
   ReportPage.cpp
+  ReportStages.cpp
   ReportText.cpp
   RoundingNoise.cpp
   Seeds.cpp

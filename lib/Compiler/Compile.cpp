@@ -11,6 +11,7 @@
 #include "Fingerprint.h"
 #include "ParallelDevice/Compiler/Pipelines.h"
 #include "ParallelDevice/Import/StableHLO/Passes.h"
+#include "ParallelDevice/Support/MeshFlags.h"
 #include "ParallelDevice/Transforms/Passes.h"
 #include "Probes.h"
 #include "Report.h"
@@ -40,8 +41,14 @@ private:
   using Verify = PassRunner::Verify;
 
   LogicalResult import();
-  /// `memoryBudget` bounds the partitioner's estimate, unless it is 0.
-  LogicalResult partition(int64_t memoryBudget);
+  /// What the partitioner does to save memory. 0 stands for nothing.
+  struct Savings {
+    /// It bounds the partitioner's estimate.
+    int64_t budget = 0;
+    int64_t microbatches = 0;
+  };
+
+  LogicalResult partition(Savings savings);
   LogicalResult distribute();
   LogicalResult outline() {
     return success(succeeded(runner.run("Outline", module, Verify::AtEnd,
@@ -49,8 +56,8 @@ private:
                    succeeded(devicePasses.run(module, runner)));
   }
   LogicalResult runPhase(Phase phase);
-  FailureOr<int64_t> measurePeakBytes(int64_t memoryBudget) const;
-  int64_t findMemoryBudget() const;
+  FailureOr<int64_t> measurePeakBytes(Savings savings) const;
+  Savings findSavings() const;
   LogicalResult checkMemory() const;
   LogicalResult instrument(func::FuncOp function);
 
@@ -95,20 +102,37 @@ LogicalResult Compiler::import() {
   return runner.run(
       "Import", module, Verify::EachPass, [&](OpPassManager &passes) {
         addEntryImport(passes, import);
-        passes.addPass(
-            createReadLayoutsPass({plan.mesh, llvm::to_vector(plan.shards),
-                                   devices, plan.replicate, plan.oneDevice}));
+        if (plan.oneDevice)
+          passes.addPass(createReadLayoutsPass({.oneDevice = true}));
+        if (plan.oneDevice && plan.microbatches == 0)
+          return;
+        passes.addPass(createReadLayoutsPass(
+            {.mesh = plan.mesh,
+             .shard = llvm::to_vector(plan.shards),
+             .devices = SmallVector<std::string>(
+                 ArrayRef(devices).take_front(plan.oneDevice ? 1 : SIZE_MAX)),
+             .replicate = plan.replicate,
+             .pipeline = plan.pipeline,
+             .stage = llvm::to_vector(plan.stages),
+             .microbatches = plan.microbatches,
+             .batch = llvm::to_vector(plan.batch)}));
       });
 }
 
-LogicalResult Compiler::partition(int64_t memoryBudget) {
+LogicalResult Compiler::partition(Savings savings) {
   if (llvm::none_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
         return function->hasAttr(PdevDialect::meshAttrName);
       }))
     return success();
+  for (auto function : module.getOps<func::FuncOp>())
+    if (savings.microbatches > 0 &&
+        function->hasAttr(PdevDialect::meshAttrName))
+      function->setAttr(
+          PdevDialect::microbatchesAttrName,
+          Builder(function).getI64IntegerAttr(savings.microbatches));
   PartitionOptions partition;
   partition.chooseLayouts = llvm::is_contained(plan.shards, "auto");
-  partition.memoryLimit = memoryBudget;
+  partition.memoryLimit = savings.budget;
   return runner.run("Partition", module, Verify::AtEnd,
                     [&](OpPassManager &passes) {
                       buildPartitionPipeline(passes, partition);
@@ -133,7 +157,7 @@ LogicalResult Compiler::distribute() {
 }
 
 LogicalResult Compiler::checkMemory() const {
-  int64_t peak = *llvm::max_element(getPeakBytes(file));
+  int64_t peak = *llvm::max_element(report.peakBytes);
   // What a comparison adds to the program is not held against it.
   if (plan.memoryLimit == 0 || peak <= plan.memoryLimit ||
       options.instrumentation.probe || options.instrumentation.fixedSeeds)
@@ -145,36 +169,61 @@ LogicalResult Compiler::checkMemory() const {
   return error;
 }
 
-FailureOr<int64_t> Compiler::measurePeakBytes(int64_t memoryBudget) const {
+FailureOr<int64_t> Compiler::measurePeakBytes(Savings savings) const {
   ScopedDiagnosticHandler quiet(module->getContext(),
                                 [](Diagnostic &) { return success(); });
   OwningOpRef<ModuleOp> copy = cast<ModuleOp>(module->clone());
   Compiler trial(*copy, runner, target, devicePasses);
-  if (failed(trial.partition(memoryBudget)) || failed(trial.distribute()) ||
-      failed(trial.outline()))
+  if (failed(trial.partition(savings)) || failed(trial.distribute()))
+    return failure();
+  trial.report.addTraffic(*copy);
+  if (failed(trial.outline()))
     return failure();
   FailureOr<pd::pdx::File> file = trial.backEnds.bufferize(*copy);
   if (failed(file) || failed(trial.backEnds.lower(*file)))
     return failure();
-  return *llvm::max_element(getPeakBytes(*file));
+  trial.report.addMemory(*file);
+  return *llvm::max_element(trial.report.peakBytes);
 }
 
 /// The partitioner cannot foresee fusion and buffer reuse, so ever smaller
-/// budgets are tried until the real plan fits.
-int64_t Compiler::findMemoryBudget() const {
+/// budgets are tried until the real plan fits, and then ever more microbatches.
+Compiler::Savings Compiler::findSavings() const {
   if (plan.memoryLimit == 0)
-    return 0;
-  std::pair<int64_t, int64_t> leanest(INT64_MAX, 0);
+    return {};
+  Savings leanest;
+  int64_t leastPeak = INT64_MAX;
+  auto measure = [&](Savings savings) {
+    int64_t peak = measurePeakBytes(savings).value_or(INT64_MAX);
+    if (peak < leastPeak) {
+      leanest = savings;
+      leastPeak = peak;
+    }
+    return peak;
+  };
   for (double share : {0.0, 1.0, 0.8, 0.5, 1e-9}) {
     auto budget = static_cast<int64_t>(std::ceil(
         share *
         static_cast<double>(std::min(plan.memoryLimit, INT64_MAX / 2))));
-    FailureOr<int64_t> peak = measurePeakBytes(budget);
-    if (failed(peak) || *peak <= plan.memoryLimit)
-      return budget;
-    leanest = std::min(leanest, {*peak, budget});
+    if (int64_t peak = measure({budget});
+        peak == INT64_MAX || peak <= plan.memoryLimit)
+      return {budget};
   }
-  return leanest.second;
+  if (plan.microbatches > 0 || !(llvm::is_contained(plan.shards, "auto") ||
+                                 (plan.shards.empty() && !plan.mesh.empty())))
+    return leanest;
+
+  // The accumulators come first, so two microbatches may still save nothing.
+  int64_t last = INT64_MAX, leanBudget = leanest.budget;
+  for (int64_t count = 2; count <= pd::maxMicrobatches; count *= 2) {
+    int64_t peak = measure({0, count});
+    if (peak > plan.memoryLimit && peak != INT64_MAX && leanBudget != 0)
+      peak = std::min(peak, measure({leanBudget, count}));
+    if (peak <= plan.memoryLimit || peak > last - last / 64)
+      break;
+    last = peak;
+  }
+  return leanest;
 }
 
 LogicalResult Compiler::instrument(func::FuncOp function) {
@@ -224,7 +273,7 @@ LogicalResult Compiler::runPhase(Phase phase) {
     return success();
   case Phase::Partition:
     options.onStage("distributing (2 of 5)");
-    return partition(findMemoryBudget());
+    return partition(findSavings());
   case Phase::Distribute:
     if (failed(distribute()))
       return failure();
@@ -247,7 +296,7 @@ LogicalResult Compiler::runPhase(Phase phase) {
   case Phase::Lower:
     if (failed(backEnds.lower(file)))
       return failure();
-    report.peakBytes = getPeakBytes(file);
+    report.addMemory(file);
     return checkMemory();
   }
   llvm_unreachable("every phase has a case");

@@ -55,12 +55,16 @@ void pdev::buildPartitionPipeline(OpPassManager &passes,
   passes.addPass(createSplitConstantsPass());
   passes.addPass(
       createChooseLayoutsPass({options.chooseLayouts, options.memoryLimit}));
+  passes.addPass(createSplitBatchPass());
   passes.addPass(createPropagateLayoutsPass());
   passes.addPass(createVerifyLayoutsPass({"propagation"}));
   passes.addPass(createInsertReshardsPass());
+  passes.addPass(createDeferReductionsPass());
+  passes.addPass(createAssignStagesPass({options.memoryLimit}));
   passes.addPass(createVerifyLayoutsPass({"reshards"}));
   passes.addPass(createChooseCollectivesPass());
   passes.addPass(createLocalizePass());
+  passes.addPass(createScheduleMicrobatchesPass());
 }
 
 void pdev::buildDistributePipeline(OpPassManager &passes,
@@ -77,6 +81,7 @@ void pdev::buildDistributePipeline(OpPassManager &passes,
   passes.addPass(createMergeReplicatesPass());
   passes.addPass(createPlacePass());
   passes.addPass(createVerifyCollectivesPass());
+  passes.addPass(createVerifySchedulePass());
 }
 
 void pdev::buildOutlinePipeline(OpPassManager &passes) {

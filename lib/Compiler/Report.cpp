@@ -6,10 +6,12 @@
 
 #include "Report.h"
 
+#include "ParallelDevice/Dialect/Utils/Stages.h"
 #include "ParallelDevice/Dialect/Utils/Values.h"
 #include "ParallelDevice/Transforms/Costs.h"
 #include "ParallelDevice/Transforms/Sharding/Layout.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CheckedArithmetic.h"
@@ -39,6 +41,10 @@ static Report::Collective describe(Operation *op) {
   collective.op = getName(op->getLoc());
   if (isa<BroadcastOp, SendOp>(op))
     collective.cause = "another device uses the value";
+  if (auto send = dyn_cast<SendOp>(op))
+    if (auto mesh = dyn_cast<FlatSymbolRefAttr>(send.getPeer()))
+      if (std::optional<int64_t> stage = getMeshStage(getMesh(op, mesh)))
+        collective.cause = llvm::formatv("stage {0} uses the value", *stage);
   if (auto cause = op->getAttrOfType<StringAttr>(PdevDialect::causeAttrName))
     collective.cause = cause.str();
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
@@ -59,6 +65,14 @@ static Report::Collective describe(Operation *op) {
     if (isa<LaunchOp, ReplicateOp>(around))
       continue;
     std::optional<int64_t> trips = getTripCount(around);
+    if (std::optional<pd::Interval> ticks =
+            isa<scf::IfOp>(around) &&
+                    around->getRegion(0).isAncestor(op->getParentRegion())
+                ? getTicks(around)
+                : std::nullopt) {
+      trips = ticks->size;
+      around = around->getParentOp();
+    }
     collective.runs =
         trips ? llvm::checkedMul(*trips, *collective.runs) : std::nullopt;
   }
@@ -120,6 +134,7 @@ static Report::Value describe(Type type, Operation *user) {
   }
   MeshOp mesh = getMesh(user, parallel.getMesh());
   sharding::Grid grid(mesh);
+  value.stage = getMeshStage(mesh);
   value.layout = grid.describe(
       grid.read(sharding::getLayoutOf(parallel), parallel.getGlobalType()));
   if (parallel.getGlobalType().hasStaticShape())
@@ -237,6 +252,21 @@ void Report::addTraffic(ModuleOp module) {
                  collective.getTotalBytes());
       collectives.push_back(std::move(collective));
     }
+    addStages(entry);
+  }
+}
+
+/// A loop over microbatches has many layers, and any other is part of one.
+void Report::addFlops(Block &block, double runs) {
+  for (Operation &op : block) {
+    std::optional<pd::Interval> ticks = getTicks(&op);
+    if (ticks && op.walk([](MarkOp) {
+                     return WalkResult::interrupt();
+                   }).wasInterrupted())
+      addFlops(op.getRegion(0).front(), static_cast<double>(ticks->size));
+    else if (double own = countFlops(&op); own > 0)
+      addToLayer(layerNames.find(getName(op.getLoc())), &Layer::flops,
+                 runs * own);
   }
 }
 
@@ -251,16 +281,19 @@ void Report::addWork(ModuleOp module) {
     devices.push_back(name.str());
     flops.push_back(byProgram.lookup(program));
   }
+  DenseSet<Attribute> counted = {executable.getPrograms()[0]};
+  for (const Stage &stage : stages)
+    if (!stage.devices.empty())
+      counted.insert(executable.getPrograms()[stage.devices.front()]);
   for (auto program : module.getOps<func::FuncOp>())
-    if (SymbolRefAttr::get(program) == executable.getPrograms()[0])
-      for (Operation &op : program.getOps())
-        if (double own = countFlops(&op); own > 0)
-          addToLayer(layerNames.find(getName(op.getLoc())), &Layer::flops, own);
+    if (counted.contains(SymbolRefAttr::get(program)))
+      addFlops(program.front(), 1);
+  for (Stage &stage : stages)
+    for (int64_t device : stage.devices)
+      stage.flops = std::max(stage.flops, flops[device]);
 }
 
-std::vector<int64_t> pdev::getPeakBytes(const pd::pdx::File &file) {
-  std::vector<int64_t> peaks;
-  peaks.reserve(file.devices.size());
+void Report::addMemory(const pd::pdx::File &file) {
   auto ofPrograms =
       llvm::map_to_vector(file.programs, [](const pd::pdx::Program &program) {
         uint64_t bytes = program.arenaBytes;
@@ -270,14 +303,17 @@ std::vector<int64_t> pdev::getPeakBytes(const pd::pdx::File &file) {
         return static_cast<int64_t>(bytes);
       });
   for (const pd::pdx::Device &device : file.devices)
-    peaks.push_back(device.program ? ofPrograms[*device.program] : 0);
+    peakBytes.push_back(device.program ? ofPrograms[*device.program] : 0);
   for (const pd::pdx::Parameter &parameter :
        llvm::concat<const pd::pdx::Parameter>(file.arguments, file.results))
     for (const pd::pdx::Component &component : parameter.components)
       if (pd::Result<size_t> bytes = component.type.getByteSize())
-        peaks[component.device] +=
+        peakBytes[component.device] +=
             static_cast<int64_t>(*bytes) * (parameter.needsBackup() ? 2 : 1);
-  return peaks;
+  for (Stage &stage : stages)
+    for (int64_t device : stage.devices)
+      stage.peakBytes =
+          std::max(stage.peakBytes, peakBytes[device] += stage.inboxBytes);
 }
 
 std::string Report::toJson() const {
@@ -293,7 +329,24 @@ std::string Report::toJson() const {
   auto value = [&](const Report::Value &item) {
     return Object{{"type", item.type},
                   {"layout", text(item.layout)},
-                  {"name", text(item.name)}};
+                  {"name", text(item.name)},
+                  {"stage", item.stage}};
+  };
+  auto span = [](const Stage::Span &item) {
+    return Object{{"pass", item.label},
+                  {"microbatch", item.microbatch},
+                  {"start", item.start},
+                  {"end", item.end}};
+  };
+  auto stage = [&](const Stage &item) {
+    return Object{{"devices",
+                   list(item.devices,
+                        [&](int64_t device) { return text(devices[device]); })},
+                  {"layers", list(item.layers, text)},
+                  {"flops", item.flops},
+                  {"peak_bytes", item.peakBytes},
+                  {"idle_share", item.idleShare},
+                  {"schedule", list(item.spans, span)}};
   };
   Object report{
       {"function", text(function)},
@@ -307,6 +360,8 @@ std::string Report::toJson() const {
       {"results", list(results, value)},
       {"flops_per_device", list(flops, [](double count) { return count; })},
       {"peak_bytes_per_device", peakBytes},
+      {"microbatches", microbatches},
+      {"stages", list(stages, stage)},
       {"layers", list(layers,
                       [&](const Layer &item) {
                         return Object{{"name", text(item.name)},

@@ -10,6 +10,7 @@
 #include "LayerNames.h"
 #include "ParallelDevice/Dialect/Mesh.h"
 #include "ParallelDevice/Support/Pdx.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::pdev {
@@ -41,16 +42,38 @@ struct Report {
     /// Set for a variable.
     std::optional<std::string> layer = {};
     int64_t bytes = 0;
+    std::optional<int64_t> stage = {};
   };
 
   /// Its figures include those of the layers inside it.
   struct Layer {
     /// Empty for the whole function.
     std::string name;
-    /// On the first device.
+    /// On the first device of each stage.
     double flops = 0, movedBytes = 0, weightBytes = 0;
     /// Indices into `layers` and `arguments`.
     std::vector<size_t> children = {}, variables = {};
+  };
+
+  struct Stage {
+    /// A pass over one microbatch. The whole call lasts from 0 to 1.
+    struct Span {
+      std::string label;
+      int64_t microbatch;
+      double start, end;
+    };
+
+    /// Indices into the report's.
+    std::vector<int64_t> devices = {};
+    std::vector<std::string> layers = {};
+    std::vector<Span> spans = {};
+    /// Of its busiest device.
+    double flops = 0;
+    int64_t peakBytes = 0;
+    /// What that may have been sent and not be done with.
+    int64_t inboxBytes = 0;
+    /// If every FLOP took the same time, and messages none.
+    double idleShare = 1;
   };
 
   // Each of these reads the module at one point of the pipeline.
@@ -61,6 +84,8 @@ struct Report {
   void addTraffic(ModuleOp module);
   /// After outlining.
   void addWork(ModuleOp module);
+  /// After lowering.
+  void addMemory(const pd::pdx::File &file);
 
   std::vector<const Collective *> getCostliestFirst() const;
 
@@ -78,11 +103,18 @@ struct Report {
   /// These have an entry for each device of the executable.
   std::vector<std::string> devices;
   std::vector<double> flops;
+  /// The arguments, the results, the arena and the messages from other stages.
+  /// What has a dynamic size is left out.
   std::vector<int64_t> peakBytes;
+  int64_t microbatches = 1;
+  std::vector<Stage> stages;
   /// The first is the whole function, and each follows the one that it is in.
   std::vector<Layer> layers = {{}};
 
 private:
+  void addStages(func::FuncOp entry);
+  void addFlops(Block &block, double runs);
+
   /// Adds to a layer and to those around it. Returns its index.
   size_t addToLayer(StringRef name, double Layer::*figure, double amount);
 
@@ -92,9 +124,8 @@ private:
   std::vector<SmallVector<StringAttr>> givenAxes;
 };
 
-/// The arguments, the results and the arena of each device. What has a dynamic
-/// size is left out.
-std::vector<int64_t> getPeakBytes(const pd::pdx::File &file);
+/// Joins the first and the last few.
+std::string abridgeList(ArrayRef<std::string> items);
 
 /// As in `1.5 KiB` and `2.0 GFLOP`.
 std::string formatBytes(double bytes);

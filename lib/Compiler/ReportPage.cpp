@@ -61,8 +61,8 @@ static std::string escape(StringRef text) {
 }
 
 /// The golden angle keeps neighbours apart, however many there are.
-static std::string getColor(size_t position) {
-  return formatv("hsl({0} 60% 82%)", (210 + position * 137) % 360);
+static std::string getColor(size_t position, int lightness = 82) {
+  return formatv("hsl({0} 60% {1}%)", (210 + position * 137) % 360, lightness);
 }
 
 static std::string drawBar(double value, double most) {
@@ -153,12 +153,15 @@ static void drawValues(raw_ostream &page, ArrayRef<Report::Value> values,
   for (size_t index : indices) {
     const Report::Value &value = values[index];
     page << "<tr><td>";
-    if (!value.pieces.empty() && value.pieces.size() <= maxDrawn)
+    if (!value.pieces.empty() && value.pieces.size() <= maxDrawn &&
+        !value.stage)
       drawPieces(page, value.pieces);
     page << formatv(
         R"(<td class="number">{0}<td><b>{1}</b><td class="word">{2}<td class="word">{3}<td class="number">{4})"
         "\n",
-        index, escape(value.name), escape(value.type), escape(value.layout),
+        index, escape(value.name), escape(value.type),
+        escape(value.layout) +
+            (value.stage ? formatv(" on stage {0}", *value.stage).str() : ""),
         formatBytes(value.bytes));
   }
   page << "</table>\n";
@@ -293,6 +296,36 @@ static void drawLoad(raw_ostream &page, const Report &report) {
   page << "</table>\n";
 }
 
+static void drawStages(raw_ostream &page, const Report &report) {
+  constexpr double width = 480, height = 24;
+  if (report.microbatches > 1)
+    page << formatv("<p>The batch runs in <b>{0}</b> microbatches.\n",
+                    report.microbatches);
+  if (report.stages.empty())
+    return;
+  page << R"(<h2>Stages</h2>
+<table><tr><th>Stage<th>Layers<th class="number">Arithmetic<th class="number">Peak memory<th class="number">Idle<th>Schedule, with backward passes darker
+)";
+  for (auto [index, stage] : llvm::enumerate(report.stages)) {
+    page << formatv(
+        R"(<tr><td>{0}<td>{1}<td class="number">{2}<td class="number">{3}<td class="number">{4:P0}<td><svg width="{5:F0}" height="{6:F0}" role="img">)",
+        index, escape(abridgeList(stage.layers)), formatFlops(stage.flops),
+        formatBytes(stage.peakBytes), stage.idleShare, width, height);
+    for (const auto &[label, microbatch, start, end] : stage.spans) {
+      page << formatv(
+          R"(<rect x="{0}" width="{1}" height="{2}" fill="{3}"><title>{4} {5}</title></rect>)",
+          start * width, (end - start) * width, height,
+          getColor(microbatch, label == "backward" ? 64 : 82), escape(label),
+          microbatch);
+      if ((end - start) * width >= 14)
+        page << formatv(R"(<text x="{0}" y="{1}">{2}</text>)",
+                        (start + end) / 2 * width, height / 2, microbatch);
+    }
+    page << "</svg>\n";
+  }
+  page << "</table>\n";
+}
+
 std::string Report::toHtml() const {
   std::string text;
   llvm::raw_string_ostream page(text);
@@ -301,6 +334,7 @@ std::string Report::toHtml() const {
        << style << formatv("<h1>{0}</h1>\n", escape(function));
   drawTotals(page, *this);
   drawLoad(page, *this);
+  drawStages(page, *this);
   drawTraffic(page, *this);
   drawLayers(page, *this);
   drawMesh(page, *this);

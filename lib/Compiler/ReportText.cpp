@@ -30,15 +30,28 @@ std::string pdev::formatFlops(double flops) {
   return abbreviate(flops, 1000, {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"});
 }
 
+std::string pdev::abridgeList(ArrayRef<std::string> items) {
+  constexpr size_t mostAtEnd = 2;
+  if (items.size() <= 2 * mostAtEnd + 1)
+    return llvm::join(items, ", ");
+  return formatv("{0}, {1} more, {2}",
+                 llvm::join(items.take_front(mostAtEnd), ", "),
+                 items.size() - 2 * mostAtEnd,
+                 llvm::join(items.take_back(mostAtEnd), ", "));
+}
+
 static void addLine(std::string &text, const std::string &line) {
   text += pd::escapeControls(line) + '\n';
 }
 
 static void addValue(std::string &text, StringRef kind, size_t index,
                      const Report::Value &value) {
-  addLine(text,
-          formatv("{0} {1}: {2} {3}{4}{5}", kind, index, value.type,
-                  value.layout, value.name.empty() ? "" : " ", value.name));
+  addLine(
+      text,
+      formatv("{0} {1}: {2} {3}{4}{5}{6}", kind, index, value.type,
+              value.layout,
+              value.stage ? formatv(" on stage {0}", *value.stage).str() : "",
+              value.name.empty() ? "" : " ", value.name));
 }
 
 static void addLayer(std::string &text, const Report &report,
@@ -53,6 +66,41 @@ static void addLayer(std::string &text, const Report &report,
     addLayer(text, report, report.layers[child], indent + "  ");
 }
 
+/// Each character is what the stage does in the middle of its stretch of time.
+static std::string drawSpans(ArrayRef<Report::Stage::Span> spans) {
+  constexpr size_t width = 72;
+  std::string row(width, '.');
+  for (auto [column, cell] : llvm::enumerate(row)) {
+    double time = (static_cast<double>(column) + 0.5) / width;
+    spans = spans.drop_while([&](const auto &span) { return span.end < time; });
+    if (!spans.empty() && spans.front().start <= time)
+      cell = static_cast<char>((spans.front().label == "backward" ? 'a' : 'A') +
+                               spans.front().microbatch % 26);
+  }
+  return row;
+}
+
+static void addSchedule(std::string &text, const Report &report) {
+  if (report.microbatches > 1)
+    addLine(text,
+            formatv("the batch runs in {0} microbatches", report.microbatches));
+  for (auto [index, stage] : llvm::enumerate(report.stages)) {
+    auto names = llvm::map_to_vector(
+        stage.devices, [&](int64_t device) { return report.devices[device]; });
+    addLine(text, formatv("stage {0} on {1}: {2}, {3}, idle {4:P0}", index,
+                          abridgeList(names), formatFlops(stage.flops),
+                          formatBytes(stage.peakBytes), stage.idleShare));
+    if (!stage.layers.empty())
+      addLine(text, "  layers: " + abridgeList(stage.layers));
+  }
+  if (report.microbatches == 1 || report.stages.size() < 2)
+    return;
+  addLine(text, "schedule: A is the first microbatch going forward, and a is "
+                "its backward pass; the last stage does both at once");
+  for (auto [index, stage] : llvm::enumerate(report.stages))
+    addLine(text, formatv("{0,3} {1}", index, drawSpans(stage.spans)));
+}
+
 std::string Report::toText() const {
   std::string text;
   for (size_t first = 0, end = 1; first < devices.size(); first = end++) {
@@ -64,6 +112,7 @@ std::string Report::toText() const {
     addLine(text, formatv("{0}: {1}, {2}", names, formatFlops(flops[first]),
                           formatBytes(peakBytes[first])));
   }
+  addSchedule(text, *this);
   if (collectives.size() > 1)
     addLine(text, formatv("{0} collectives move {1}", collectives.size(),
                           formatBytes(layers.front().movedBytes)));

@@ -9,6 +9,7 @@ pdev_compiler_library(PDDialect
   Mesh.cpp
   MeshOps.cpp
   Ops.cpp
+  PipelineOps.cpp
   RegionOps.cpp
   ReplicatePatterns.cpp
   ShapePatterns.cpp
@@ -20,5 +21,6 @@ pdev_compiler_library(PDDialect
   Utils/LinearIndex.cpp
   Utils/OpOrder.cpp
   Utils/Padding.cpp
+  Utils/Stages.cpp
   Utils/Values.cpp
   VariableOps.cpp)

@@ -20,7 +20,34 @@ static LogicalResult verifyPeer(Operation *op, Attribute peer) {
   auto name = dyn_cast<StringAttr>(peer);
   if (name && failed(verifyDeviceName(op, name)))
     return failure();
-  return verifyOutsideReplicate(op);
+  if (!isa<FlatSymbolRefAttr>(peer))
+    return verifyOutsideReplicate(op);
+  if (!op->getParentOfType<ReplicateOp>())
+    return op->emitOpError("names a mesh, so it must be in 'pdev.replicate'");
+  return success();
+}
+
+/// C3
+static LogicalResult verifyPeerMesh(Operation *op, Attribute peer,
+                                    SymbolTableCollection &symbols) {
+  auto name = dyn_cast<FlatSymbolRefAttr>(peer);
+  auto region = op->getParentOfType<ReplicateOp>();
+  if (!name || !region)
+    return success();
+  auto own = symbols.lookupNearestSymbolFrom<MeshOp>(op, region.getMeshAttr()),
+       other = symbols.lookupNearestSymbolFrom<MeshOp>(op, name);
+  if (!own || !other || own == other || own.getSize() != other.getSize())
+    return op->emitOpError("needs another mesh of the size of ")
+           << region.getMeshAttr() << ", but names " << name;
+  return success();
+}
+
+LogicalResult SendOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return verifyPeerMesh(*this, getPeer(), symbols);
+}
+
+LogicalResult RecvOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return verifyPeerMesh(*this, getPeer(), symbols);
 }
 
 LogicalResult CopyOp::verify() { return verifyPeer(*this, getDeviceAttr()); }

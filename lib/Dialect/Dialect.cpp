@@ -7,7 +7,9 @@
 #include "ParallelDevice/Dialect/Dialect.h"
 
 #include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Dialect/Utils/Stages.h"
 #include "ParallelDevice/Support/DeviceName.h"
+#include "ParallelDevice/Support/MeshFlags.h"
 #include "Verifiers.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -101,8 +103,46 @@ static LogicalResult verifyKind(Operation *op, NamedAttribute attribute,
   return op->emitError() << attribute.getName() << " must be " << kind;
 }
 
+static LogicalResult verifyRange(Operation *op, NamedAttribute attribute,
+                                 int64_t least, int64_t most) {
+  auto number = dyn_cast<IntegerAttr>(attribute.getValue());
+  if (number && number.getType().isSignlessInteger(64) &&
+      least <= number.getInt() && number.getInt() <= most)
+    return success();
+  return op->emitError() << attribute.getName() << " must be an i64 from "
+                         << least << " to " << most;
+}
+
+/// The layouts of one stage must serve for all.
+static bool areMeshesOfOneShape(Operation *op, ArrayAttr names) {
+  auto module = op->getParentOfType<ModuleOp>();
+  if (!module || !names || names.empty())
+    return false;
+  llvm::SetVector<MeshOp> meshes;
+  return llvm::all_of(names, [&](Attribute entry) {
+    auto name = dyn_cast<FlatSymbolRefAttr>(entry);
+    auto mesh = name ? module.lookupSymbol<MeshOp>(name) : nullptr;
+    return mesh && meshes.insert(mesh) &&
+           mesh.getAxisNames() == MeshOp(meshes.front()).getAxisNames() &&
+           mesh.getAxisSizes() == MeshOp(meshes.front()).getAxisSizes();
+  });
+}
+
 LogicalResult PdevDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attribute) {
+  if (attribute.getName() == microbatchesAttrName)
+    return verifyRange(op, attribute, 1, pd::maxMicrobatches);
+  if (attribute.getName() == stageAttrName)
+    return verifyRange(op, attribute, 0, pd::maxStages - 1);
+  if (attribute.getName() == layersAttrName)
+    return verifyKind(op, attribute,
+                      isa<DenseI64ArrayAttr>(attribute.getValue()),
+                      "an array<i64>");
+  if (attribute.getName() == stagesAttrName)
+    return verifyKind(
+        op, attribute,
+        areMeshesOfOneShape(op, dyn_cast<ArrayAttr>(attribute.getValue())),
+        "a list of distinct meshes with the same axes");
   if (attribute.getName() == devicesAttrName) {
     auto names = dyn_cast<ArrayAttr>(attribute.getValue());
     if (!names || names.empty() ||
@@ -147,6 +187,12 @@ LogicalResult PdevDialect::verifyOperationAttribute(Operation *op,
 LogicalResult PdevDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                     unsigned,
                                                     NamedAttribute attribute) {
+  if (attribute.getName() == batchAttrName)
+    return verifyKind(op, attribute, isa<UnitAttr>(attribute.getValue()),
+                      "without a value");
+  if (attribute.getName() == stageAttrName)
+    return verifyRange(op, attribute, 0,
+                       std::max<int64_t>(getNumStages(op), 1) - 1);
   if (attribute.getName() == initialAttrName)
     return verifyKind(op, attribute,
                       isa<DenseIntOrFPElementsAttr>(attribute.getValue()),

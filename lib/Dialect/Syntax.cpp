@@ -123,10 +123,11 @@ ParseResult pdev::parsePeer(OpAsmParser &parser, Attribute &peer) {
     return success();
   }
   int64_t index = 0;
-  if (parser.parseInteger(index))
-    return failure();
+  OptionalParseResult integer = parser.parseOptionalInteger(index);
+  if (!integer.has_value())
+    return parser.parseAttribute(peer);
   peer = parser.getBuilder().getI64IntegerAttr(index);
-  return success();
+  return *integer;
 }
 
 void pdev::printPeer(OpAsmPrinter &printer, Operation *, Attribute peer) {

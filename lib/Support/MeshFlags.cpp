@@ -105,3 +105,43 @@ Result<int64_t> pd::parseBytes(std::string_view flag, std::string_view text) {
         quote(text)));
   return bytes;
 }
+
+static std::optional<uint32_t> readIndex(std::string_view text) {
+  std::optional<int64_t> index = parseNumber(text);
+  if (!index || *index > UINT32_MAX)
+    return std::nullopt;
+  return *index;
+}
+
+Result<ArgumentStage> ArgumentStage::parse(std::string_view text) {
+  size_t equals = text.find('=');
+  std::optional<uint32_t> argument = readIndex(text.substr(0, equals)),
+                          stage = readIndex(text.substr(equals + 1));
+  if (equals == std::string_view::npos || !argument || !stage)
+    return invalidArgument(
+        "--stage needs an argument and its stage, such as 3=1, but got " +
+        quote(text));
+  return ArgumentStage{*argument, *stage};
+}
+
+Result<int64_t> pd::parseMicrobatches(std::string_view text) {
+  int64_t count = readIndex(text).value_or(0);
+  if (count < 1 || count > maxMicrobatches)
+    return invalidArgument(strCat("--microbatches needs a number from 1 to ",
+                                  maxMicrobatches, ", but got ", quote(text)));
+  return count;
+}
+
+Result<std::vector<uint32_t>> pd::parseIndices(std::string_view flag,
+                                               std::string_view list) {
+  std::vector<uint32_t> indices;
+  for (const std::string &item : splitList(list)) {
+    std::optional<uint32_t> index = readIndex(item);
+    if (!index)
+      return invalidArgument(
+          strCat(flag, " needs the indices of arguments, such as 1,2, but got ",
+                 quote(list)));
+    indices.push_back(*index);
+  }
+  return indices;
+}

@@ -9,7 +9,6 @@
 #include "ParallelDevice/Support/MeshFlags.h"
 #include "ParallelDevice/Support/Strings.h"
 
-#include <charconv>
 #include <set>
 
 using namespace pd;
@@ -31,6 +30,18 @@ void Plan::addOptions(CommandLine &commandLine) {
                    "or _ for whole. With auto, or with no layout at all, the "
                    "compiler chooses by cost.",
                    /*repeatable=*/true});
+  commandLine.add({"--pipeline", "AXIS",
+                   "Divide the function into consecutive stages along this "
+                   "axis of the mesh."});
+  commandLine.add({"--stage", "K=S",
+                   "Put argument K, and the layer that uses it, on stage S.",
+                   /*repeatable=*/true});
+  commandLine.add({"--microbatches", "N",
+                   "Run the batch in N pieces in turn, and accumulate what "
+                   "sums over it."});
+  commandLine.add({"--batch", "K,L,...",
+                   "The arguments whose first dimension is the batch. The "
+                   "default is 0."});
   commandLine.add({"--memory-limit", "BYTES",
                    "What a plan may use on each device, such as 512M. --shard "
                    "auto keeps to it, and needing more is an error."});
@@ -85,20 +96,6 @@ Result<std::vector<DeviceName>> pd::parseDevices(std::string_view list) {
   return devices;
 }
 
-static Result<std::vector<uint32_t>> parseWeights(std::string_view list) {
-  std::vector<uint32_t> weights;
-  for (const std::string &item : splitList(list)) {
-    const char *end = item.data() + item.size();
-    auto [stop, error] =
-        std::from_chars(item.data(), end, weights.emplace_back());
-    if (error != std::errc() || stop != end)
-      return invalidArgument(
-          "--weights needs the indices of arguments, such as 1,2, but got " +
-          quote(list));
-  }
-  return weights;
-}
-
 Status Plan::checkUsage(const CommandLine &commandLine) {
   bool partitions = commandLine.has("--mesh") || commandLine.has("--shard");
   if (partitions + commandLine.has("--replicate") +
@@ -106,7 +103,14 @@ Status Plan::checkUsage(const CommandLine &commandLine) {
       1)
     return invalidArgument(
         "choose one of --replicate, --one-device, and --mesh with --shard");
-  std::set<size_t> arguments;
+  if (commandLine.has("--pipeline") && !commandLine.has("--mesh"))
+    return invalidArgument(
+        "--pipeline names an axis of --mesh, such as --mesh stage=2");
+  if (commandLine.has("--stage") && !commandLine.has("--pipeline"))
+    return invalidArgument("--stage needs --pipeline");
+  if (commandLine.has("--microbatches") && commandLine.has("--replicate"))
+    return invalidArgument("--microbatches does not go with --replicate");
+  std::set<size_t> arguments, staged;
   for (const auto &[name, value] : commandLine.getOccurrences()) {
     if (name == "--mesh") {
       if (Result<MeshShape> shape = MeshShape::parse(value); !shape)
@@ -114,9 +118,21 @@ Status Plan::checkUsage(const CommandLine &commandLine) {
     } else if (name == "--memory-limit") {
       if (Result<int64_t> bytes = parseBytes(name, value); !bytes)
         return bytes.error();
-    } else if (name == "--weights") {
-      if (Result<std::vector<uint32_t>> weights = parseWeights(value); !weights)
-        return weights.error();
+    } else if (name == "--weights" || name == "--batch") {
+      if (auto indices = parseIndices(name, value); !indices)
+        return indices.error();
+    } else if (name == "--pipeline" && value.empty()) {
+      return invalidArgument("--pipeline needs the name of an axis");
+    } else if (name == "--microbatches") {
+      if (Result<int64_t> count = parseMicrobatches(value); !count)
+        return count.error();
+    } else if (name == "--stage") {
+      Result<ArgumentStage> place = ArgumentStage::parse(value);
+      if (!place)
+        return place.error();
+      if (!staged.insert(place->argument).second)
+        return invalidArgument(
+            strCat("--stage names argument ", place->argument, " twice"));
     } else if (name == "--shard" && value != "auto") {
       Result<ArgumentLayout> layout = ArgumentLayout::parse(value);
       if (!layout)
@@ -144,9 +160,22 @@ Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
   plan.strict = commandLine.has("--strict");
   plan.oneDevice = commandLine.has("--one-device");
   plan.mesh = commandLine.get("--mesh").value_or("");
+  plan.pipeline = commandLine.get("--pipeline").value_or("");
   for (const auto &[name, value] : commandLine.getOccurrences()) {
     if (name == "--shard") {
       plan.shards.push_back(value);
+    } else if (name == "--stage") {
+      plan.stages.push_back(value);
+    } else if (name == "--microbatches") {
+      Result<int64_t> count = parseMicrobatches(value);
+      if (!count)
+        return count.error();
+      plan.microbatches = *count;
+    } else if (name == "--weights" || name == "--batch") {
+      Result<std::vector<uint32_t>> indices = parseIndices(name, value);
+      if (!indices)
+        return indices.error();
+      (name == "--batch" ? plan.batch : plan.weights) = std::move(*indices);
     } else if (name == "--compiler-plugin") {
       plan.compilerPlugins.push_back(value);
     } else if (name == "--device-type") {
@@ -162,12 +191,6 @@ Result<Plan> Plan::fromCommandLine(const CommandLine &commandLine) {
     if (!bytes)
       return bytes.error();
     plan.memoryLimit = *bytes;
-  }
-  if (std::optional<std::string> list = commandLine.get("--weights")) {
-    Result<std::vector<uint32_t>> weights = parseWeights(*list);
-    if (!weights)
-      return weights.error();
-    plan.weights = std::move(*weights);
   }
   plan.targetCpu = commandLine.get("--target-cpu").value_or("");
   plan.gpuArch = commandLine.get("--gpu-arch").value_or("");
@@ -197,6 +220,14 @@ std::vector<std::string> Plan::toArguments() const {
     arguments.push_back("--mesh=" + mesh);
   for (const std::string &shard : shards)
     arguments.push_back("--shard=" + shard);
+  if (!pipeline.empty())
+    arguments.push_back("--pipeline=" + pipeline);
+  for (const std::string &stage : stages)
+    arguments.push_back("--stage=" + stage);
+  if (microbatches > 0)
+    arguments.push_back(strCat("--microbatches=", microbatches));
+  if (!batch.empty())
+    arguments.push_back("--batch=" + strJoin(batch, ","));
   if (memoryLimit > 0)
     arguments.push_back(strCat("--memory-limit=", memoryLimit));
   if (!weights.empty())

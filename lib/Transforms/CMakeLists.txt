@@ -10,6 +10,21 @@ pdev_compiler_library(PDTransforms
   Outlining/DeviceAnalysis.cpp
   Outlining/OutlinePrograms.cpp
   Outlining/RefineResults.cpp
+  Pipelining/AssignStages.cpp
+  Pipelining/Balance.cpp
+  Pipelining/BatchAnalysis.cpp
+  Pipelining/Dataflow.cpp
+  Pipelining/DeferReductions.cpp
+  Pipelining/Flags.cpp
+  Pipelining/Homes.cpp
+  Pipelining/Layers.cpp
+  Pipelining/Linearity.cpp
+  Pipelining/MicrobatchBuilder.cpp
+  Pipelining/ScheduleMicrobatches.cpp
+  Pipelining/SplitBatch.cpp
+  Pipelining/StageLoop.cpp
+  Pipelining/StageSplitter.cpp
+  Pipelining/Timeline.cpp
   Placement/AssignDevices.cpp
   Placement/InsertCopies.cpp
   Placement/Place.cpp

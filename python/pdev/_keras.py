@@ -29,8 +29,9 @@ def _drop_strings(nest: Any) -> Any:
 
 
 def _require_matches(model: Any, plan: Plan) -> None:
-    if model.built and plan.layouts:
-        plan.layouts.require_matches([variable.path for variable in model.variables])
+    for rules in plan.layouts, plan.pipeline:
+        if model.built and rules:
+            rules.require_matches([variable.path for variable in model.variables])
 
 
 class Steps:

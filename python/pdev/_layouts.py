@@ -43,11 +43,33 @@ def _fit(dims: _Axes, rank: int, name: str, is_one_of_many: bool) -> _Axes:
     return (dims + [[]] * rank)[:rank]
 
 
-def _find_argument(key: Any, arguments: Arguments) -> Any:
+def find_argument(key: Any, arguments: Arguments) -> Any:
     """Its leaves' positions, nested as it is. None if the call has no such argument."""
     args, kwargs = _nest.unflatten(arguments.structure, range(len(arguments.leaves)))
     by_name = dict(zip(arguments.parameters, args, strict=False))
     return {**dict(enumerate(args)), **by_name, **kwargs}.get(key)
+
+
+def match_paths(
+    option: str, key: str | re.Pattern[str], paths: Mapping[int, str], needs_one: bool
+) -> list[int]:
+    try:
+        found = [index for index, path in paths.items() if re.search(key, path)]
+    except re.error as error:
+        raise ValueError(f"{option} has {key!r}, which is no regular expression: {error}") from None
+    if not found and needs_one:
+        examples = f", such as {next(iter(paths.values()))!r}" if paths else ""
+        raise ValueError(
+            f"{option} names {key!r}, but the call passes no such tensor, and it matches the "
+            f"path of no variable{examples}"
+        )
+    return found
+
+
+def get_variables(arguments: Arguments, program: Program) -> dict[int, Any]:
+    """Those that the function captures, by their index among the program's arguments."""
+    captured = enumerate(program.captured, len(arguments.handles))
+    return {index: value for index, value in captured if hasattr(value, "assign")}
 
 
 class LayoutRules:
@@ -60,7 +82,7 @@ class LayoutRules:
     def _get_input_layouts(self, arguments: Arguments) -> dict[int, _Axes]:
         layouts, names = {}, arguments.get_names()
         for key, dims in self._pairs:
-            nest = _find_argument(key, arguments) if isinstance(key, int | str) else None
+            nest = find_argument(key, arguments) if isinstance(key, int | str) else None
             positions = [x for x in _nest.flatten(nest)[0] if x in arguments.handles]
             if not positions and (isinstance(key, int) or nest is not None):
                 raise ValueError(f"layouts names {key!r}, and the call passes no such tensor")
@@ -74,36 +96,18 @@ class LayoutRules:
     def require_matches(self, paths: Sequence[str]) -> None:
         for key, _ in self._pairs:
             if isinstance(key, str | re.Pattern):
-                self._match(key, dict(enumerate(paths)), needs_one=True)
-
-    @staticmethod
-    def _match(key: str | re.Pattern[str], paths: Mapping[int, str], needs_one: bool) -> list[int]:
-        try:
-            found = [index for index, path in paths.items() if re.search(key, path)]
-        except re.error as error:
-            raise ValueError(
-                f"layouts has {key!r}, which is no regular expression: {error}"
-            ) from None
-        if not found and needs_one:
-            examples = f", such as {next(iter(paths.values()))!r}" if paths else ""
-            raise ValueError(
-                f"layouts names {key!r}, but the call passes no such tensor, and it matches the "
-                f"path of no variable{examples}"
-            )
-        return found
+                match_paths("layouts", key, dict(enumerate(paths)), needs_one=True)
 
     def _get_variable_layouts(self, arguments: Arguments, program: Program) -> dict[int, _Axes]:
-        first = len(arguments.handles)
-        captured = enumerate(program.captured, first)
-        variables = {index: value for index, value in captured if hasattr(value, "assign")}
+        variables = get_variables(arguments, program)
         paths = {index: program.argument_names[index] for index in variables}
         named: dict[int, _Axes] = {}
         matched: dict[int, _Axes] = {}
         for key, dims in self._pairs:
-            if isinstance(key, int | str) and _find_argument(key, arguments) is not None:
+            if isinstance(key, int | str) and find_argument(key, arguments) is not None:
                 continue
             if isinstance(key, str | re.Pattern):
-                for index in self._match(key, paths, self._needs_matches):
+                for index in match_paths("layouts", key, paths, self._needs_matches):
                     if index not in matched:
                         matched[index] = _fit(dims, len(variables[index].shape), paths[index], True)
                 continue

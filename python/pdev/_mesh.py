@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pdev._function import Function, Source
 from pdev._group import DeviceGroup
 from pdev._layouts import LayoutRules, Layouts, get_pairs
+from pdev._pipeline import Batch, PipelineRules, Stages
 from pdev._plan import Plan
 from pdev._runtime import DeviceLike
 
@@ -61,12 +62,43 @@ class Mesh(DeviceGroup):
         plan.allows_dynamic = memory_limit is None
         return plan
 
+    def _add_pipeline(
+        self,
+        plan: Plan,
+        axis: str | None,
+        microbatches: int | None,
+        batch: Batch | None,
+        stages: Stages | None,
+    ) -> None:
+        if axis is not None and axis not in self._axes:
+            raise ValueError(f"the mesh has no axis {axis!r}; it has {', '.join(self._axes)}")
+        if stages and axis is None:
+            raise ValueError("stages needs the axis of the pipeline, as in pipeline='stage'")
+        if microbatches is not None and not (
+            isinstance(microbatches, Integral) and 1 <= microbatches <= 4096
+        ):
+            raise ValueError(f"microbatches is a number from 1 to 4096, but got {microbatches!r}")
+        if axis is not None:
+            plan.flags.append(f"--pipeline={axis}")
+            plan.chooses_layouts &= len(self.devices) > self._axes[axis]
+        if microbatches is not None:
+            plan.flags.append(f"--microbatches={microbatches}")
+        if axis is not None or microbatches is not None:
+            plan.allows_dynamic = False
+        # A memory limit, which allows nothing dynamic either, may lead to microbatches.
+        if not plan.allows_dynamic:
+            plan.pipeline = PipelineRules(batch, stages, needs_matches=not plan.is_for_keras)
+
     def shard(
         self,
         source: Source,
         layouts: Layouts | Literal["auto"] | None = None,
         *,
         function: str | None = None,
+        pipeline: str | None = None,
+        stages: Stages | None = None,
+        microbatches: int | None = None,
+        batch: Batch | None = None,
         generalize: bool = True,
         memory_limit: int | str | None = None,
         strict: bool = False,
@@ -77,10 +109,16 @@ class Mesh(DeviceGroup):
         A layout applies to every tensor of its argument, and dimensions that it leaves out are
         whole. The compiler derives the other layouts; with none, or with "auto", it chooses them
         by cost, within `memory_limit` bytes on each device. Without `generalize`, a size that
-        keeps changing does not become dynamic. The rest is as for `ParallelDevice.replicate`.
+        keeps changing does not become dynamic.
+
+        `pipeline` is an axis along which the function is divided into consecutive stages, and
+        `stages` puts layers or variables on some of them. `microbatches` runs the first dimension
+        of the `batch` arguments in that many pieces; the default is the first argument. The rest
+        is as for `ParallelDevice.replicate`.
         """
         plan = self._get_mesh_plan(layouts, memory_limit, strict, timeout)
         plan.generalizes = generalize
+        self._add_pipeline(plan, pipeline, microbatches, batch, stages)
         return Function(source, plan, function)
 
     def distribute(
@@ -88,6 +126,9 @@ class Mesh(DeviceGroup):
         model: Any,
         layouts: Layouts | Literal["auto"] | None = None,
         *,
+        pipeline: str | None = None,
+        stages: Stages | None = None,
+        microbatches: int | None = None,
         memory_limit: int | str | None = None,
         strict: bool = False,
         timeout: float | None = None,
@@ -95,7 +136,7 @@ class Mesh(DeviceGroup):
         """Makes a Keras model's `fit`, `evaluate` and `predict` run on this mesh.
 
         The options are as for `shard`. Argument 0 is the batch, which is split over the first
-        axis unless `layouts` says otherwise.
+        axis that is not the pipeline's, unless `layouts` says otherwise.
         """
         from pdev._keras import distribute
 
@@ -104,10 +145,11 @@ class Mesh(DeviceGroup):
             pairs = get_pairs(layouts or {})
             layouts = [(0 if isinstance(k, str) and k == "data" else k, x) for k, x in pairs]
             if not any(isinstance(key, int) for key, _ in layouts):
-                layouts = [(0, [next(iter(self._axes))]), *layouts]
+                layouts = [(0, [next((x for x in self._axes if x != pipeline), None)]), *layouts]
         # Each step has other variables, so the patterns are checked against the model's.
         plan = self._get_mesh_plan(layouts, memory_limit, strict, timeout, needs_matches=False)
         plan.is_for_keras = True
+        self._add_pipeline(plan, pipeline, microbatches, None, stages)
         return distribute(model, plan)
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pdev import _native
 from pdev._layouts import LayoutRules
+from pdev._pipeline import PipelineRules
 from pdev._runtime import Runtime
 from pdev._variables import GroupVariables
 
@@ -17,8 +18,9 @@ class Plan:
     variables: GroupVariables
     #: For pd-compile, whatever the signature.
     flags: list[str] = field(default_factory=list)
-    #: These three are for a mesh.
+    #: These four are for a mesh.
     layouts: LayoutRules | None = None
+    pipeline: PipelineRules | None = None
     chooses_layouts: bool = False
     allows_dynamic: bool = False
     #: Whether sizes that have varied become dynamic without a signature.

@@ -17,10 +17,14 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _OPTIONS = {
+    "--batch": "batch=",
     "--function": "function=",
     "--memory-limit": "memory_limit=",
     "--mesh": "Mesh",
+    "--microbatches": "microbatches=",
+    "--pipeline": "pipeline=",
     "--shard": "layouts=",
+    "--stage": "stages=",
     "--strict": "strict=True",
 }
 
@@ -31,6 +35,8 @@ class Request:
         self._flags = list(plan.flags)
         if plan.layouts:
             self._flags += plan.layouts.get_flags(arguments, program)
+        if plan.pipeline:
+            self._flags += plan.pipeline.get_flags(arguments, program)
         self.types = list(map(arguments.get_type, arguments.handles))
         self.binding: Binding | None = None
         if program.captured:

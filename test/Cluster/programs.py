@@ -6,6 +6,7 @@ import random as drawing
 
 import numpy as np
 import pdtest
+import pipelinetest
 import pytest
 from clustertest import TRANSPORTS, device, devices, mpirun, run_ranks
 from pdtest import check, element_type, random, run
@@ -148,3 +149,9 @@ def test_jobs(prefix, flags, tmp_path):
     assert (
         status == 0 and other == (0, "") and "on /job:ps/replica:0/task:0/device:CPU:0 = 0" in text
     )
+
+
+@pytest.mark.parametrize("data", [1, 2])
+def test_a_stage_in_each_task(two_ranks, data):
+    flags = devices(*[0] * data, *[1] * data)
+    pipelinetest.check_steps(131, [*pipelinetest.stages(2, 3, data), *flags, "--verify"])

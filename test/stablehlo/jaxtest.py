@@ -39,10 +39,10 @@ def check(actual, expected, tolerance=None):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * typical)
 
 
-def compare(function, *arguments, form="text", flags=(), tolerance=None, may_gather=False):
+def compare(function, *arguments, form="text", tolerance=None, **options):
     flat, leaves = flatten(function, arguments)
     source = export(function, *arguments, form=form)
-    results = pdtest.run(source, *map(np.asarray, leaves), flags=flags, may_gather=may_gather)
+    results = pdtest.run(source, *map(np.asarray, leaves), **options)
     for actual, expected in zip(results, jax.tree.leaves(flat(*leaves)), strict=True):
         check(actual, expected, tolerance)
 

@@ -41,13 +41,16 @@ def Pdev_CopyOp : Pdev_Op<"copy", [Pure, AllTypesMatch<["input", "result"]>]> {
   let hasFolder = 1;
 }
 
-def Pdev_PeerAttr : AnyAttrOf<[Pdev_DeviceNameAttr, I64Attr]>;
+def Pdev_PeerAttr : AnyAttrOf<[Pdev_DeviceNameAttr, FlatSymbolRefAttr, I64Attr,
+                               DenseI64ArrayAttr]>;
 
-def Pdev_SendOp : Pdev_Op<"send", [Pdev_Communicates]> {
+def Pdev_SendOp : Pdev_MeshUserOp<"send", [Pdev_Communicates]> {
   let summary = "Sends a tensor to another device, without waiting";
   let description = [{
     The values on one channel between two devices arrive in order. The peer is
-    a name, or in the programs of a `pdev.executable` an index.
+    a name. Inside a `pdev.replicate` it is a mesh, and means the device at the
+    same position there. In the programs of a `pdev.executable` it is an index,
+    or a list with one for each device that might run the op.
 
     ```mlir
     pdev.send %x to "CPU:1" channel 0 : tensor<4xf32>
@@ -55,7 +58,8 @@ def Pdev_SendOp : Pdev_Op<"send", [Pdev_Communicates]> {
 
     Constraints:
     - C1: the device name is well formed.
-    - C2: it is not inside a `pdev.replicate`; `pdev.permute` serves there.
+    - C2: the peer is a mesh if and only if the op is inside a `pdev.replicate`.
+    - C3: such a mesh is another one than that region's, of the same size.
   }];
   let arguments = (ins AnyRankedTensor:$input, Pdev_PeerAttr:$peer,
                        I32Attr:$channel);
@@ -65,7 +69,7 @@ def Pdev_SendOp : Pdev_Op<"send", [Pdev_Communicates]> {
   let hasVerifier = 1;
 }
 
-def Pdev_RecvOp : Pdev_Op<"recv", [Pdev_Communicates]> {
+def Pdev_RecvOp : Pdev_MeshUserOp<"recv", [Pdev_Communicates]> {
   let summary = "Waits for a tensor from another device";
   let description = [{
     ```mlir

@@ -31,6 +31,11 @@ def Pdev_Dialect : Dialect {
     | `pdev.mesh = @mesh` | function | It is to be partitioned over the mesh. |
     | `pdev.layout = #pdev.layout<...>` | argument | Its layout on that mesh. |
     | `pdev.layouts = [...]` | op | While it is partitioned: the layouts of its results, then of the first arguments of an `scf.while`. |
+    | `pdev.microbatches = 8` | function, loop | Its batch is to run in this many pieces, or it runs some of them. |
+    | `pdev.batch` | argument | Its first dimension is the batch. |
+    | `pdev.stages = [@s0, @s1]` | function | The mesh of each stage of its pipeline. |
+    | `pdev.stage = 1` | argument, mesh | The stage that it belongs to. |
+    | `pdev.layers = array<i64: ...>` | mesh | The arguments that are the weights of its stage's layers, in their order. |
     | `pdev.cause = "..."` | constraint, collective | Why the partitioner added it. |
     | `pdev.bytes = 64` | `pdev.fetch` | The most that a device takes from others. |
     | `pdev.replicas = array<i64: ...>` | function | The mesh positions that run this variant of the entry function. |
@@ -52,6 +57,11 @@ def Pdev_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral meshAttrName = "pdev.mesh";
     static constexpr ::llvm::StringLiteral layoutAttrName = "pdev.layout";
     static constexpr ::llvm::StringLiteral layoutsAttrName = "pdev.layouts";
+    static constexpr ::llvm::StringLiteral microbatchesAttrName = "pdev.microbatches";
+    static constexpr ::llvm::StringLiteral batchAttrName = "pdev.batch";
+    static constexpr ::llvm::StringLiteral stagesAttrName = "pdev.stages";
+    static constexpr ::llvm::StringLiteral stageAttrName = "pdev.stage";
+    static constexpr ::llvm::StringLiteral layersAttrName = "pdev.layers";
     static constexpr ::llvm::StringLiteral causeAttrName = "pdev.cause";
     static constexpr ::llvm::StringLiteral bytesAttrName = "pdev.bytes";
     static constexpr ::llvm::StringLiteral replicasAttrName = "pdev.replicas";

@@ -125,8 +125,9 @@ def Pdev_ManualOp : Pdev_MeshUserOp<"manual", [
 }
 
 def Pdev_YieldOp : Pdev_Op<"yield", [
-    Pure, ReturnLike, Terminator, ParentOneOf<["ReplicateOp", "LaunchOp", "ManualOp"]>]> {
-  let summary = "Ends a `pdev.replicate`, `pdev.launch` or `pdev.manual` region";
+    Pure, ReturnLike, Terminator,
+    ParentOneOf<["ReplicateOp", "LaunchOp", "ManualOp", "StageOp"]>]> {
+  let summary = "Ends the region of a `pdev` op";
   let arguments = (ins Variadic<AnyType>:$values);
   let builders = [OpBuilder<(ins), [{ /* Yields nothing. */ }]>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";

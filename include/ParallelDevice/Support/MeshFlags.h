@@ -33,6 +33,22 @@ struct ArgumentLayout {
   std::vector<std::vector<std::string>> dims;
 };
 
+inline constexpr int64_t maxMicrobatches = 4096, maxStages = 256;
+
+/// `--stage K=S`.
+struct ArgumentStage {
+  static Result<ArgumentStage> parse(std::string_view text);
+
+  uint32_t argument, stage;
+};
+
+/// Reads the value of `--microbatches`.
+Result<int64_t> parseMicrobatches(std::string_view text);
+
+/// Reads indices of arguments, such as `1,2`. An error names `flag`.
+Result<std::vector<uint32_t>> parseIndices(std::string_view flag,
+                                           std::string_view list);
+
 /// Reads a positive number of bytes, or of `K`, `M`, `G` or `T`, which are
 /// powers of 1024. An error names `flag`.
 Result<int64_t> parseBytes(std::string_view flag, std::string_view text);

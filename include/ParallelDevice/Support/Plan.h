@@ -25,6 +25,14 @@ struct Plan {
   /// As MeshFlags.h reads them. A shard may also be `auto`.
   std::string mesh;
   std::vector<std::string> shards;
+  /// The axis of the stages, or empty.
+  std::string pipeline;
+  /// As `ArgumentStage` reads them.
+  std::vector<std::string> stages;
+  /// 0 if the user has not chosen.
+  int64_t microbatches = 0;
+  /// The arguments whose first dimension is the batch. Empty for the first.
+  std::vector<uint32_t> batch;
   /// In bytes for each device; 0 for none.
   int64_t memoryLimit = 0;
   /// The arguments that seldom change, besides variables that are only read.

@@ -51,7 +51,8 @@ typedef enum pdev_exchange_kind_t {
   /// output and does not wait for the receiver.
   PDEV_EXCHANGE_SEND = 6,
   /// Takes the oldest value that device `peer` sent to this one on channel
-  /// `tag`. It has no input.
+  /// `tag`. It has no input. Since version 2, the runtime also allocates an
+  /// output of static shape if its `data` is NULL.
   PDEV_EXCHANGE_RECV = 7,
   /// The inputs and the output are boxes of one tensor, whose origins follow
   /// their sizes in `dims`. The output, which the caller provides, gets what it
@@ -86,6 +87,8 @@ typedef struct pdev_exchange_t {
   /// `group_count` rows of `group_size` device indices, in rank order. The
   /// calling device is in exactly one row.
   const int32_t *groups;
+  /// For a send or a receive it may replace `peer`, and then has the peer of
+  /// each device. That is new in version 2.
   const int32_t *sources;
   /// `file:line:column`, or empty.
   const char *location;
@@ -182,6 +185,9 @@ typedef struct pdev_services_t {
   int32_t (*call_host)(pdev_call_t *call, int64_t id,
                        const pdev_buffer_t *const *tensors, int32_t input_count,
                        int32_t output_count, const char *location);
+
+  /// Starts a span in the trace, as `pdev.mark` does. Since version 2.
+  void (*mark)(pdev_call_t *call, const char *label, int64_t microbatch);
 } pdev_services_t;
 
 /// One device's view of one call.

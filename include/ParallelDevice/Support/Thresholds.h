@@ -16,6 +16,10 @@ namespace pd {
 /// buffer, so the compiler puts only larger ones in place.
 inline constexpr int64_t smallAllReduceBytes = 64 << 10;
 
+/// A larger value is sent straight into the memory that its receiver computes
+/// with. For a smaller one, a second copy costs less than allocating that.
+inline constexpr int64_t smallSendBytes = 4 << 10;
+
 } // namespace pd
 
 #endif // PARALLELDEVICE_SUPPORT_THRESHOLDS_H

@@ -499,7 +499,8 @@ def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {
 
     Its parallel tensors become plain ones that have a layout, layouts on other
     meshes are translated to this mesh, and the devices that its ops ask for are
-    dropped.
+    dropped. With `pipeline`, each stage gets a mesh, and the function is
+    partitioned over the first of them.
 
     ```mlir
     // Before --pdev-read-layouts='mesh=x=2 shard=0=x,_'
@@ -526,6 +527,11 @@ def ReadLayoutsPass : Pdev_ShardingPass<"read-layouts"> {
            "The function will be replicated, so drop its constraints">,
     Option<"oneDevice", "one-device", "bool", "false",
            "Drop all layouts and placements">,
+    Option<"pipeline", "pipeline", "std::string", "", "As for pd-compile --pipeline">,
+    ListOption<"stage", "stage", "std::string", "As for pd-compile --stage">,
+    Option<"microbatches", "microbatches", "int64_t", "0",
+           "As for pd-compile --microbatches">,
+    ListOption<"batch", "batch", "unsigned", "As for pd-compile --batch">,
   ];
 }
 
@@ -860,6 +866,177 @@ def LocalizePass : Pdev_ShardingPass<"localize"> {
       }
       return %r : !pdev.tensor<8xf32, @m>
     }
+    ```
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Microbatches and stages
+//===----------------------------------------------------------------------===//
+
+class Pdev_PipeliningPass<string name> : Pdev_Pass<name> {
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::pdev::PdevDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
+def SplitBatchPass : Pdev_PipeliningPass<"split-batch"> {
+  let summary = "Run the batch in pieces, and accumulate what sums over it";
+  let description = [{
+    In a function with `pdev.microbatches`, the ops that work on rows of the
+    batch move into a loop. A total of the inputs alone goes before it if the
+    loop needs that, and what uses the loop's totals goes after it. If the pieces
+    are uneven, each of the two sizes has a loop. An op that needs all rows in
+    the middle is an error.
+
+    ```mlir
+    // Before --pdev-split-batch
+    pdev.mesh @m <x = 1> devices ["CPU:0"]
+    func.func @main(%a: tensor<8xf32>, %w: tensor<8xf32>) -> tensor<f32>
+        attributes {pdev.mesh = @m, pdev.microbatches = 4} {
+      %zero = arith.constant dense<0.0> : tensor<f32>
+      %dot = linalg.generic {iterator_types = ["reduction"], indexing_maps = [
+          affine_map<(i) -> (i)>, affine_map<(i) -> (i)>, affine_map<(i) -> ()>]}
+          ins(%a, %w : tensor<8xf32>, tensor<8xf32>) outs(%zero : tensor<f32>) {
+      ^bb0(%x: f32, %y: f32, %sum: f32):
+        %product = arith.mulf %x, %y : f32
+        %next = arith.addf %sum, %product : f32
+        linalg.yield %next : f32
+      } -> tensor<f32>
+      return %dot : tensor<f32>
+    }
+    ```
+
+    ```mlir
+    // After
+    %dot = scf.for %i = %c0 to %c4 step %c1 iter_args(%total = %start) -> (tensor<f32>) {
+      ...
+      %rows = tensor.extract_slice %a[%first] [2] [1] : tensor<8xf32> to tensor<2xf32>
+      ...
+      scf.yield %sum : tensor<f32>
+    } {pdev.microbatches = 4 : i64}
+    ```
+  }];
+}
+
+def DeferReductionsPass : Pdev_PipeliningPass<"defer-reductions"> {
+  let summary = "Combine an accumulator across devices once, after all microbatches";
+  let description = [{
+    If each microbatch adds the all-reduce of a partial sum to an accumulator, the
+    accumulator stays partial instead, and the all-reduce follows the loop.
+
+    ```mlir
+    // Before --pdev-read-layouts='mesh=x=2 shard=0=x microbatches=4' --pdev-split-constants --pdev-split-batch --pdev-propagate-layouts --pdev-insert-reshards --pdev-defer-reductions
+    func.func @main(%a: tensor<8xf32>) -> tensor<f32> {
+      %zero = arith.constant dense<0.0> : tensor<f32>
+      %sum = linalg.reduce { arith.addf } ins(%a : tensor<8xf32>)
+          outs(%zero : tensor<f32>) dimensions = [0]
+      return %sum : tensor<f32>
+    }
+    ```
+
+    ```mlir
+    // After
+    %partial = scf.for ... {pdev.layouts = [#pdev.layout<[], partial sum [x]>], ...}
+    %sum = pdev.constrain %partial to <[]> on @mesh
+    ```
+  }];
+}
+
+def AssignStagesPass : Pdev_PipeliningPass<"assign-stages"> {
+  let summary = "Divide a function into consecutive stages";
+  let description = [{
+    In a function with `pdev.stages`, every op goes into a `pdev.stage` region,
+    and every argument gets a `pdev.stage`. Those that arguments have already
+    are requests. The layers are divided so that the busiest stage has the least
+    to do, and gradients and updates go where their weights are.
+
+    ```mlir
+    // Before --pdev-read-layouts='mesh=s=2 pipeline=s' --pdev-assign-stages
+    !t = tensor<8x8xf32>
+    func.func @main(%x: !t, %v: !t, %w: !t) -> !t {
+      %zeros = arith.constant dense<0.0> : !t
+      %h = linalg.matmul ins(%x, %v : !t, !t) outs(%zeros : !t) -> !t
+      %y = linalg.matmul ins(%h, %w : !t, !t) outs(%zeros : !t) -> !t
+      return %y : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    %h = pdev.stage 0 -> !t { ... linalg.matmul ins(%x, %v ... }
+    %y = pdev.stage 1 -> !t { ... linalg.matmul ins(%h, %w ... }
+    ```
+  }];
+  let options = [
+    Option<"memoryLimit", "memory-limit", "int64_t", "0",
+           "The bytes that each stage should keep within, by an estimate">,
+  ];
+}
+
+def ScheduleMicrobatchesPass : Pdev_PipeliningPass<"schedule-microbatches"> {
+  let summary = "Give each stage its own region, with one forward and one backward pass in turn";
+  let description = [{
+    The one `pdev.replicate` of a partitioned function becomes one on each
+    stage's mesh, and values between stages become sends and receives. In a loop
+    over microbatches, a stage's backward pass lags behind its forward pass by
+    the number of later stages, and what it needs from that pass waits in a
+    ring. Each pass starts with a `pdev.mark`, also in a function without stages.
+
+    ```mlir
+    // Before --pdev-read-layouts='mesh=s=2 pipeline=s' --pdev-assign-stages --pdev-localize --pdev-schedule-microbatches
+    !t = tensor<8x8xf32>
+    func.func @main(%x: !t, %v: !t, %w: !t) -> !t {
+      %zeros = arith.constant dense<0.0> : !t
+      %h = linalg.matmul ins(%x, %v : !t, !t) outs(%zeros : !t) -> !t
+      %y = linalg.matmul ins(%h, %w : !t, !t) outs(%zeros : !t) -> !t
+      return %y : !t
+    }
+    ```
+
+    ```mlir
+    // After
+    pdev.replicate @stage0(%x, %v) ... {
+      ...
+      pdev.send %h to @stage1 channel 0 : !t
+    }
+    %y = pdev.replicate @stage1(%w) ... {
+      ...
+      %got = pdev.recv from @stage0 channel 0 : !t
+      ...
+    }
+    ```
+  }];
+}
+
+def VerifySchedulePass : Pdev_Pass<"verify-schedule"> {
+  let summary = "Prove that the stages cannot deadlock, and that their queues are bounded";
+  let description = [{
+    It runs the sends and receives between replicated regions, through every
+    tick of their loops. Every receive must get its message, and every message
+    must be received. Whatever the timing, no channel may hold more messages
+    than there are stages.
+
+    ```mlir
+    // Before --pdev-verify-schedule
+    pdev.mesh @a <x = 1> devices ["CPU:0"]
+    pdev.mesh @b <x = 1> devices ["CPU:1"]
+    func.func @main() {
+      pdev.replicate @a() : () -> () body() {
+        %x = pdev.recv from @b channel 0 : tensor<f32>
+        pdev.send %x to @b channel 1 : tensor<f32>
+      }
+      pdev.replicate @b() : () -> () body() {
+        %x = pdev.recv from @a channel 1 : tensor<f32>
+        pdev.send %x to @a channel 0 : tensor<f32>
+      }
+      return
+    }
+    ```
+
+    ```text
+    error: 'pdev.recv' op would wait for ever
     ```
   }];
 }

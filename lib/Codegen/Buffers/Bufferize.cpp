@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Buffers/ComputeInSlot.h"
 #include "Buffers/GrowInPlace.h"
 #include "Buffers/KernelOps.h"
 #include "Buffers/Models.h"
@@ -39,13 +40,15 @@ static void expandSplats(func::FuncOp program) {
 }
 
 /// CSE has made unrelated ops share their destinations, which would cost copies
-/// and keep buffers alive. Each gets its own, just before it.
+/// and keep buffers alive. Two values of a loop that start as one empty tensor
+/// would even share a buffer. Each gets its own, just before it.
 static void unshareDestinations(func::FuncOp program) {
   auto unshare = [](Operation *op) {
     for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {
       auto user = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
-      if (user && user.isDpsInit(&use))
-        use.set(OpBuilder(user).clone(*op)->getResult(0));
+      if ((user && user.isDpsInit(&use)) ||
+          isa<LoopLikeOpInterface>(use.getOwner()))
+        use.set(OpBuilder(use.getOwner()).clone(*op)->getResult(0));
     }
     if (op->use_empty())
       op->erase();
@@ -62,12 +65,20 @@ static void unshareDestinations(func::FuncOp program) {
 
 /// Offers `old` as the destination of the op that computes its successor. The
 /// analysis falls back on a new buffer if `old` is still needed.
-static void reuseDestination(Value next, Value old) {
+static void reuseDestination(Value next, Value old, Block *block) {
+  // As in a pipeline, where only some ticks compute it.
+  if (auto branch = next.getDefiningOp<scf::IfOp>();
+      branch && branch->getBlock() == block) {
+    unsigned index = cast<OpResult>(next).getResultNumber();
+    if (branch.elseYield().getOperand(index) == old)
+      reuseDestination(branch.thenYield().getOperand(index), old,
+                       branch.thenBlock());
+    return;
+  }
   auto producer = next.getDefiningOp<DestinationStyleOpInterface>();
   if (!isa_and_nonnull<exec::FusedOp, linalg::LinalgOp>(
           producer.getOperation()) ||
-      producer->getBlock() != old.getParentBlock() ||
-      next.getType() != old.getType() ||
+      producer->getBlock() != block || next.getType() != old.getType() ||
       !cast<ShapedType>(old.getType()).hasStaticShape())
     return;
   OpOperand *init =
@@ -118,6 +129,7 @@ static void prepare(func::FuncOp program) {
   program.walk([&](linalg::GenericOp op) { ops.push_back(op); });
   llvm::for_each(ops, sinkToUser);
   unshareDestinations(program);
+  program.walk(computeInSlot);
 
   StringRef writable = bufferization::BufferizationDialect::kWritableAttrName;
   Builder builder(program.getContext());
@@ -129,12 +141,13 @@ static void prepare(func::FuncOp program) {
     if (!updated)
       continue;
     program.setArgAttr(updated.getInt(), writable, builder.getBoolAttr(true));
-    reuseDestination(result.get(), program.getArgument(updated.getInt()));
+    reuseDestination(result.get(), program.getArgument(updated.getInt()),
+                     &program.front());
   }
   program.walk([](scf::ForOp loop) {
     for (auto [next, old] :
          llvm::zip_equal(loop.getYieldedValues(), loop.getRegionIterArgs()))
-      reuseDestination(next, old);
+      reuseDestination(next, old, loop.getBody());
   });
 }
 

@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Buffers/Models.h"
+#include "ParallelDevice/Codegen/Arena.h"
 #include "ParallelDevice/Support/ProgramABI.h"
+#include "ParallelDevice/Support/Thresholds.h"
 #include "PassDetail.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
@@ -53,10 +55,12 @@ static LogicalResult describe(OpTy op, exec::ExchangeOp exchange) {
   if constexpr (requires { op.getTag(); })
     exchange.setTag(op.getTag());
   if constexpr (requires { op.getPeer(); }) {
-    auto peer = dyn_cast<IntegerAttr>(op.getPeer());
-    if (!peer)
+    if (auto peer = dyn_cast<IntegerAttr>(op.getPeer()))
+      exchange.setPeer(peer.getInt());
+    else if (auto peers = dyn_cast<DenseI64ArrayAttr>(op.getPeer()))
+      exchange.setSourcesAttr(peers);
+    else
       return op.emitOpError("needs a device index; outline the programs first");
-    exchange.setPeer(peer.getInt());
     exchange.setTag(op.getChannel());
   }
   llvm::TypeSwitch<Operation *>(op)
@@ -183,17 +187,20 @@ struct ExchangeModel : AllocatingModel<ExchangeModel<OpTy>, OpTy> {
       input = *buffer;
       keys = keys.drop_front();
     }
-    MemRefType dynamicType;
+    MemRefType allocated;
     for (Type type : op->getResultTypes()) {
       auto memref = cast<MemRefType>(
           getMemRefTypeWithStaticIdentityLayout(cast<TensorType>(type)));
-      if (memref.hasStaticShape())
+      if (memref.hasStaticShape() &&
+          (!isa<RecvOp>(op) ||
+           memref.getNumElements() * getByteWidth(memref.getElementType()) <=
+               pd::smallSendBytes))
         output = memref::AllocOp::create(rewriter, op->getLoc(), memref);
       else
-        dynamicType = memref;
+        allocated = memref;
     }
     auto exchange = exec::ExchangeOp::create(
-        rewriter, op->getLoc(), dynamicType, input, output, keys, ValueRange(),
+        rewriter, op->getLoc(), allocated, input, output, keys, ValueRange(),
         getKind(op), 0, 0, 0, 0, 0, nullptr, nullptr);
     if (failed(describe(cast<OpTy>(op), exchange)))
       return failure();

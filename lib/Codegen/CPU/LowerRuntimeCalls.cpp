@@ -538,6 +538,12 @@ Value ProgramLowering::lower(Operation *op) {
         return callService(offsetof(pdev_services_t, deallocate), nullptr,
                            open(op.getMemref()).allocatedPtr(b, b.getLoc()));
       })
+      .Case([&](MarkOp op) {
+        return callService(offsetof(pdev_services_t, mark), nullptr,
+                           {globals.getString(b, op.getLabel()),
+                            arith::IndexCastOp::create(b, b.getI64Type(),
+                                                       op.getMicrobatch())});
+      })
       .Case([&](SeedOp) { return lowerSeed(); })
       .Case([&](CheckOp op) {
         check(op.getCondition(), op.getMessage(), op.getValues());
@@ -586,7 +592,7 @@ void ProgramLowering::lowerAll() {
   SmallVector<Operation *> ops;
   program.walk([&](Operation *op) {
     if (isa<exec::ExecDialect>(op->getDialect()) ||
-        isa<CheckOp, SeedOp, memref::AllocOp, memref::DeallocOp>(op))
+        isa<CheckOp, MarkOp, SeedOp, memref::AllocOp, memref::DeallocOp>(op))
       ops.push_back(op);
   });
   // Going backwards, each split of a block moves only a few ops.

@@ -75,6 +75,11 @@ void FunctionImporter::define(ValueRange defined, ArrayRef<Tensor> leaves) {
   }
 }
 
+bool hlo::isInPython(Location loc) {
+  auto line = loc->findInstanceOf<FileLineColRange>();
+  return line && line.getFilename().strref().ends_with(".py");
+}
+
 /// A function's ops have short names, and may have only the lines of a library.
 Location FunctionImporter::locate(Operation *op) const {
   Location loc = op->getLoc();
@@ -82,7 +87,8 @@ Location FunctionImporter::locate(Operation *op) const {
     return loc;
   auto named = dyn_cast<NameLoc>(loc);
   Location line = named ? named.getChildLoc() : loc;
-  if (!isa<FileLineColLoc>(line))
+  if (!isa<FileLineColLoc>(line) ||
+      (isInPython(callers.back()) && !isInPython(line)))
     line = callers.back();
   StringRef own = getName(loc);
   return NameLoc::get(

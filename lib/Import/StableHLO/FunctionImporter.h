@@ -16,6 +16,9 @@ namespace mlir::pdev::hlo {
 
 /// A tuple stands for the tensors in it, and a token for none.
 using Tensors = SmallVector<Tensor>;
+
+/// Whether it is a line of the user's program, and not of the MLIR.
+bool isInPython(Location loc);
 SmallVector<RankedTensorType> getLeafTypes(TypeRange types);
 
 /// Gives `tensor` in a layout, unless the mesh has one device.

@@ -50,9 +50,6 @@ static LogicalResult verifySupported(func::FuncOp entry, SymbolTable &symbols) {
   // In a function of JAX's own, only the function has the user's line.
   auto locate = [](Operation *op) {
     Location outer = op->getParentOfType<func::FuncOp>().getLoc();
-    auto isInPython = [](Location loc) {
-      return StringRef(formatLocation(loc)).contains(".py:");
-    };
     bool isBetter = formatLocation(op->getLoc()).empty() ||
                     (isInPython(outer) && !isInPython(op->getLoc()));
     return isBetter ? outer : op->getLoc();

@@ -9,6 +9,7 @@
 #include "Cluster/CallLink.h"
 #include "ParallelDevice/Support/Strings.h"
 
+#include "ParallelDevice/Support/Thresholds.h"
 #include <algorithm>
 #include <deque>
 
@@ -17,10 +18,32 @@ using namespace pd::runtime;
 
 namespace {
 struct alignas(sharingDistance) Entry {
+  struct Release {
+    void operator()(void *data) const { device->deallocate(data, bytes); }
+    Device *device;
+    size_t bytes;
+  };
+
+  /// Gives host memory for a value of `type`.
+  Result<void *> reserve(Device &receiver) {
+    size_t size = type.getByteSize();
+    if (size <= smallSendBytes || !receiver.usesHostMemory()) {
+      bytes.resize(size);
+      return bytes.data();
+    }
+    Result<void *> data = receiver.allocate(size);
+    if (data)
+      delivered = {*data, {&receiver, size}};
+    return data;
+  }
+
   std::atomic<Entry *> next = nullptr;
   const char *location = nullptr;
   /// What `location` points to, if the sender is in another task.
   std::string remoteLocation;
+  /// The value is in memory of the receiver, which takes that over, or else in
+  /// `bytes`.
+  std::unique_ptr<void, Release> delivered;
   std::vector<char> bytes;
   BufferType type;
 };
@@ -43,7 +66,7 @@ public:
   }
 
   /// For the consumer: the oldest waiting entry, or null.
-  const Entry *peek() const { return consumed.load()->next; }
+  Entry *peek() const { return consumed.load()->next; }
   void pop() { consumed = consumed.load()->next.load(); }
 
 private:
@@ -67,7 +90,10 @@ Channels::Channels(CallCoordinator &coordinator,
     entry.remoteLocation = reader.getText();
     entry.location = entry.remoteLocation.c_str();
     entry.type = reader.get<BufferType>();
-    entry.bytes.assign(reader.rest.begin(), reader.rest.end());
+    Result<void *> data = entry.reserve(*this->devices[std::get<1>(key)]);
+    if (!data)
+      return Status(data.error());
+    std::ranges::copy(reader.rest, static_cast<char *>(*data));
     queue.push(entry);
     return Status();
   };
@@ -117,14 +143,36 @@ Status Channels::send(const Endpoint &self, const pdev_exchange_t &exchange,
   Entry &entry = queue.getFreeEntry();
   entry.location = exchange.location;
   entry.type.assign(input);
-  entry.bytes.resize(entry.type.getByteSize());
-  if (Status status = self.device.copyOut(entry.bytes.data(), input.data,
-                                          entry.bytes.size());
+  Result<void *> data = entry.reserve(*devices[exchange.peer]);
+  if (!data)
+    return data.error();
+  if (Status status =
+          self.device.copyOut(*data, input.data, entry.type.getByteSize());
       !status)
     return status;
   queue.push(entry);
   coordinator.wake({&exchange.peer, 1});
   return {};
+}
+
+static Status take(Entry &entry, const Endpoint &self, pdev_buffer_t &output) {
+  size_t size = entry.type.getByteSize();
+  auto delivered = std::move(entry.delivered);
+  std::span dims(output.dims, output.rank);
+  if (!output.data || std::ranges::count(dims, dynamicSize) > 0) {
+    std::ranges::copy(entry.type.getShape(), dims.begin());
+    if (delivered) {
+      Status status = self.allocations.adopt(delivered.get(), size);
+      output.data = status ? delivered.release() : nullptr;
+      return status;
+    }
+    Result<void *> data = self.allocations.allocate(entry.type.getByteSize());
+    if (!data)
+      return data.error();
+    output.data = *data;
+  }
+  return self.device.copyIn(
+      output.data, delivered ? delivered.get() : entry.bytes.data(), size);
 }
 
 Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,
@@ -142,7 +190,7 @@ Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,
     link->wait(self.index, meeting, isOver, describe);
   else
     coordinator.wait(self.index, meeting, isOver, describe);
-  const Entry *entry = queue.peek();
+  Entry *entry = queue.peek();
   if (!entry)
     return Cancellation::getError();
 
@@ -151,11 +199,7 @@ Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,
                        strCat("recv expects ", BufferType(output).str(),
                               ", but ", sender, " sent ", entry->type.str(),
                               at(entry->location)));
-  if (Status status = completeOutput(output, entry->type, self.allocations);
-      !status)
-    return status;
-  Status status =
-      self.device.copyIn(output.data, entry->bytes.data(), entry->bytes.size());
+  Status status = take(*entry, self, output);
   queue.pop();
   return status;
 }

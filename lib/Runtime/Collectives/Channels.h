@@ -20,8 +20,9 @@ namespace pd::runtime {
 class CallLink;
 
 /// A queue for each sender, receiver and tag. Messages wait in host memory, so
-/// any two kinds of device can talk. Queues and their buffers are kept between
-/// calls; only the first use of one takes a lock.
+/// any two kinds of device can talk. If that is the receiver's kind of memory,
+/// a large one is copied only once. Queues are kept between calls; only the
+/// first use of one takes a lock.
 class Channels {
 public:
   /// `link` is null in one process.

@@ -20,14 +20,18 @@ Result<void *> Allocations::allocate(int64_t bytes) {
   Result<void *> data = device.allocate(bytes);
   if (!data)
     return data;
-  Status recorded = catchOutOfMemory([&] {
-    sizes.emplace(*data, bytes);
-    return Status();
-  });
+  Status recorded = adopt(*data, bytes);
   if (recorded)
     return data;
   device.deallocate(*data, bytes);
   return recorded.error();
+}
+
+Status Allocations::adopt(void *data, size_t bytes) {
+  return catchOutOfMemory([&] {
+    sizes.emplace(data, bytes);
+    return Status();
+  });
 }
 
 bool Allocations::deallocate(void *data) {

@@ -26,6 +26,9 @@ public:
 
   Result<void *> allocate(int64_t bytes);
 
+  /// Takes over what the device has allocated with this size, unless it fails.
+  Status adopt(void *data, size_t bytes);
+
   /// Returns false if `data` is not live.
   bool deallocate(void *data);
 

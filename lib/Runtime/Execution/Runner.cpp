@@ -65,6 +65,7 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
                           const pdev_buffer_t *const *tensors,
                           int32_t inputCount, int32_t outputCount,
                           const char *location);
+  static void mark(pdev_call_t *call, const char *label, int64_t microbatch);
   static const pdev_services_t serviceTable;
 
   struct Backup {
@@ -84,6 +85,7 @@ struct alignas(sharingDistance) Runner::Task : pdev_call_t {
   // These belong to the current call.
   Launcher *launcher = nullptr;
   Trace::Track *track = nullptr;
+  std::optional<ScopedSpan> marked;
   std::optional<Tensor> arenaStorage;
   bool maySpin = false, hasBackups = false, hasArrived = false;
 };
@@ -138,6 +140,13 @@ int32_t Runner::Task::exchange(pdev_call_t *call,
   Runner &runner = task.runner;
   if (runner.coordinator.isCancelled())
     return 1;
+  pdev_exchange_t resolved;
+  if (exchange->sources && (exchange->kind == PDEV_EXCHANGE_SEND ||
+                            exchange->kind == PDEV_EXCHANGE_RECV)) {
+    resolved = *exchange;
+    resolved.peer = exchange->sources[task.device_index];
+    exchange = &resolved;
+  }
   return !task.attempt(exchange->location, [&] {
     if (Status status = checkExchange(*exchange, keys, input, output,
                                       runner.coordinator.getDeviceCount());
@@ -199,9 +208,16 @@ int32_t Runner::Task::hostCall(pdev_call_t *call, int64_t id,
   });
 }
 
+void Runner::Task::mark(pdev_call_t *call, const char *label,
+                        int64_t microbatch) {
+  auto &task = *static_cast<Task *>(call);
+  task.marked.emplace(*label ? task.track : nullptr, "microbatch", label,
+                      nullptr, microbatch);
+}
+
 const pdev_services_t Runner::Task::serviceTable = {
-    allocate, deallocate,   fail, exchange, launch<false>,
-    commit,   launch<true>, sort, print,    hostCall};
+    allocate,     deallocate, fail,  exchange, launch<false>, commit,
+    launch<true>, sort,       print, hostCall, mark};
 
 int32_t Runner::Task::commit(pdev_call_t *call) {
   auto &task = *static_cast<Task *>(call);
@@ -257,6 +273,7 @@ void Runner::Task::run(Frame &frame) {
                                                    : frame.arguments.data(),
                                           frame.results.data())
                          : 1;
+  marked.reset();
   // Usually the coordinator has the real reason by now, and ignores this one.
   if (code != 0)
     attempt(nullptr, [&]() -> Status {

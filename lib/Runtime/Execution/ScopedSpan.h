@@ -15,10 +15,10 @@ namespace pd::runtime {
 class ScopedSpan {
 public:
   ScopedSpan(Trace::Track *track, const char *category, std::string_view name,
-             const char *location)
+             const char *location, std::optional<int64_t> microbatch = {})
       : track(track) {
     if (track)
-      span = {category, name, location, Trace::Clock::now(), {}};
+      span = {category, name, location, Trace::Clock::now(), {}, microbatch};
   }
   ScopedSpan(const ScopedSpan &) = delete;
   ScopedSpan &operator=(const ScopedSpan &) = delete;

@@ -81,6 +81,8 @@ std::string Trace::toJson() const {
       event["name"] = toUtf8(span.location && *span.location
                                  ? strCat(span.name, " at ", span.location)
                                  : span.name);
+      if (span.microbatch)
+        event["name"] = strCat(toUtf8(span.name), ' ', *span.microbatch);
       event["ts"] = Microseconds(span.start - origin).count();
       event["dur"] = Microseconds(span.end - span.start).count();
       write(event);

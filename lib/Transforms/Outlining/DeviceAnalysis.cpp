@@ -7,6 +7,7 @@
 #include "Outlining/DeviceAnalysis.h"
 
 #include "ParallelDevice/Dialect/Mesh.h"
+#include "ParallelDevice/Dialect/Utils/Stages.h"
 #include "Utils/ControlFlow.h"
 #include "Utils/Devices.h"
 
@@ -19,6 +20,11 @@ DeviceAnalysis::DeviceAnalysis(func::FuncOp function) : function(function) {
     for (StringAttr name : devices.getAsRange<StringAttr>())
       getIndex(name, indices.lookup(normalizeDevice(name)).size());
   getIndex(getFirstDevice(function));
+  // Stages are parts of one mesh, so their repeats count together.
+  DenseMap<StringAttr, size_t> occurrences;
+  for (MeshOp mesh : function->getParentOfType<ModuleOp>().getOps<MeshOp>())
+    if (getMeshStage(mesh))
+      number(mesh, occurrences);
 
   for (BlockArgument argument : function.getArguments()) {
     auto name = function.getArgAttrOfType<StringAttr>(
@@ -39,15 +45,18 @@ int64_t DeviceAnalysis::getIndex(StringAttr name, size_t occurrence) {
   return occurrences[occurrence];
 }
 
-ArrayRef<int64_t> DeviceAnalysis::getDevices(FlatSymbolRefAttr mesh) {
-  std::vector<int64_t> &devices = meshes[mesh];
-  if (!devices.empty())
-    return devices;
-  DenseMap<StringAttr, size_t> occurrences;
-  for (auto name :
-       getMesh(function, mesh).getDevices().getAsRange<StringAttr>())
+void DeviceAnalysis::number(MeshOp mesh,
+                            DenseMap<StringAttr, size_t> &occurrences) {
+  std::vector<int64_t> &devices = meshes[mesh.getRef()];
+  for (auto name : mesh.getDevices().getAsRange<StringAttr>())
     devices.push_back(getIndex(name, occurrences[normalizeDevice(name)]++));
-  return devices;
+}
+
+ArrayRef<int64_t> DeviceAnalysis::getDevices(FlatSymbolRefAttr mesh) {
+  DenseMap<StringAttr, size_t> occurrences;
+  if (!meshes.contains(mesh))
+    number(getMesh(function, mesh), occurrences);
+  return meshes[mesh];
 }
 
 SmallVector<int64_t> DeviceAnalysis::getHolders(Value value) {

@@ -33,6 +33,7 @@ public:
   SmallVector<int64_t> getParticipants(Operation *op);
 
 private:
+  void number(MeshOp mesh, DenseMap<StringAttr, size_t> &occurrences);
   void visit(Block &block);
   void visitControlFlow(Operation *op);
 

@@ -183,6 +183,14 @@ func::FuncOp Outliner::outlineBody(ReplicateOp op, Region &body) {
   function.walk([&](Operation *nested) {
     if (auto user = dyn_cast<GroupedOpInterface>(nested))
       user.replaceGroups(getTable(user.getAxesAttr(), user.getGroupsAttr()));
+    llvm::TypeSwitch<Operation *>(nested).Case<RecvOp, SendOp>([&](auto end) {
+      SmallVector<int64_t> peers(*llvm::max_element(indices) + 1, -1);
+      for (auto [own, other] : llvm::zip_equal(
+               indices,
+               devices.getDevices(cast<FlatSymbolRefAttr>(end.getPeer()))))
+        peers[own] = other;
+      end.setPeerAttr(rewriter.getDenseI64ArrayAttr(peers));
+    });
   });
   return bodies.emplace_back(function);
 }

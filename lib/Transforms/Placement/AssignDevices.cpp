@@ -35,10 +35,13 @@ static StringAttr getArgumentDevice(func::FuncOp function, unsigned index) {
 static LogicalResult placeSendsAndRecvs(func::FuncOp function) {
   llvm::MapVector<uint32_t, std::pair<SmallVector<SendOp>, SmallVector<RecvOp>>>
       channels;
-  function.walk(
-      [&](SendOp op) { channels[op.getChannel()].first.push_back(op); });
-  function.walk(
-      [&](RecvOp op) { channels[op.getChannel()].second.push_back(op); });
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (auto send = dyn_cast<SendOp>(op))
+      channels[send.getChannel()].first.push_back(send);
+    else if (auto recv = dyn_cast<RecvOp>(op))
+      channels[recv.getChannel()].second.push_back(recv);
+    return isa<ReplicateOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  });
   DenseSet<Operation *> paired;
   auto place = [&](auto &ops, auto &others, StringRef other) -> LogicalResult {
     for (auto op : ops) {

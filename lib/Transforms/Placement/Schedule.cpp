@@ -130,6 +130,9 @@ SmallVector<Operation *> Scheduler::run() {
            at = at->getParentOp())
         device = getRequestedDevice(at);
       orderEffects(op, &outer, device);
+      // The stages of a pipeline have a proof of their own.
+      if (isa<RecvOp, SendOp>(op) && op->getParentOfType<ReplicateOp>())
+        return;
       if (auto send = dyn_cast<SendOp>(op))
         channels[{device, send.getPeer(), send.getChannel()}].sends.push_back(
             {op, &outer});

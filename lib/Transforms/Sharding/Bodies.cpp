@@ -12,6 +12,7 @@
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include "ParallelDevice/Dialect/Utils/Stages.h"
 #include <deque>
 
 using namespace mlir;
@@ -50,6 +51,11 @@ public:
   /// The most elements that a device gets from others, if its offsets are
   /// known.
   std::optional<int64_t> countRemote(PieceBuilder::Fetch fetch);
+  bool knowsOrigin(PieceBuilder::Fetch fetch) {
+    return llvm::none_of(fetch.op.getDestOrigin(),
+                         [&](Value start) { return evaluate(start).empty(); });
+  }
+
   /// Whether each device takes all of a dimension, if it takes anything.
   bool takesAll(PieceBuilder::Fetch fetch, size_t dim);
 
@@ -168,6 +174,11 @@ bool Body::takesAll(PieceBuilder::Fetch fetch, size_t dim) {
 /// is all of it.
 static void warnIfGathered(std::deque<Body> &bodies, size_t index) {
   PieceBuilder::Fetch first = bodies.front().builder.fetches[index];
+  // A microbatch's rows of a result belong on few devices, which take them all.
+  Operation *around = first.op->getParentOp();
+  if (isMicrobatchLoop(isa<StageOp>(around) ? around->getParentOp() : around) &&
+      !bodies.front().knowsOrigin(first))
+    return;
   std::optional<size_t> gathered;
   for (auto [dim, whole] : llvm::enumerate(first.wholeShape)) {
     if (ShapedType::isDynamic(whole))

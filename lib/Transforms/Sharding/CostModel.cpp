@@ -17,12 +17,6 @@ using namespace mlir;
 using namespace mlir::pdev;
 using namespace mlir::pdev::sharding;
 
-// One core of a server with AVX-512, as its traces show. Only the ratios
-// matter. Fusion keeps most intermediate values out of even the cache.
-constexpr double flopsPerSecond = 1.2e11, memoryBytesPerSecond = 1e10,
-                 cacheBytesPerSecond = 1e11;
-constexpr double linkBytesPerSecond = 2.5e9, secondsPerCollective = 3e-6;
-
 static double getElementBits(Value value) {
   Type element = getElementTypeOrSelf(getValueType(value.getType()));
   return element.isIntOrFloat() ? std::max(element.getIntOrFloatBitWidth(), 8U)

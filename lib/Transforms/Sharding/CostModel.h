@@ -11,6 +11,12 @@
 
 namespace mlir::pdev::sharding {
 
+// One core of a server with AVX-512, as its traces show. Only the ratios
+// matter. Fusion keeps most intermediate values out of even the cache.
+inline constexpr double flopsPerSecond = 1.2e11, memoryBytesPerSecond = 1e10,
+                        cacheBytesPerSecond = 1e11;
+inline constexpr double linkBytesPerSecond = 2.5e9, secondsPerCollective = 3e-6;
+
 struct Estimate {
   double seconds = 0;
   /// The arguments, and the most that is live at once if nothing is fused.

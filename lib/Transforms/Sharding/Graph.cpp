@@ -138,7 +138,7 @@ void Graph::addManual(ManualOp op, double runs) {
 
 void Graph::addBlock(Block &block, double runs) {
   for (Operation &op : block) {
-    if (canSpanDevices(&op)) {
+    if (canSpanDevices(&op) || isa<StageOp>(op)) {
       addControlFlow(&op, runs);
     } else if (auto manual = dyn_cast<ManualOp>(op)) {
       addManual(manual, runs);

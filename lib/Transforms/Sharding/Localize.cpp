@@ -208,7 +208,7 @@ static void localize(PieceBuilder &b, Block &block) {
                      buildStep(b, b.get(step.getInput()), *step.getStep(),
                                b.grid.getLayout(step)));
       joined.clear();
-    } else if (canSpanDevices(&op)) {
+    } else if (canSpanDevices(&op) || isa<StageOp>(op)) {
       localizeControlFlow(b, &op);
     } else if (auto manual = dyn_cast<ManualOp>(op)) {
       localizeManual(b, manual);

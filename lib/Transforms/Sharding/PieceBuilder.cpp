@@ -106,8 +106,10 @@ Type PieceBuilder::getLocalType(const Piece &piece) const {
 }
 
 Piece PieceBuilder::get(Value value) const {
-  return {pieces.lookupOrNull(value), value.getType(),
-          hasLayout(value.getType()) ? grid.getLayout(value) : Layout()};
+  Piece piece{pieces.lookupOrNull(value), value.getType(), Layout()};
+  if (hasLayout(value.getType()))
+    piece.layout = layouts ? layouts->at(value) : grid.getLayout(value);
+  return piece;
 }
 
 Piece PieceBuilder::get(OpOperand &use) const {

@@ -6,6 +6,7 @@
 
 #include "ParallelDevice/Support/MeshFlags.h"
 #include "ParallelDevice/Transforms/Sharding/Layout.h"
+#include "Pipelining/Flags.h"
 #include "Sharding/TranslateLayout.h"
 #include "Utils/Devices.h"
 #include "Utils/Functions.h"
@@ -129,7 +130,8 @@ FailureOr<MeshOp> ReadLayouts::createMesh(func::FuncOp function,
   OpBuilder builder(&getContext());
   Location flags = builder.getUnknownLoc();
   pd::Result<pd::MeshShape> shape = pd::MeshShape::parse(
-      mesh.empty() ? "x=" + std::to_string(devices.size()) : mesh);
+      mesh.empty() ? "x=" + std::to_string(std::max<size_t>(devices.size(), 1))
+                   : mesh);
   if (!shape)
     return emitError(flags, shape.error().message);
   if (!devices.empty() && std::ssize(devices) != shape->getDeviceCount())
@@ -173,6 +175,8 @@ LogicalResult ReadLayouts::applyFlag(func::FuncOp function, MeshOp mesh,
                     << getValueType(argument.getType());
   SmallVector<SplitAttr> splits;
   for (auto [axes, size] : llvm::zip_equal(given->dims, shape)) {
+    if (llvm::is_contained(axes, pipeline))
+      return reject() << "names the axis of the stages, which splits no tensor";
     if (!axes.empty() && ShapedType::isDynamic(size))
       return reject() << "splits a dynamic dimension of " << argument.getType()
                       << "; give the argument an input type";
@@ -202,7 +206,8 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
   });
   function.walk(
       [&](ManualOp op) { meshes.insert(getMesh(op, op.getMeshAttr())); });
-  bool isAsked = !mesh.empty() || !shard.empty() || oneDevice;
+  bool isAsked =
+      !mesh.empty() || !shard.empty() || oneDevice || microbatches > 0;
   Operation *obstacle = findObstacle(function);
   if (isAsked && obstacle)
     return obstacle->emitOpError(
@@ -226,7 +231,7 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
                  : *llvm::max_element(meshes, [](MeshOp a, MeshOp b) {
                      return a.getSize() < b.getSize();
                    });
-  else if (!oneDevice && mesh.empty() && devices.empty())
+  else if (!oneDevice && mesh.empty() && devices.empty() && !shard.empty())
     return emitError(UnknownLoc::get(&getContext()),
                      "--shard needs a mesh, such as --mesh x=2");
   else if (!oneDevice)
@@ -234,6 +239,9 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
   if (failed(target))
     return failure();
 
+  PipelineFlags flags{pipeline, stage, microbatches, batch};
+  if (*target && failed(readPipeline(function, *target, flags)))
+    return failure();
   std::optional<Location> request = dropPlacement(function);
   for (unsigned index : llvm::seq(function.getNumArguments()))
     function.removeArgAttr(index, PdevDialect::deviceAttrName);
@@ -288,14 +296,17 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
     dropConstraints(function);
     return success();
   }
-  if (request)
+  if (request && pipeline.empty())
     emitWarning(*request, "the function is partitioned, so the devices that "
                           "its ops ask for are ignored");
   function->setAttr(PdevDialect::meshAttrName, name);
   meshes.remove(*target);
-  return success(llvm::all_of(rejoin(shard), [&](StringRef flag) {
-    return flag == "auto" || succeeded(applyFlag(function, *target, flag));
-  }));
+  for (StringRef flag : rejoin(shard))
+    if (flag != "auto" && failed(applyFlag(function, *target, flag)))
+      return failure();
+  if (!pipeline.empty())
+    divideMesh(function, *target, pipeline);
+  return success();
 }
 
 void ReadLayouts::runOnOperation() {

@@ -6,8 +6,10 @@
 
 #include "Sharding/VerifyLayouts.h"
 
+#include "ParallelDevice/Dialect/Utils/Stages.h"
 #include "Sharding/Factors.h"
 #include "Sharding/Reshard.h"
+#include "Sharding/Rules/Shared.h"
 #include "Utils/PassDetail.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -104,9 +106,17 @@ static LogicalResult verifyNode(const Grid &grid, const Node &node,
                &to = layouts[node.slots.back()];
   if (auto constraint = dyn_cast<ConstrainOp>(node.op))
     return verifyConstraint(grid, constraint, from, to, stage);
-  if (from.partial)
+  Operation *passer = node.op->hasTrait<OpTrait::IsTerminator>()
+                          ? node.op->getParentOp()
+                          : node.op;
+  if (from.partial && !isa<StageOp>(passer) && !isMicrobatchLoop(passer))
     return node.op->emitOpError("cannot pass on a partial value");
-  if (Layout needed = node.getNeeded(to); from != needed)
+  Layout needed = node.getNeeded(to);
+  // Zeros are their own partial sums.
+  if (!from.partial && needed.reduction == Reduction::Sum &&
+      isZeros(node.rule.tensors.front().value))
+    needed.partial = 0;
+  if (from != needed)
     return node.op->emitOpError("needs an operand in ")
            << grid.write(needed) << ", but it has " << grid.write(from);
   return success();

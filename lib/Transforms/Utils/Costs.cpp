@@ -25,6 +25,45 @@ std::optional<int64_t> pdev::getTripCount(Operation *loop) {
                : std::nullopt;
 }
 
+std::optional<pd::Interval> pdev::getTicks(Operation *op) {
+  auto branch = dyn_cast<scf::IfOp>(op);
+  auto loop = dyn_cast<scf::ForOp>(branch ? op->getParentOp() : op);
+  std::optional<int64_t> count = loop ? getTripCount(loop) : std::nullopt,
+                         begin = count
+                                     ? getConstantIntValue(loop.getLowerBound())
+                                     : std::nullopt;
+  if (!begin || !isOneInteger(loop.getStep()) || !llvm::isUInt<32>(*begin) ||
+      !llvm::isUInt<32>(*count))
+    return std::nullopt;
+  if (!branch)
+    return pd::Interval{*begin, *count};
+
+  auto test = branch.getCondition().getDefiningOp<arith::CmpIOp>();
+  std::optional<int64_t> bound = test && test.getLhs() == loop.getInductionVar()
+                                     ? getConstantIntValue(test.getRhs())
+                                     : std::nullopt;
+  if (!bound)
+    return std::nullopt;
+  int64_t below = std::clamp(*bound, *begin, *begin + *count) - *begin;
+  if (test.getPredicate() == arith::CmpIPredicate::slt)
+    return pd::Interval{*begin, below};
+  if (test.getPredicate() == arith::CmpIPredicate::sge)
+    return pd::Interval{*begin + below, *count - below};
+  return std::nullopt;
+}
+
+/// Of the ticks of its loop, the share in which `op` runs `region`, if known.
+static std::optional<double> getShare(Operation *op, Region &region) {
+  std::optional<pd::Interval> ticks =
+      isa<scf::IfOp>(op) ? getTicks(op) : std::nullopt;
+  if (!ticks)
+    return std::nullopt;
+  double share =
+      static_cast<double>(ticks->size) /
+      std::max(static_cast<double>(*getTripCount(op->getParentOp())), 1.0);
+  return region.getRegionNumber() == 0 ? share : 1 - share;
+}
+
 static double multiply(ArrayRef<int64_t> sizes) {
   double product = 1;
   for (int64_t size : sizes)
@@ -56,8 +95,10 @@ double pdev::countFlops(Operation *op) {
     double sum = 0;
     for (Operation &inner : region.getOps())
       sum += countFlops(&inner);
-    nested = isa<scf::IfOp, scf::IndexSwitchOp>(op) ? std::max(nested, sum)
-                                                    : nested + sum;
+    std::optional<double> share = getShare(op, region);
+    nested = isa<scf::IfOp, scf::IndexSwitchOp>(op) && !share
+                 ? std::max(nested, sum)
+                 : nested + sum * share.value_or(1);
   }
   return llvm::TypeSwitch<Operation *, double>(op)
       .Case([&](linalg::LinalgOp structured) {

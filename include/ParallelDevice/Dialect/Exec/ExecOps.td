@@ -211,8 +211,9 @@ def Exec_ExchangeOp : Exec_Op<"exchange", [
     AttrSizedOperandSegments, MemoryEffects<[MemWrite<Exec_Peers>]>]> {
   let summary = "A collective, a send or a receive on contiguous buffers";
   let description = [{
-    The attributes are the fields of `pdev_exchange_t`. A static output is an
-    operand; the runtime allocates a dynamic one. A fetch has the origins of its
+    The attributes are the fields of `pdev_exchange_t`. The output is an
+    operand, unless the runtime allocates it: a dynamic one, or that of a large
+    receive. A fetch has the origins of its
     input and then of its output.
   }];
   let arguments = (ins Arg<Optional<AnyMemRef>, "", [MemRead]>:$input,

@@ -8,6 +8,7 @@
 #define PARALLELDEVICE_RUNTIME_EXECUTION_TRACE_H
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,12 +20,13 @@ struct Trace {
   using Clock = std::chrono::steady_clock;
 
   struct Span {
-    /// `call`, `kernel`, `exchange` or `wait`.
+    /// `call`, `microbatch`, `kernel`, `exchange` or `wait`.
     const char *category;
     std::string_view name;
     /// `file:line:column`; it may be null or empty.
     const char *location;
     Clock::time_point start, end;
+    std::optional<int64_t> microbatch = {};
   };
 
   struct Track {

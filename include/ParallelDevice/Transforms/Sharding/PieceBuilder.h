@@ -62,6 +62,9 @@ public:
 
   Index index(OpFoldResult value);
   Index index(int64_t value) { return index(getIndexAttr(value)); }
+  /// For an axis that is not of devices. It comes before any other use.
+  void setCoordinate(Axis axis, Value value) { coordinates[axis] = value; }
+
   /// The device's rank in its group over `axes`.
   Index getRank(ArrayRef<Axis> axes);
   Span getSpan(const Split &split, int64_t size);
@@ -75,6 +78,7 @@ public:
   /// The same, unless `replace` has given this use another.
   Piece get(OpOperand &use) const;
   void replace(OpOperand &use, Value local) { replacements[&use] = local; }
+  void forgetReplacements() { replacements.clear(); }
   /// The same op, with pieces for operands and results.
   Operation *cloneOnPieces(Operation *op);
 
@@ -104,6 +108,8 @@ public:
   const Grid &grid;
   /// From the values and ops of the function to their pieces.
   IRMapping pieces;
+  /// If set, it replaces the layouts in the function's attributes.
+  std::optional<DenseMap<Value, Layout>> layouts;
   StringAttr cause;
   SmallVector<Fetch> fetches;
 

@@ -65,6 +65,12 @@ TypedAttr sharding::getFiller(Value tensor) {
   return value;
 }
 
+bool sharding::isZeros(Value tensor) {
+  TypedAttr filler = getFiller(tensor);
+  return filler && (matchPattern(filler, m_AnyZeroFloat()) ||
+                    matchPattern(filler, m_Zero()));
+}
+
 Walk sharding::walkAll(Value tensor) {
   return {tensor, llvm::to_vector(llvm::seq<int64_t>(
                       std::ssize(getShape(tensor.getType()))))};

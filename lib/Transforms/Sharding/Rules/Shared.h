@@ -52,6 +52,9 @@ TypedAttr getNeutral(PieceBuilder &b, Reduction reduction, Type element);
 /// The constant that a tensor is filled with, or null.
 TypedAttr getFiller(Value tensor);
 
+/// Whether that is 0, of either sign.
+bool isZeros(Value tensor);
+
 /// A tensor, and the loop that walks each of its dimensions.
 struct Walk {
   Value tensor;
