@@ -137,6 +137,7 @@ bench: all python bench-cluster
 	$(WITH_TOOLS) PYTHONPATH=bench/compare $(BUILD)/tensorflow/bin/python -B bench/variables.py $(VARIABLES) || status=1; \
 	$(WITH_TOOLS) PYTHONPATH=examples/fine-tuning $(BUILD)/tensorflow/bin/python -B bench/keras_work.py || status=1; \
 	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python -B bench/jax_work.py || status=1; \
+	$(WITH_TOOLS) $(BUILD)/tensorflow/bin/python -B bench/pipeline.py || status=1; \
 	python3 bench/partition.py $(BUILD)/bin || status=1; \
 	$(BUILD)/compare/bin/python -B bench/compile_time.py $(BUILD)/bin/pd-compile $(COMPILE_TIME) || status=1; \
 	$(WITH_TOOLS) $(BUILD)/compare/bin/python -B bench/compare/compare.py --pd-run $(BUILD)/bin/pd-run \

@@ -3,6 +3,7 @@
 """Measures stages and microbatches on the Adam step of an 8-layer transformer."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -54,7 +55,6 @@ class Step:
         variables = {id(x.handle): x.numpy() for x in traced.variables}
         values = [*batch, *(variables[id(handle)] for handle in traced.captured_inputs)]
         self.folder, self.fixed_bytes = folder, sum(value.nbytes for value in values)
-        self.weight_bytes = sum(x.numpy().nbytes for x in model.trainable_variables)
         self.types = [
             f"--input-type={''.join(f'{size}x' for size in x.shape)}{x.dtype.kind}{8 * x.itemsize}"
             for x in values
@@ -103,14 +103,25 @@ def measure_growth(step: Step) -> list[bool]:
     return [met, compare("their code", *sizes, target=1.1)]
 
 
+def count_bytes(step: Step, flags: Sequence[str]) -> int:
+    """What two ranks send each other in one more step, by Open MPI's own counters."""
+    tasks = ",".join(f"/job:worker/task:{task}/device:CPU:0" for task in range(2))
+    step.compile("ranks", [*flags, f"--devices={tasks}"])
+    command = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", "2"]
+    for setting in "btl self,vader", "pml_monitoring_enable 1", "pml_monitoring_enable_output 1":
+        command += ["--mca", *setting.split()]
+    command += ["pd-run", "ranks.pdx", "--input=inputs.npz"]
+
+    def count(steps: int) -> int:
+        output = subprocess.check_output([*command, f"--steps={steps}"], cwd=step.folder, text=True)
+        return sum(map(int, re.findall(r"^E\t\d\t\d\t(\d+) bytes", output, re.MULTILINE)))
+
+    return count(2) - count(1)
+
+
 def measure_traffic(step: Step) -> bool:
-    devices = "--devices=/job:worker/task:0/device:CPU:0,/job:worker/task:1/device:CPU:0"
-    ours, other = (
-        sum(x["bytes"] * x["runs"] for x in step.compile("ranks", [*flags, devices])["collectives"])
-        for flags in (PIPELINE, DATA_PARALLEL)
-    )
-    # An all-reduce sends its bytes each way.
-    return compare("bytes between two ranks, against data parallelism", ours, 2 * other, 0.1)
+    ours, other = (count_bytes(step, flags) for flags in (PIPELINE, DATA_PARALLEL))
+    return compare("bytes between two ranks, against data parallelism", ours, other, 0.1)
 
 
 def main() -> None:

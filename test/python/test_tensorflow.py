@@ -251,7 +251,8 @@ def test_the_digits_example():
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/keras.md", "docs/tensorflow.md", "docs/stablehlo.md"],
+    ["README.md"]
+    + [f"docs/{x}.md" for x in ("python", "keras", "pipelines", "tensorflow", "stablehlo")],
 )
 def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
