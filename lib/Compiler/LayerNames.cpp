@@ -14,7 +14,8 @@ using namespace mlir::pdev;
 /// Without a gradient's prefix, and without scopes too deep to be shown.
 static StringRef getForwardName(StringRef name) {
   constexpr int maxDepth = 16;
-  name.consume_front("gradient_tape/");
+  while (name.consume_front("gradient_tape/"))
+    ;
   size_t end = 0;
   for (int depth = 0; depth < maxDepth && end != StringRef::npos; ++depth)
     end = name.find('/', end + 1);

@@ -1015,8 +1015,8 @@ def VerifySchedulePass : Pdev_Pass<"verify-schedule"> {
   let description = [{
     It runs the sends and receives between replicated regions, through every
     tick of their loops. Every receive must get its message, and every message
-    must be received. Whatever the timing, no channel may hold more messages
-    than there are stages.
+    must be received. Whatever the timing, no channel may hold more than two
+    messages for each stage.
 
     ```mlir
     // Before --pdev-verify-schedule

@@ -30,7 +30,7 @@ struct StageTimeline {
 
 /// Runs the sends and receives between the replicated regions of `function`,
 /// and gives the timeline of each region's first device. It reports a deadlock,
-/// and a channel that could hold more messages than there are stages.
+/// and a channel that could hold more than two messages for each stage.
 ///
 /// The result is empty if no region has such a send.
 FailureOr<std::vector<StageTimeline>> simulateStages(func::FuncOp function);

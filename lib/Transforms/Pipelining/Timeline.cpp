@@ -173,9 +173,9 @@ LogicalResult Simulation::send(size_t index, SendOp op) {
   size_t unsure =
       queue.receipts.end() - llvm::lower_bound(queue.receipts, clock[to]);
   queue.depth = std::max(queue.depth, queue.waiting.size() + unsure);
-  if (queue.depth > stages.size())
-    return op.emitOpError("can run ahead of its receiver by more messages than "
-                          "there are stages");
+  if (queue.depth > 2 * stages.size())
+    return op.emitOpError("can run ahead of its receiver by more than two "
+                          "messages for each stage");
   std::optional<pd::TensorSpec> type = getTensorSpec(op.getInput().getType());
   if (pd::Result<size_t> bytes = type ? type->getByteSize() : size_t{0})
     queue.bytes = static_cast<double>(*bytes);

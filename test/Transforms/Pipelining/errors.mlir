@@ -51,7 +51,6 @@ func.func @sizes() {
 pdev.mesh @a <x = 1> devices ["CPU:0"]
 pdev.mesh @b <x = 1> devices ["CPU:1"]
 
-
 func.func @too_late(%x: tensor<f32>)
     attributes {pdev.mesh = @a, pdev.stages = [@a, @b]} {
   %c0 = arith.constant 0 : index
@@ -79,17 +78,17 @@ func.func @unbounded(%x: !pdev.tensor<f32, @a>) {
   pdev.replicate @a(%x) : (!pdev.tensor<f32, @a>) -> () body(%own: tensor<f32>) {
     %c0 = arith.constant 0 : index
     %c1 = arith.constant 1 : index
-    %c3 = arith.constant 3 : index
-    scf.for %i = %c0 to %c3 step %c1 {
-      // expected-error @below {{can run ahead of its receiver by more messages than there are stages}}
+    %c5 = arith.constant 5 : index
+    scf.for %i = %c0 to %c5 step %c1 {
+      // expected-error @below {{can run ahead of its receiver by more than two messages for each stage}}
       pdev.send %own to @b channel 0 : tensor<f32>
     }
   }
   pdev.replicate @b() : () -> () body() {
     %c0 = arith.constant 0 : index
     %c1 = arith.constant 1 : index
-    %c3 = arith.constant 3 : index
-    scf.for %i = %c0 to %c3 step %c1 {
+    %c5 = arith.constant 5 : index
+    scf.for %i = %c0 to %c5 step %c1 {
       %got = pdev.recv from @a channel 0 : tensor<f32>
     }
   }
