@@ -165,7 +165,9 @@ LogicalResult Compiler::checkMemory() const {
   InFlightDiagnostic error = emitError(module->getLoc(), "a device needs ")
                              << peak << " bytes, and the memory limit is "
                              << plan.memoryLimit;
-  error.attachNote() << "raise the limit, add devices, or split more arguments";
+  error.attachNote()
+      << "raise the limit, add devices, split more arguments, or "
+         "give --microbatches and --batch";
   return error;
 }
 

@@ -13,6 +13,7 @@ pdev_compiler_library(PDTransforms
   Pipelining/AssignStages.cpp
   Pipelining/Balance.cpp
   Pipelining/BatchAnalysis.cpp
+  Pipelining/Branches.cpp
   Pipelining/Dataflow.cpp
   Pipelining/DeferReductions.cpp
   Pipelining/Flags.cpp

@@ -86,7 +86,7 @@ class Mesh(DeviceGroup):
         if axis is not None or microbatches is not None:
             plan.allows_dynamic = False
         # A memory limit, which allows nothing dynamic either, may lead to microbatches.
-        if not plan.allows_dynamic:
+        if not plan.allows_dynamic or batch is not None:
             plan.pipeline = PipelineRules(batch, stages, needs_matches=not plan.is_for_keras)
 
     def shard(

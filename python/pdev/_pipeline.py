@@ -27,7 +27,8 @@ class PipelineRules:
     """`needs_matches` makes it an error if a pattern fits none of a function's tensors."""
 
     def __init__(self, batch: Batch | None, stages: Stages | None, needs_matches: bool) -> None:
-        self._batch = [batch] if isinstance(batch, int | str) else batch
+        keys = [batch] if isinstance(batch, Integral | int | str) else batch
+        self._batch = [] if keys is None else [x if isinstance(x, str) else int(x) for x in keys]
         self._stages = list(stages.items() if isinstance(stages, Mapping) else stages or [])
         self._needs_matches = needs_matches
         for key, stage in self._stages:
@@ -64,7 +65,10 @@ class PipelineRules:
         from pdev._tensorflow import use_variable
 
         own = {id(use_variable(x)) for x in getattr(key, "variables", [key])}
-        return [index for index, value in variables.items() if id(value) in own]
+        indices = [index for index, value in variables.items() if id(value) in own]
+        if not indices and self._needs_matches:
+            raise ValueError(f"stages names {key.name!r}, which the function does not use")
+        return indices
 
     def get_flags(self, arguments: Arguments, program: Program) -> Iterator[str]:
         if batch := self._get_batch(arguments):

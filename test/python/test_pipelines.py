@@ -102,6 +102,28 @@ def test_stages_by_pattern_take_the_optimizer_along():
         assert len(own) >= 3 and set(own) == {stage}
 
 
+def test_a_conditional_update_stays_on_each_stage():
+    def train(is_distributed):
+        keras.utils.set_random_seed(0)
+        stack = [layers.Dense(4, "tanh", name=name) for name in ("first", "second")]
+        model = keras.Sequential([keras.Input((4,)), *stack])
+        optimizer = keras.optimizers.SGD(0.1, momentum=0.5, gradient_accumulation_steps=2)
+        model.compile(keras.optimizers.LossScaleOptimizer(optimizer), "mse")
+        steps = is_distributed and pdev.Mesh(s=2).distribute(model, pipeline="s", microbatches=2)
+        # The second batch overflows, and is skipped.
+        labels = np.vstack([X, X * np.inf, X, X, X])
+        model.fit(np.tile(X, (5, 1)), labels, batch_size=8, shuffle=False, verbose=0)
+        return model.get_weights(), steps
+
+    weights, steps = train(True)
+    assert_same(weights, train(False)[0])
+    stages = get_stages(steps.train.report().data)
+    assert {("second" in name, stages[name]) for name in stages if "kernel" in name} == {
+        (False, 0),
+        (True, 1),
+    }
+
+
 def test_batch_normalization_is_refused_but_can_have_stages():
     def build():
         return build_convolutional(layers.BatchNormalization)
@@ -196,6 +218,8 @@ def test_a_function_of_jax():
         ({"microbatches": 2, "batch": [3]}, "batch names 3"),
         ({"pipeline": "stage", "stages": {"nothing": 1}}, "stages names 'nothing'"),
         ({"pipeline": "stage", "stages": {"w0": 2}}, "stages= puts w0 on stage 2"),
+        ({"batch": "nope"}, "batch names 'nope'"),
+        ({"pipeline": "stage", "stages": [(tf.Variable(0, name="stray"), 1)]}, "names 'stray"),
         ({"pipeline": "stage", "layouts": {0: ["stage"]}}, "axis of the stages"),
     ],
 )

@@ -5,6 +5,7 @@ import json
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pdtest
 import pytest
 from jaxtest import FORMS, compare, export
@@ -168,6 +169,69 @@ def test_a_memory_limit_leads_to_microbatches(tmp_path):
     compare(step, *arguments, flags=flags, tolerance=1e-3)
 
 
+def test_dropout_is_drawn_in_pieces(tmp_path):
+    def drop(x, w, key):
+        return jnp.sum(jnp.where(jax.random.bernoulli(key, 0.5, (len(x), 64)), x @ w, 0) @ w.T)
+
+    arguments = pdtest.random(1024, 1), pdtest.random(1, 64), jax.random.PRNGKey(0)
+    report = get_report(drop, arguments, ["--microbatches=64"], tmp_path)
+    assert report["peak_bytes_per_device"][0] < 1024 * 64
+
+
+@pytest.mark.parametrize("is_conditional", [False, True])
+def test_optax_keeps_its_moments_with_their_weights(is_conditional, tmp_path):
+    optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(0.1))
+    optimizer = optax.apply_if_finite(optimizer, 3) if is_conditional else optimizer
+
+    def get_loss(weights, x):
+        for w in weights:
+            x = jnp.tanh(x @ w)
+        return x.mean()
+
+    def step(x, weights, state):
+        updates, state = optimizer.update(jax.grad(get_loss)(weights, x), state, weights)
+        return optax.apply_updates(weights, updates), state
+
+    weights = [pdtest.random(16, 16, seed=k) / 8 for k in range(4)]
+    arguments = pdtest.random(64, 16), weights, optimizer.init(weights)
+    flags = ["--mesh=stage=2,data=2", "--pipeline=stage", "--microbatches=2", "--shard=0=data,_"]
+    report = get_report(step, arguments, flags, tmp_path)
+    for values in report["arguments"], report["results"]:
+        assert [x["stage"] for x in values if "16x16" in x["type"]] == [0, 0, 1, 1] * 3
+    compare(step, *arguments, flags=flags, tolerance=1e-3)
+
+
+def test_a_stage_that_sends_before_it_receives(r):
+    def get_loss(weights, x, labels):
+        return jnp.sum((jnp.tanh(x @ weights[0]) + weights[1][labels]) ** 2)
+
+    arguments = [r.array(4, 4, dtype=float)] * 2, r.array(12, 4, dtype=float), r.indices(4, 12)
+    flags = ["--mesh=stage=2", "--pipeline=stage", "--microbatches=6", "--batch=2,3"]
+    compare(jax.grad(get_loss), *arguments, flags=flags)
+
+
+def scan_layers(x, labels, w):
+    return jax.lax.scan(lambda h, own: (jnp.tanh(h @ own), None), x, jnp.stack([w, w.T]))[0]
+
+
+IDIOMS = {
+    "pick": lambda x, labels, w: jax.nn.log_softmax(x @ w)[jnp.arange(len(x)), labels],
+    "set": lambda x, labels, w: (x @ w).at[jnp.arange(len(x)), labels].set(0) @ w,
+    "shuffle": lambda x, labels, w: jnp.tanh(x[jnp.argsort(labels)] @ w),
+    "join": lambda x, labels, w: jnp.tanh(jnp.concatenate([x, x * x]) @ w),
+    "centre": lambda x, labels, w: jnp.tanh((x - x.mean(0)) @ w),
+    "scan": scan_layers,
+}
+
+
+@pytest.mark.parametrize("name", IDIOMS)
+@pytest.mark.parametrize("batch", ["0", "0,1"])
+def test_gradients_of_idioms(r, name, batch):
+    gradient = jax.grad(lambda *arguments: IDIOMS[name](*arguments).mean(), argnums=2)
+    arguments = r.array(7, 4, dtype=float), r.indices(4, 7), r.array(4, 4, dtype=float)
+    compare(gradient, *arguments, flags=["--microbatches=3", f"--batch={batch}"])
+
+
 NEEDS_ALL_ROWS = {
     "mean": lambda h: h - h.mean(0),
     "norm": lambda h: h / jnp.sum(h * h),
@@ -175,6 +239,7 @@ NEEDS_ALL_ROWS = {
     "sort": lambda h: jnp.sort(h, 0),
     "pairs": lambda h: h @ h.T @ h,
     "loop": lambda h: jax.lax.while_loop(lambda h: h.sum() < 9, lambda h: abs(h) * 2, h),
+    "product": lambda h: jax.lax.scan(lambda h, _: (h + 1, h.sum(0).prod()), h, length=4)[1],
 }
 
 

@@ -890,6 +890,9 @@ def SplitBatchPass : Pdev_PipeliningPass<"split-batch"> {
     are uneven, each of the two sizes has a loop. An op that needs all rows in
     the middle is an error.
 
+    In a function with stages, a conditional that updates several tensors first
+    becomes a selection for each, so that each can be on its own stage.
+
     ```mlir
     // Before --pdev-split-batch
     pdev.mesh @m <x = 1> devices ["CPU:0"]

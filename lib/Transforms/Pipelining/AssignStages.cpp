@@ -80,6 +80,8 @@ private:
   Dataflow flow;
   int64_t numStages;
   double memoryLimit;
+  /// The stage of each layer, and of each weight.
+  SmallVector<int64_t> division;
   llvm::MapVector<Value, int64_t> weights;
   /// Of the layers' ops: 0 for the first stage's forward pass, and
   /// `2 * numStages - 2` for its backward pass.
@@ -92,20 +94,17 @@ private:
 
 /// A second loop, for the smaller microbatches, follows the first.
 SmallVector<int64_t> StageAssigner::getStagesOf(ArrayRef<Layer> layers) {
-  SmallVector<int64_t> chosen;
-  if (!weights.empty()) {
-    for (const Layer &layer : layers)
-      chosen.push_back(std::max(weights.lookup(layer.weight),
-                                chosen.empty() ? 0 : chosen.back()));
-    return chosen;
-  }
+  if (!division.empty())
+    return llvm::map_to_vector(llvm::seq(layers.size()), [&](size_t index) {
+      return division[index * division.size() / layers.size()];
+    });
   auto count =
       function->getAttrOfType<IntegerAttr>(PdevDialect::microbatchesAttrName);
-  chosen =
+  division =
       balanceStages(layers, numStages, count ? count.getInt() : 1, memoryLimit);
-  for (auto [layer, stage] : llvm::zip_equal(layers, chosen))
-    weights[layer.weight] = stage;
-  return chosen;
+  for (auto [layer, stage] : llvm::zip_equal(layers, division))
+    weights.try_emplace(layer.weight, stage);
+  return division;
 }
 
 LogicalResult StageAssigner::assignLayers(const SetVector<Operation *> &ops,
@@ -264,7 +263,7 @@ LogicalResult StageAssigner::run() {
   chooseHomes(function, flow, weights.getArrayRef(), stages);
 
   recordLayers();
-  DenseSet<int64_t> busy(llvm::from_range, llvm::make_second_range(weights));
+  DenseSet<int64_t> busy(llvm::from_range, division);
   if (int64_t count = std::max<int64_t>(busy.size(), 1); count < numStages)
     emitWarning(function.getLoc(), "only ")
         << count << " of the " << numStages << " stages have a layer; a layer "

@@ -12,8 +12,6 @@ using namespace mlir::pdev;
 using namespace mlir::pdev::pipelining;
 using namespace mlir::pdev::sharding;
 
-/// A weight, its gradient, and two moments.
-constexpr double copiesOfWeight = 4;
 /// Time decides, until a stage has this many times its share of the memory.
 constexpr double memorySlack = 1.5;
 
@@ -41,8 +39,8 @@ SmallVector<int64_t> pipelining::balanceStages(ArrayRef<Layer> layers,
   std::vector<Totals> before(1);
   for (const Layer &layer : layers) {
     Totals next = before.back();
-    // The update reads and writes the weight's copies, once in a step.
-    next.seconds += layer.seconds + 2 * copiesOfWeight * layer.weightBytes /
+    // The update reads and writes the weight's state, once in a step.
+    next.seconds += layer.seconds + 2 * layer.weightBytes /
                                         memoryBytesPerSecond /
                                         static_cast<double>(numMicrobatches);
     next.weightBytes += layer.weightBytes;
@@ -50,8 +48,7 @@ SmallVector<int64_t> pipelining::balanceStages(ArrayRef<Layer> layers,
     before.push_back(next);
   }
   auto getBytes = [&](int64_t stage, size_t begin, size_t end) {
-    return copiesOfWeight *
-               (before[end].weightBytes - before[begin].weightBytes) +
+    return before[end].weightBytes - before[begin].weightBytes +
            static_cast<double>(std::min(numStages - stage, numMicrobatches)) *
                (before[end].keptBytes - before[begin].keptBytes);
   };

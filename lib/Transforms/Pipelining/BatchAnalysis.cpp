@@ -7,6 +7,7 @@
 #include "Pipelining/BatchAnalysis.h"
 
 #include "ParallelDevice/Dialect/Utils/Stages.h"
+#include "Pipelining/Dataflow.h"
 #include "Pipelining/Linearity.h"
 #include "Sharding/Rules/Shared.h"
 #include "Utils/ControlFlow.h"
@@ -88,11 +89,6 @@ static bool mustRunOnce(Operation *op) {
   return contains<AssignVariableOp, HostCallOp, ManualOp, PrintOp>(op);
 }
 
-static bool isScalar(Value value) {
-  return llvm::all_of(getShape(value.getType()),
-                      [](int64_t size) { return size == 1; });
-}
-
 static SmallVector<Value> getAddends(Operation *op) {
   FactorRule rule = FactorRule::get(op);
   SmallVector<Value> addends;
@@ -125,13 +121,18 @@ static bool startsEmpty(Operation *op) {
   });
 }
 
-static LogicalResult refuse(Operation *cause, Operation *user) {
+LogicalResult BatchAnalysis::refuse(Operation *cause, Operation *user) const {
   InFlightDiagnostic error =
       emitError(cause->getLoc(), "this op needs all rows of the batch at once, "
                                  "so the batch cannot run in microbatches");
   if (user->getLoc() != cause->getLoc())
     error.attachNote(user->getLoc())
         << "the batch goes on from its result here";
+  auto function = user->getParentOfType<func::FuncOp>();
+  if (BlockArgument first = getBatchArguments(function).front();
+      !function.getArgAttr(first.getArgNumber(), PdevDialect::batchAttrName))
+    error.attachNote(first.getLoc())
+        << "the batch is argument 0, unless --batch names others";
   return error;
 }
 
@@ -172,7 +173,8 @@ void BatchAnalysis::assign(Operation *op, Role::Kind time, Role role) {
     roles[result] = role;
 }
 
-/// Fails unless all rows among the inputs are one factor of the op.
+/// Fails unless the rows among the inputs are one factor of the op. Early rows
+/// can be had whole, and so give way to others.
 bool BatchAnalysis::followRule(Operation *op) {
   FactorRule rule = getRule(op);
   if (auto size = dyn_cast<tensor::DimOp>(op)) {
@@ -181,14 +183,18 @@ bool BatchAnalysis::followRule(Operation *op) {
            getRole(size.getSource()).cut.index != *size.getConstantIndex();
   }
   std::optional<Cut> factor;
-  for (const TensorRule &tensor : rule.getOperands()) {
-    Role role = getRole(tensor.value);
-    if (role.kind != Role::Rows)
-      continue;
-    std::optional<Cut> own = getFactorCut(rule, tensor, role.cut);
-    if (!own || (factor && factor != own))
-      return false;
-    factor = own;
+  for (bool isEarly : {false, true}) {
+    if (factor)
+      break;
+    for (const TensorRule &tensor : rule.getOperands()) {
+      Role role = getRole(tensor.value);
+      if (role.kind != Role::Rows || role.isEarly != isEarly)
+        continue;
+      std::optional<Cut> own = getFactorCut(rule, tensor, role.cut);
+      if (!own || (factor && factor != own))
+        return false;
+      factor = own;
+    }
   }
   if (!factor || rule.getResults().size() != op->getNumResults())
     return false;
@@ -333,6 +339,45 @@ LogicalResult BatchAnalysis::visitAfter(Operation *op, const Inputs &inputs,
   return success();
 }
 
+/// Rows that are shuffled or joined before the loop are a batch again.
+void BatchAnalysis::assignWhole(Operation *op, bool mixesRows) {
+  assign(op, Role::Before, {});
+  for (Value result : op->getResults()) {
+    if (!mixesRows || isScalar(result))
+      continue;
+    ArrayRef<int64_t> shape = getShape(result.getType());
+    const int64_t *size = llvm::find(shape, numRows);
+    size = size == shape.end() ? shape.begin() : size;
+    if (*size > 0 && *size % numRows == 0)
+      roles[result] = {
+          .kind = Role::Rows,
+          .cut = {static_cast<int>(size - shape.begin()), *size / numRows},
+          .isEarly = true};
+    else
+      roles[result] = {.hasAllRows = true, .cause = op};
+  }
+}
+
+std::optional<BatchAnalysis> BatchAnalysis::cutControlFlow(OpResult result,
+                                                           Cut cut) const {
+  Operation *op = result.getOwner();
+  if (outer || !canSpanDevices(op) || mustRunOnce(op) || contains<SeedOp>(op) ||
+      !isa<func::FuncOp>(op->getParentOp()) || getTime(op) != Role::Before ||
+      llvm::any_of(getInputs(op), [&](OpOperand *use) {
+        return getRole(use->get()).kind != Role::Before;
+      }))
+    return std::nullopt;
+  BatchAnalysis inner;
+  inner.outer = this;
+  for (const CarriedValue &carried : getCarriedValues(op))
+    for (Value value : carried.values)
+      if (getShape(value.getType()) == getShape(result.getType()))
+        inner.roles[value] = {Role::Rows, cut};
+  if (inner.followControlFlow(op))
+    return std::nullopt;
+  return inner;
+}
+
 LogicalResult BatchAnalysis::visit(Operation *op) {
   Inputs inputs = summarize(op);
   bool runsOnce = mustRunOnce(op),
@@ -395,10 +440,7 @@ LogicalResult BatchAnalysis::visit(Operation *op) {
     return needed->contains(result);
   });
   if (isEarly && (obstacle || (!hasOnlyRows && isNeeded))) {
-    bool mixesRows = (obstacle || isa<GatherOp>(op)) &&
-                     !llvm::all_of(op->getResults(), isScalar);
-    assign(op, Role::Before,
-           {.hasAllRows = mixesRows, .cause = mixesRows ? op : nullptr});
+    assignWhole(op, /*mixesRows=*/obstacle || isa<GatherOp>(op));
     return success();
   }
   return obstacle ? visitAfter(op, inputs, obstacle) : success();
@@ -408,6 +450,7 @@ LogicalResult BatchAnalysis::visitAll(func::FuncOp function,
                                       ArrayRef<BlockArgument> batch) {
   for (BlockArgument argument : batch)
     roles[argument] = {.kind = Role::Rows, .cut = {0, 1}, .isEarly = true};
+  numRows = getShape(batch.front().getType()).front();
   hasStages = getNumStages(function) > 1;
   for (Operation &op : function.front().without_terminator())
     if (failed(visit(&op)))

@@ -78,7 +78,14 @@ public:
   /// Reports the op that keeps the batch from running in pieces, if any.
   LogicalResult run(func::FuncOp function, ArrayRef<BlockArgument> batch);
 
-  Role getRole(Value value) const { return roles.lookup(value); }
+  /// How control flow that runs before the loop could give `result` in pieces,
+  /// as the rounds of a random generator can. It extends this analysis.
+  std::optional<BatchAnalysis> cutControlFlow(OpResult result, Cut cut) const;
+
+  Role getRole(Value value) const {
+    return outer && !roles.contains(value) ? outer->getRole(value)
+                                           : roles.lookup(value);
+  }
   /// `Before`, `After`, or `Rows` for any op in the loop.
   Role::Kind getTime(Operation *op) const { return times.lookup(op); }
   /// For an op that works on rows.
@@ -95,16 +102,19 @@ private:
   Inputs summarize(Operation *op) const;
   void assign(Operation *op, Role::Kind time, Role role);
   bool followRule(Operation *op);
+  void assignWhole(Operation *op, bool mixesRows);
   bool followTerms(Operation *op, bool isStrict);
   /// These return the op that needs all rows, or null.
   Operation *visitNested(Operation *op, bool isStrict);
   Operation *visitControlFlow(Operation *op, bool isStrict);
   Operation *followControlFlow(Operation *op);
+  LogicalResult refuse(Operation *cause, Operation *user) const;
   LogicalResult visitAfter(Operation *op, const Inputs &inputs,
                            Operation *cause);
   LogicalResult visit(Operation *op);
   LogicalResult visitAll(func::FuncOp function, ArrayRef<BlockArgument> batch);
 
+  const BatchAnalysis *outer = nullptr;
   DenseMap<Value, Role> roles;
   DenseMap<Operation *, Role::Kind> times;
   DenseMap<Operation *, Cut> factors;
@@ -113,6 +123,7 @@ private:
   std::optional<DenseSet<Value>> needed;
   /// The variables that are read or written after the loop.
   DenseSet<Value> lateReads, lateWrites;
+  int64_t numRows = 0;
   bool hasLateEffect = false, hasLateCheck = false;
   bool hasStages = false, hasChanged = false;
 };

@@ -17,6 +17,11 @@ using namespace mlir::pdev;
 using namespace mlir::pdev::pipelining;
 using namespace mlir::pdev::sharding;
 
+bool pipelining::isScalar(Value value) {
+  return llvm::all_of(getShape(value.getType()),
+                      [](int64_t size) { return size == 1; });
+}
+
 bool pipelining::isLargeEnoughForWeight(Value value) {
   constexpr int64_t largestKey = 8;
   ArrayRef<int64_t> shape = getShape(value.getType());
@@ -41,7 +46,8 @@ static bool onlyRearranges(Operation *op) {
 }
 
 bool Dataflow::canCopy(Operation *op) const {
-  if (op->getNumResults() != 1 || !isMemoryEffectFree(op))
+  if (op->getNumResults() != 1 || isMicrobatchLoop(op) ||
+      !isMemoryEffectFree(op))
     return false;
   bool hasSources = !getSources(op).empty();
   // What a terminator or a loop takes must come from some stage.
@@ -56,15 +62,31 @@ bool Dataflow::canCopy(Operation *op) const {
            !isLargeEnoughForWeight(result);
   if (!hasLayout(result.getType()))
     return !hasSources && op->getNumRegions() == 0;
-  return onlyRearranges(op);
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (onlyRearranges(op))
+    return true;
+  if (!generic || generic.getNumReductionLoops() > 0 || isScalar(result))
+    return false;
+  // An iota, but not a random generator.
+  constexpr size_t mostOps = 16;
+  if (generic.hasIndexSemantics())
+    return !hasSources && generic.getBody()->getOperations().size() <= mostOps;
+  return llvm::all_of(getSources(op), isScalar);
 }
 
 void Dataflow::visit(Block &block) {
+  constexpr unsigned maxLength = 32;
   for (Operation &op : block.without_terminator()) {
     if (isMicrobatchLoop(&op))
       visit(op.getRegion(0).front());
-    else if (canCopy(&op))
-      copied.try_emplace(&op, getSources(&op));
+    if (!canCopy(&op))
+      continue;
+    unsigned length = 0;
+    for (OpOperand *use : getInputs(&op))
+      length =
+          std::max(length, copied.lookup(use->get().getDefiningOp()).length);
+    if (length < maxLength)
+      copied.try_emplace(&op, Copied{getSources(&op), length + 1});
   }
 }
 
@@ -74,7 +96,7 @@ Dataflow::Dataflow(func::FuncOp function) : grid(getPartitionMesh(function)) {
 
 SmallVector<Value, 2> Dataflow::getSources(Value value) const {
   if (auto found = copied.find(value.getDefiningOp()); found != copied.end())
-    return found->second;
+    return found->second.sources;
   auto argument = dyn_cast<BlockArgument>(value);
   if (argument && argument.getArgNumber() == 0 &&
       isMicrobatchLoop(argument.getOwner()->getParentOp()))

@@ -12,9 +12,10 @@
 
 namespace mlir::pdev::pipelining {
 
-/// Constants, fills, reshapes, transposes and broadcasts belong to no stage.
-/// Each stage that needs one has a copy, which fuses with its user there. So
-/// what matters is the *sources* that they are made from.
+/// Constants, reshapes, transposes, broadcasts, and what follows from scalars
+/// or positions alone, belong to no stage. Each stage that needs one has a
+/// copy, which fuses with its user there. So what matters is the *sources* that
+/// they are made from.
 class Dataflow {
 public:
   explicit Dataflow(func::FuncOp function);
@@ -34,9 +35,16 @@ private:
   bool canCopy(Operation *op) const;
   void visit(Block &block);
 
-  /// With their sources.
-  DenseMap<Operation *, SmallVector<Value, 2>> copied;
+  struct Copied {
+    SmallVector<Value, 2> sources;
+    /// Of the longest chain of such ops that ends here.
+    unsigned length;
+  };
+  DenseMap<Operation *, Copied> copied;
 };
+
+/// Whether it has one element.
+bool isScalar(Value value);
 
 /// Whether a tensor is large enough to be a weight, unlike a scale or a key.
 bool isLargeEnoughForWeight(Value value);

@@ -14,6 +14,7 @@
 #include "ParallelDevice/Dialect/Utils/Stages.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/IntEqClasses.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -31,6 +32,7 @@ public:
     classes.grow(++count);
     return count - 1;
   }
+  unsigned getLeader(unsigned node) const { return classes.findLeader(node); }
   bool isPlaced(unsigned node) const {
     return classes.findLeader(node) < numStages;
   }
@@ -52,26 +54,53 @@ struct Edge {
   double bytes;
   size_t number;
   unsigned from, to;
+  bool isScalar, touchesLayer;
 };
 
 } // namespace
 
-/// Among equals, ops join each other before they join a stage. Otherwise the
-/// terms of a global norm would be added on one stage after another. Then the
-/// last op decides, since that is the one which updates a weight.
+/// Each op that has no stage joins the nearest one that has.
+static void spread(Groups &groups, ArrayRef<Edge> edges) {
+  DenseMap<unsigned, SmallVector<unsigned, 2>> neighbours;
+  SetVector<unsigned> reached;
+  for (const Edge &edge : edges) {
+    for (auto [own, other] : {std::pair(groups.getLeader(edge.from), edge.to),
+                              {groups.getLeader(edge.to), edge.from}}) {
+      neighbours[own].push_back(groups.getLeader(other));
+      if (groups.isPlaced(own))
+        reached.insert(own);
+    }
+  }
+  for (size_t next = 0; next < reached.size(); ++next) {
+    unsigned node = reached[next];
+    for (unsigned other : neighbours[node]) {
+      groups.join(node, other);
+      reached.insert(other);
+    }
+  }
+}
+
 static void joinLargestFirst(Groups &groups, MutableArrayRef<Edge> edges) {
   llvm::sort(edges, [](const Edge &x, const Edge &y) {
-    return std::pair(x.bytes, x.number) > std::pair(y.bytes, y.number);
+    return std::pair(y.bytes, x.number) < std::pair(x.bytes, y.number);
   });
   while (!edges.empty()) {
     ArrayRef<Edge> equals = edges.take_while(
         [&](const Edge &edge) { return edge.bytes == edges.front().bytes; });
+    edges = edges.drop_front(equals.size());
+    // Scalars join each other first, or the terms of a global norm would be
+    // added on one stage after another.
     for (const Edge &edge : equals)
-      if (!groups.isPlaced(edge.from) && !groups.isPlaced(edge.to))
+      if (edge.isScalar && !groups.isPlaced(edge.from) &&
+          !groups.isPlaced(edge.to))
         groups.join(edge.from, edge.to);
+    // An update belongs with its weight, wherever the gradient comes from.
+    spread(groups, llvm::filter_to_vector(equals, [](const Edge &edge) {
+             return !edge.touchesLayer;
+           }));
+    spread(groups, equals);
     for (const Edge &edge : equals)
       groups.join(edge.from, edge.to);
-    edges = edges.drop_front(equals.size());
   }
 }
 
@@ -98,11 +127,15 @@ void pipelining::chooseHomes(func::FuncOp function, const Dataflow &flow,
   SmallVector<std::pair<Operation *, unsigned>> outside;
   auto addEdges = [&](Operation *op, unsigned node) {
     for (Value source : flow.getSources(op)) {
+      Operation *maker = source.getDefiningOp();
       if (isa<VariableType>(source.getType()))
         groups.join(nodes.at(source), node);
       else if (nodes.contains(source))
         edges.push_back(
-            {flow.getBytes(source), edges.size(), nodes.at(source), node});
+            {flow.getBytes(source), edges.size(), nodes.at(source), node,
+             isScalar(source),
+             stages.contains(op) || (maker && (isMicrobatchLoop(maker) ||
+                                               stages.contains(maker)))});
     }
   };
   for (Operation &op : function.front().without_terminator()) {

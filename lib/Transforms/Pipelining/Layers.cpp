@@ -14,6 +14,7 @@
 
 #include "ParallelDevice/Dialect/Utils/Stages.h"
 #include "ParallelDevice/Transforms/Costs.h"
+#include "Pipelining/BatchAnalysis.h"
 #include "Sharding/CostModel.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/MapVector.h"
@@ -276,6 +277,10 @@ static double estimateSeconds(const Dataflow &flow, Operation *op) {
   return countFlops(op) / parts / flopsPerSecond + bytes / cacheBytesPerSecond;
 }
 
+/// With its gradient and two moments. What is only added, such as labels, may
+/// have none, and else is small.
+constexpr double copiesOfWeight = 4;
+
 /// A layer starts where the least crosses, since the last one's weight.
 Layers LayerFinder::summarize() {
   std::vector<double> crossing = countCrossingBytes();
@@ -288,6 +293,11 @@ Layers LayerFinder::summarize() {
       start = position;
     layerAt[position] = std::ssize(found.layers) - 1;
     SmallVector<Value, 1> own = firstUses.lookup(op);
+    // A layer that shares its weight can still be on another stage.
+    bool isShared = own.empty() && multiplies(op);
+    for (Value held : isShared ? getHeld(op) : SmallVector<Value>())
+      if (!isInside(held))
+        own.push_back(held);
     if (own.empty())
       continue;
     for (size_t at : llvm::seq_inclusive(start, position))
@@ -295,7 +305,11 @@ Layers LayerFinder::summarize() {
     Layer &layer = found.layers.emplace_back(
         Layer{.weight = own.front(), .crossingBytes = crossing[start]});
     for (Value weight : own) {
-      layer.weightBytes += flow.getBytes(weight);
+      if (isShared)
+        break;
+      layer.weightBytes +=
+          flow.getBytes(weight) *
+          (multiplies(op) || isa<GatherOp>(op) ? copiesOfWeight : 1);
       layer.request = layer.request ? layer.request : getRequest(weight);
     }
     start = position + 1;

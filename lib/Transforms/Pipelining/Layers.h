@@ -12,14 +12,15 @@
 
 namespace mlir::pdev::pipelining {
 
-/// The ops around the first use of a weight, with their gradients.
+/// The ops around a use of a weight, with their gradients.
 struct Layer {
   Value weight;
   /// The stage that the user has chosen.
   std::optional<int64_t> request;
   /// For one microbatch on one device.
   double seconds = 0;
-  /// Of the weight, and of what the forward pass keeps for the backward pass.
+  /// Of the weight and its state, and of what the forward pass keeps for the
+  /// backward pass.
   double weightBytes = 0, keptBytes = 0;
   /// What a stage that starts here exchanges with those before it.
   double crossingBytes = 0;

@@ -47,9 +47,12 @@ static bool hasLinearBody(linalg::LinalgOp op, function_ref<bool(Value)> isTerm,
   DenseSet<Value> terms, zeros;
   for (OpOperand *operand : op.getOpOperandsMatchingBBargs()) {
     Value element = op.getMatchingBlockArgument(operand);
-    // An output that sums holds what the body has added to it so far.
-    if (isTerm(operand->get()) ||
-        (op.isDpsInit(operand) && isNothing(operand->get())))
+    // An output holds what the body has made of the terms so far.
+    bool isOutput = op.isDpsInit(operand) && !element.use_empty();
+    if (isOutput && !isTerm(operand->get()) && !isNothing(operand->get()) &&
+        !ignoresOffsets)
+      return false;
+    if (isOutput || isTerm(operand->get()))
       terms.insert(element);
     else if (isNothing(operand->get()))
       zeros.insert(element);

@@ -23,7 +23,7 @@ using namespace mlir::pdev::sharding;
 MicrobatchBuilder::MicrobatchBuilder(const BatchAnalysis &analysis,
                                      const Grid &grid, Block *body,
                                      int64_t first)
-    : b(grid, body, first, body->getParentOp()->getLoc()), analysis(analysis),
+    : b(grid, body, first, body->getParentOp()->getLoc()), analysis(&analysis),
       body(body) {
   b.setCoordinate(0, body->getArgument(0));
   b.layouts.emplace();
@@ -65,7 +65,7 @@ static std::optional<Cut> getOwnCut(const BatchAnalysis &analysis,
 
 Type MicrobatchBuilder::getLocalType(Value value) const {
   return b.getLocalType(
-      {{}, value.getType(), getLayout(value, getOwnCut(analysis, value))});
+      {{}, value.getType(), getLayout(value, getOwnCut(*analysis, value))});
 }
 
 MicrobatchBuilder::Slice MicrobatchBuilder::getSlice(Value whole, Cut cut) {
@@ -80,10 +80,26 @@ MicrobatchBuilder::Slice MicrobatchBuilder::getSlice(Value whole, Cut cut) {
 }
 
 Value MicrobatchBuilder::insertRows(Value value, Value whole) {
-  Slice slice = getSlice(whole, analysis.getRole(value).cut);
+  Slice slice = getSlice(whole, analysis->getRole(value).cut);
   return tensor::InsertSliceOp::create(
-      b, get(value, getOwnCut(analysis, value)), whole, slice.offsets,
+      b, get(value, getOwnCut(*analysis, value)), whole, slice.offsets,
       slice.sizes, slice.strides);
+}
+
+/// Its results exist whole too, and so do not count among the locals.
+Value MicrobatchBuilder::cutControlFlow(OpResult result, Cut cut) {
+  std::optional<BatchAnalysis> inner = analysis->cutControlFlow(result, cut);
+  if (!inner || !copiedInPieces.insert(result.getOwner()).second)
+    return {};
+  llvm::SaveAndRestore<const BatchAnalysis *> inside(analysis, &*inner);
+  addControlFlow(result.getOwner());
+  Value piece = locals.at(result);
+  for (Value each : result.getOwner()->getResults()) {
+    if (each != result && getOwnCut(*inner, each) == cut)
+      pieces[each].push_back({cut, locals.at(each)});
+    locals.erase(each);
+  }
+  return piece;
 }
 
 /// What does not depend on the batch but has its size, such as a dropout mask,
@@ -91,31 +107,30 @@ Value MicrobatchBuilder::insertRows(Value value, Value whole) {
 Value MicrobatchBuilder::createPiece(Value value, Cut cut) {
   constexpr unsigned maxDepth = 512;
   llvm::SaveAndRestore deeper(depth, depth + 1);
-  Operation *op = value.getDefiningOp();
-  if (op && op->getNumResults() == 1 && depth < maxDepth &&
-      !isa<arith::ConstantOp>(op)) {
+  Operation *op = depth < maxDepth ? value.getDefiningOp() : nullptr;
+  if (Value piece = op ? cutControlFlow(cast<OpResult>(value), cut) : Value())
+    return piece;
+  if (op && op->getNumResults() == 1 && !isa<arith::ConstantOp>(op)) {
     FactorRule rule = getRule(op);
     if (std::optional<Cut> factor = getFactorCut(rule, rule[value], cut);
-        factor && !rule.factors[factor->index].isReduced &&
-        llvm::all_of(rule.getOperands(), [&](const TensorRule &tensor) {
-          std::optional<Cut> own = getOwnCut(analysis, tensor.value);
-          return !own || own == getTensorCut(tensor, *factor);
-        }))
+        factor && !rule.factors[factor->index].isReduced)
       return buildPiece(op, rule, *factor).front();
   }
   if (SplatElementsAttr splat; matchPattern(value, m_Constant(&splat)))
     return arith::ConstantOp::create(
         b, splat.resizeSplat(cast<ShapedType>(
                b.getLocalType({{}, value.getType(), getLayout(value, cut)}))));
-  Value whole = locals.lookup_or(value, value);
+  Value whole = get(value, std::nullopt);
   Slice slice = getSlice(whole, cut);
   return tensor::ExtractSliceOp::create(b, whole, slice.offsets, slice.sizes,
                                         slice.strides);
 }
 
 Value MicrobatchBuilder::get(Value value, std::optional<Cut> cut) {
-  if (!cut || (locals.contains(value) && getOwnCut(analysis, value)))
-    return locals.lookup_or(value, value);
+  if (locals.contains(value) && getOwnCut(*analysis, value) == cut)
+    return locals.at(value);
+  if (!cut)
+    return value;
   for (const Known &known : pieces.lookup(value))
     if (known.cut == *cut)
       return known.piece;
@@ -124,7 +139,8 @@ Value MicrobatchBuilder::get(Value value, std::optional<Cut> cut) {
   Location loc = b.getLoc();
   Block *block = blocks.lookup_or(value.getParentBlock(), body);
   if (block != b.getInsertionBlock())
-    b.setInsertionPoint(&block->back());
+    b.setInsertionPoint(
+        block->findAncestorOpInBlock(*b.getInsertionBlock()->getParentOp()));
   b.setLoc(value.getLoc());
   Value piece = createPiece(value, *cut);
   b.setLoc(loc);
@@ -138,7 +154,7 @@ SmallVector<Value> MicrobatchBuilder::buildPiece(Operation *op,
   // This may build other ops, so it comes before the builder is set up.
   auto operands =
       llvm::map_to_vector(rule.getOperands(), [&](const TensorRule &tensor) {
-        Role result = analysis.getRole(tensor.initializes);
+        Role result = analysis->getRole(tensor.initializes);
         // The loop's user counts a reduction's start, once.
         if (result.kind == Role::Partial && !blocks.contains(op->getBlock()) &&
             !isNothing(tensor.value))
@@ -174,7 +190,7 @@ void MicrobatchBuilder::addControlFlow(Operation *op) {
   auto copyAlone = [&](Operation *original) {
     auto operands =
         llvm::map_to_vector(original->getOpOperands(), [&](OpOperand &use) {
-          return get(use.get(), getOwnCut(analysis, targets.lookup(&use)));
+          return get(use.get(), getOwnCut(*analysis, targets.lookup(&use)));
         });
     Operation *copy = b.cloneWithoutRegions(*original);
     copy->setOperands(operands);
@@ -205,7 +221,7 @@ void MicrobatchBuilder::addControlFlow(Operation *op) {
 void MicrobatchBuilder::addCopy(Operation *op) {
   IRMapping mapping;
   for (OpOperand *use : getInputs(op))
-    mapping.map(use->get(), get(use->get(), getOwnCut(analysis, use->get())));
+    mapping.map(use->get(), get(use->get(), getOwnCut(*analysis, use->get())));
   for (auto [result, local] :
        llvm::zip_equal(op->getResults(), b.clone(*op, mapping)->getResults()))
     locals[result] = local;
@@ -213,9 +229,9 @@ void MicrobatchBuilder::addCopy(Operation *op) {
 
 void MicrobatchBuilder::add(Operation *op) {
   b.setLoc(op->getLoc());
-  if (analysis.isEntered(op))
+  if (analysis->isEntered(op))
     return addControlFlow(op);
-  std::optional<Cut> factor = analysis.getFactor(op);
+  std::optional<Cut> factor = analysis->getFactor(op);
   if (!factor)
     return addCopy(op);
   for (auto [result, local] :

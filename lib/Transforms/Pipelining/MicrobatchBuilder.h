@@ -49,21 +49,23 @@ private:
   sharding::Layout getLayout(Value value, std::optional<Cut> cut) const;
   Type getLocalType(Value value) const;
   Slice getSlice(Value whole, Cut cut);
-  /// A piece of any value, or without a cut all that a microbatch has of it.
+  /// A piece of any value, or without a cut all of it, or its term.
   Value get(Value value, std::optional<Cut> cut);
+  Value cutControlFlow(OpResult result, Cut cut);
   Value createPiece(Value value, Cut cut);
   SmallVector<Value> buildPiece(Operation *op, const sharding::FactorRule &rule,
                                 Cut factor);
   void addControlFlow(Operation *op);
   void addCopy(Operation *op);
 
-  const BatchAnalysis &analysis;
+  const BatchAnalysis *analysis;
   Block *body;
   DenseMap<Value, Value> locals;
   /// Of the values that are not rows.
   DenseMap<Value, SmallVector<Known, 1>> pieces;
   /// For each block of control flow that is being copied.
   DenseMap<Block *, Block *> blocks;
+  DenseSet<Operation *> copiedInPieces;
   unsigned depth = 0;
 };
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ParallelDevice/Dialect/Utils/Stages.h"
+#include "Pipelining/Branches.h"
 #include "Pipelining/Linearity.h"
 #include "Pipelining/MicrobatchBuilder.h"
 #include "Sharding/Graph.h"
@@ -218,6 +219,8 @@ LogicalResult BatchSplitter::run(int64_t rows, int64_t count) {
 static LogicalResult splitBatch(func::FuncOp function) {
   auto asked =
       function->getAttrOfType<IntegerAttr>(PdevDialect::microbatchesAttrName);
+  if (getNumStages(function) > 1)
+    flattenUpdates(function);
   if (asked || getNumStages(function) > 0)
     hoistReads(function);
   if (!asked || asked.getInt() == 1)

@@ -45,6 +45,7 @@ func.func @divisor(%x: tensor<4xf32>) -> tensor<f32>
 pdev.mesh @m <x = 1> devices ["CPU:0"]
 !t = tensor<4x4xf32>
 
+// expected-note @below {{the batch is argument 0, unless --batch names others}}
 func.func @running_total(%x: !t, %w: !t) -> !t
     attributes {pdev.mesh = @m, pdev.microbatches = 2} {
   %zeros = arith.constant dense<0.0> : !t
@@ -63,5 +64,27 @@ pdev.mesh @m <x = 1> devices ["CPU:0"]
 // expected-error @below {{the batch is argument 1, but that has 3 rows, and argument 0 has 4}}
 func.func @unequal(%x: tensor<4xf32> {pdev.batch}, %y: tensor<3xf32> {pdev.batch})
     attributes {pdev.mesh = @m, pdev.microbatches = 2} {
+  return
+}
+
+// -----
+
+pdev.mesh @a <x = 1> devices ["CPU:0"]
+pdev.mesh @b <x = 1> devices ["CPU:1"]
+!t = tensor<4xf32>
+
+// CHECK-LABEL: @conditional_update
+// CHECK-NOT: scf.if
+// CHECK: %[[OLD:.*]] = pdev.read_variable %arg1
+// CHECK: %[[CHOSEN:.*]] = linalg.generic {{.*}} ins(%arg3, %[[OLD]] :
+// CHECK:   arith.select %arg0
+// CHECK: pdev.assign_variable %arg1, %[[CHOSEN]]
+// CHECK: pdev.assign_variable %arg2
+func.func @conditional_update(%c: i1, %v: !pdev.variable<!t>, %w: !pdev.variable<!t>, %new: !t)
+    attributes {pdev.mesh = @a, pdev.stages = [@a, @b]} {
+  scf.if %c {
+    pdev.assign_variable %v, %new : !pdev.variable<!t>
+    pdev.assign_variable %w, %new : !pdev.variable<!t>
+  }
   return
 }
