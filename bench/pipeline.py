@@ -29,7 +29,7 @@ def build_model(length: int) -> Any:
     x = layers.Embedding(VOCABULARY, WIDTH)(tokens)
     for _ in range(DEPTH):
         normal = layers.LayerNormalization()(x)
-        x += layers.MultiHeadAttention(HEADS, WIDTH // HEADS)(normal, normal, use_causal_mask=True)
+        x += layers.MultiHeadAttention(HEADS, WIDTH // HEADS)(normal, normal)
         hidden = layers.Dense(4 * WIDTH, "gelu")(layers.LayerNormalization()(x))
         x += layers.Dense(WIDTH)(hidden)
     return keras.Model(tokens, layers.Dense(VOCABULARY)(layers.LayerNormalization()(x)))
@@ -59,6 +59,7 @@ class Step:
             f"--input-type={''.join(f'{size}x' for size in x.shape)}{x.dtype.kind}{8 * x.itemsize}"
             for x in values
         ]
+        folder.mkdir()
         (folder / "step.mlir").write_text(tf.mlir.experimental.convert_function(traced))
         np.savez(folder / "inputs.npz", *values)
 
@@ -85,22 +86,26 @@ def measure_speed_and_memory(step: Step) -> list[bool]:
     peaks = {name: max(step.compile(name, x)["peak_bytes_per_device"]) for name, x in plans.items()}
     timers = [partial(step.time, "stages", 2), partial(step.time, "one", 1)]
     # The gradients are no activations, but count against us.
-    activations = [peaks[name] - step.fixed_bytes for name in ("turns", "one")]
+    pieces, whole = (peaks[name] - step.fixed_bytes for name in ("turns", "one"))
+    ours, other = take_turns(timers, 7)
     return [
-        report("two stages against one core", *take_turns(timers, 7), target=1 / 1.6),
+        report("two stages against one core", ours, other, 1 / 1.6),
         compare("a stage's memory against data parallelism's", peaks["stages"], peaks["data"], 0.6),
-        compare("activations and gradients in 8 microbatches", *activations, target=1 / 4),
+        compare("activations and gradients in 8 microbatches", pieces, whole, 1 / 4),
     ]
 
 
-def measure_growth(step: Step) -> list[bool]:
+def measure_growth(folder: Path) -> list[bool]:
+    """The microbatches have one size, so that only their number differs."""
+    steps = {count: Step(folder / str(count), rows=2 * count, length=128) for count in (256, 4)}
     timers = [
-        partial(get_time, partial(step.compile, f"in{n}", [*STAGES, f"--microbatches={n}"]))
-        for n in (16, 2)
+        partial(get_time, partial(step.compile, "step", [*STAGES, f"--microbatches={count}"]))
+        for count, step in steps.items()
     ]
-    met = report("compiling for 16 microbatches against 2", *take_turns(timers, 3), target=1.1)
-    sizes = [(step.folder / f"in{n}.pdx").stat().st_size for n in (16, 2)]
-    return [met, compare("their code", *sizes, target=1.1)]
+    ours, other = take_turns(timers, 5)
+    met = report("compiling for 256 microbatches against 4", ours, other, 1.1)
+    many, few = ((step.folder / "step.pdx").stat().st_size for step in steps.values())
+    return [met, compare("their code", many, few, 1.1)]
 
 
 def count_bytes(step: Step, flags: Sequence[str]) -> int:
@@ -126,9 +131,9 @@ def measure_traffic(step: Step) -> bool:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        step = Step(Path(name), rows=32, length=128)
-        met = [*measure_speed_and_memory(step), *measure_growth(step)]
-        met.append(measure_traffic(Step(Path(name), rows=8, length=32)))
+        met = measure_speed_and_memory(Step(Path(name, "large"), rows=32, length=128))
+        met += measure_growth(Path(name))
+        met.append(measure_traffic(Step(Path(name, "small"), rows=8, length=32)))
     sys.exit(not all(met))
 
 

@@ -95,7 +95,11 @@ def test_microbatches_alone():
 
 
 def test_stages_by_pattern_take_the_optimizer_along():
-    options = {"pipeline": "stage", "microbatches": 2, "stages": {"look0": 1, "head": 2, "dense1": 1}}
+    options = {
+        "pipeline": "stage",
+        "microbatches": 2,
+        "stages": {"look0": 1, "head": 2, "dense1": 1},
+    }
     stages = get_stages(compare(MODELS["transformer"], pdev.Mesh(stage=3), **options))
     for word, stage in {"table": 0, "look0": 1, "look1": 1, "dense0": 1, "head": 2}.items():
         own = [stages[name] for name in stages if word in name and "seed" not in name]
@@ -186,7 +190,16 @@ def test_verify_trace_and_report(tmp_path):
         [x["name"] for x in events if x.get("cat") == "microbatch" and x["tid"] == device]
         for device in range(2)
     )
-    assert [name[0] + name[-1] for name in first] == "f0 f1 b0 f2 b1 f3 b2 b3".split()
+    assert [name[0] + name[-1] for name in first] == [
+        "f0",
+        "f1",
+        "b0",
+        "f2",
+        "b1",
+        "f3",
+        "b2",
+        "b3",
+    ]
     assert last == [f"microbatch {k}" for k in range(4)]
     drawn = step.report().data["stages"][0]["schedule"]
     assert [f"{x['pass']} {x['microbatch']}" for x in drawn] == first

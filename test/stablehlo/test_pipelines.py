@@ -38,7 +38,9 @@ class Model:
         if kind == "norm":
             return jax.nn.standardize(x, epsilon=0.1) * w + b
         if kind == "convolution":
-            return jax.lax.conv_general_dilated(x, w, [1], "SAME", None, None, ("NWC", "WIO", "NWC"))
+            return jax.lax.conv_general_dilated(
+                x, w, [1], "SAME", None, None, ("NWC", "WIO", "NWC")
+            )
         if kind == "attention":
             return x + jax.nn.softmax(jnp.einsum("bqd,bkd->bqk", x @ w, x)) @ x
         if kind == "recurrent":
@@ -46,7 +48,9 @@ class Model:
             return jax.lax.scan(cell, 0 * x[:, 0], x.swapaxes(0, 1))[1].swapaxes(0, 1)
         y = jnp.tanh(x @ w + b)
         if kind == "dropout":
-            return jnp.where(jax.random.bernoulli(jax.random.fold_in(key, index), 0.7, y.shape), y, 0)
+            return jnp.where(
+                jax.random.bernoulli(jax.random.fold_in(key, index), 0.7, y.shape), y, 0
+            )
         return y + seen[self.skips[index]] if kind == "skip" else y
 
     def predict(self, tokens, weights, seed):

@@ -268,3 +268,28 @@ TEST(Channels, KeepTheOrderOfEachTagAndNeverBlockTheSender) {
   for (int call = 0; call < 3; ++call)
     EXPECT_OK(harness.run(body));
 }
+
+TEST(Channels, HandOverLargeValuesAndDropThoseThatNobodyTakes) {
+  constexpr int32_t peers[] = {1, 0};
+  constexpr int64_t count = 5000;
+  Harness harness(2);
+  auto body = [&](const Self &self) {
+    pdev_exchange_t send{.kind = PDEV_EXCHANGE_SEND, .sources = peers};
+    pdev_exchange_t recv{.kind = PDEV_EXCHANGE_RECV, .sources = peers};
+    for (int64_t i = 0; i < 3; ++i) {
+      HostTensor value = numbered(self.index, {count + i});
+      if (self.exchange(send, &value, nullptr))
+        return 1;
+    }
+    // Into the receiver's own memory, and into the runtime's.
+    HostTensor first{spec("5000xi32")}, second{spec("?xi32")};
+    if (self.exchange(recv, nullptr, &first) ||
+        self.exchange(recv, nullptr, &second))
+      return 1;
+    EXPECT_EQ(first, numbered(1 - self.index, {count}));
+    EXPECT_EQ(second, numbered(1 - self.index, {count + 1}));
+    return 0;
+  };
+  for (int call = 0; call < 3; ++call)
+    EXPECT_OK(harness.run(body));
+}
