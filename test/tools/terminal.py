@@ -30,7 +30,8 @@ def test_help(name):
 
 def test_the_example_of_pd_opt():
     text = tool("pd-opt", "--help")
-    assert "--pdev-place " in text and "--cse" in tool("pd-opt", "--help-list")
+    assert "--pdev-cpu-pipeline " in text and "--cse" in tool("pd-opt", "--help-list")
+    assert "--pdev-place\n    Give every op a device" in tool("pd-opt", "--show-passes")
     Path("model.mlir").symlink_to(Path(__file__).parents[2] / "examples/sharding/ffn.mlir")
     command = shlex.split(text.split("example:")[1].replace("\\\n", ""))
     assert "pdev.replicate" in tool(*command)

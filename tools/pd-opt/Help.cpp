@@ -11,6 +11,15 @@
 
 using namespace mlir;
 
+static SmallVector<StringRef> getOwnOptions() {
+  SmallVector<StringRef> names;
+  for (const auto &[name, option] : llvm::cl::getRegisteredOptions())
+    if (name.starts_with("pdev-"))
+      names.push_back(name);
+  llvm::sort(names);
+  return names;
+}
+
 pd::CommandLine pdev::describeTool() {
   pd::CommandLine page(
       "pd-opt", "FILE [passes] [options]",
@@ -26,22 +35,19 @@ pd::CommandLine pdev::describeTool() {
   page.add({"--emit-bytecode", "", "Write bytecode, and not text."});
   page.add(
       {"--mlir-print-ir-after-all", "", "Print the program after each pass."});
+  page.add(
+      {"--show-passes", "", "List the passes that make up the pipelines."});
   page.add({"--show-stablehlo-ops", "", "List the supported StableHLO ops."});
   page.add({"--show-tensorflow-ops", "", "List the supported TensorFlow ops."});
-
-  SmallVector<StringRef> names;
-  for (const auto &[name, option] : llvm::cl::getRegisteredOptions())
-    if (name.starts_with("pdev-"))
-      names.push_back(name);
-  llvm::sort(names);
-  auto add = [&](const PassRegistryEntry *entry) {
-    if (entry)
-      page.add({"--" + entry->getPassArgument().str(), "",
-                entry->getPassDescription().str() + '.'});
-  };
-  for (StringRef name : names)
-    add(PassPipelineInfo::lookup(name));
-  for (StringRef name : names)
-    add(PassInfo::lookup(name));
+  for (StringRef name : getOwnOptions())
+    if (const PassPipelineInfo *pipeline = PassPipelineInfo::lookup(name))
+      page.add(
+          {"--" + name.str(), "", pipeline->getPassDescription().str() + '.'});
   return page;
+}
+
+void pdev::printPasses(llvm::raw_ostream &os) {
+  for (StringRef name : getOwnOptions())
+    if (const PassInfo *pass = PassInfo::lookup(name))
+      os << "--" << name << "\n    " << pass->getPassDescription() << ".\n";
 }

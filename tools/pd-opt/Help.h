@@ -9,11 +9,15 @@
 
 #include "ParallelDevice/Support/CommandLine.h"
 
+#include "llvm/Support/raw_ostream.h"
+
 namespace mlir::pdev {
 
-/// The project's passes and the usual options, without LLVM's hundreds. The
+/// The project's pipelines and the usual options, without LLVM's hundreds. The
 /// passes must have been registered as options.
 pd::CommandLine describeTool();
+
+void printPasses(llvm::raw_ostream &os);
 
 } // namespace mlir::pdev
 

@@ -58,6 +58,8 @@ int main(int argc, char **argv) {
       llvm::cl::desc("List the supported TensorFlow ops"));
   llvm::cl::opt<bool> showStablehloOps(
       "show-stablehlo-ops", llvm::cl::desc("List the supported StableHLO ops"));
+  llvm::cl::opt<bool> showPasses(
+      "show-passes", llvm::cl::desc("List ParallelDevice's passes"));
   std::string overview =
       registerCLIOptions("ParallelDevice's optimizer driver\n", registry);
   pd::CommandLine tool = pdev::describeTool();
@@ -70,6 +72,10 @@ int main(int argc, char **argv) {
       if (pd::Status status = pdev::restartOnSharedLibraries(argv); !status)
         return tool.report(status.error());
   auto [input, output] = parseCLIOptions(argc, argv, overview);
+  if (showPasses) {
+    pdev::printPasses(llvm::outs());
+    return pd::exitSuccess;
+  }
   if (showOps || showStablehloOps) {
     (showOps ? pdev::printTensorFlowOps
              : pdev::printStablehloOps)(llvm::outs());
