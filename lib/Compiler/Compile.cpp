@@ -211,8 +211,9 @@ Compiler::Savings Compiler::findSavings() const {
         peak == INT64_MAX || peak <= plan.memoryLimit)
       return {budget};
   }
-  if (plan.microbatches > 0 || !(llvm::is_contained(plan.shards, "auto") ||
-                                 (plan.shards.empty() && !plan.mesh.empty())))
+  bool isAutomatic = llvm::is_contained(plan.shards, "auto") ||
+                     (plan.shards.empty() && !plan.mesh.empty());
+  if (plan.microbatches > 0 || !isAutomatic)
     return leanest;
 
   // The accumulators come first, so two microbatches may still save nothing.

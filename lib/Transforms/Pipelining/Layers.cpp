@@ -87,15 +87,14 @@ Value LayerFinder::getWeight(Value value) {
   while (value && !weights.contains(value) && !isInside(value)) {
     path.push_back(value);
     Operation *op = value.getDefiningOp();
-    if (!isLargeEnoughForWeight(value))
+    if (!isLargeEnoughForWeight(value)) {
       value = {};
-    else if (!op || isa<arith::ConstantOp, tensor::ExtractSliceOp>(op))
+    } else if (!op || isa<arith::ConstantOp, tensor::ExtractSliceOp>(op)) {
       weights[value] = value;
-    else if (SmallVector<Value, 2> sources = flow.getSources(op);
-             sources.empty())
-      value = {};
-    else
-      value = getLargest(sources);
+    } else {
+      SmallVector<Value, 2> sources = flow.getSources(op);
+      value = sources.empty() ? Value() : getLargest(sources);
+    }
   }
   Value weight = weights.lookup(value);
   for (Value step : path)
