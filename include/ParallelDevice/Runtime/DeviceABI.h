@@ -158,6 +158,19 @@ struct pdev_device_table_t {
   /// must then order each rank's use of the buffers with its peers' work
   /// itself.
   pdev_device_error_t (*begin_collective)(void *device);
+
+  /// For sends between devices that have the same `send` and `collective`. Give
+  /// both or neither. By default, a value passes through the host.
+  ///
+  /// `send` queues a copy to memory that `receiver` has just allocated, and
+  /// gives a mark for the end of that copy.
+  pdev_device_error_t (*send)(void *device, void *receiver, void *to,
+                              const void *from, size_t bytes, void **mark);
+  /// Makes the receiver's later work wait for `mark`, and releases that even if
+  /// it fails. Then it queues a copy of `bytes`, which may be 0, within the
+  /// device.
+  pdev_device_error_t (*receive)(void *device, void *mark, void *to,
+                                 const void *from, size_t bytes);
 };
 
 // NOLINTEND(modernize-*, readability-identifier-naming)

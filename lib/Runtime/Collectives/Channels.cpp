@@ -8,33 +8,63 @@
 
 #include "Cluster/CallLink.h"
 #include "ParallelDevice/Support/Strings.h"
-
 #include "ParallelDevice/Support/Thresholds.h"
+
 #include <algorithm>
 #include <deque>
+#include <optional>
 
 using namespace pd;
 using namespace pd::runtime;
 
+/// A sender that is further ahead leaves its values on the host, since a device
+/// may have little memory.
+static constexpr int maxDirectMessages = 8;
+
 namespace {
 struct alignas(sharingDistance) Entry {
   struct Release {
-    void operator()(void *data) const { device->deallocate(data, bytes); }
+    void operator()(void *data) const {
+      if (mark)
+        std::ignore = device->receive(*mark, nullptr, nullptr, 0);
+      device->deallocate(data, bytes);
+    }
     Device *device;
     size_t bytes;
+    /// Of a direct send that the device has not yet received.
+    std::optional<void *> mark;
   };
+
+  Result<void *> allocate(Device &receiver) {
+    size_t size = type.getByteSize();
+    Result<void *> data = receiver.allocate(size);
+    if (data)
+      delivered = {*data, {&receiver, size, std::nullopt}};
+    return data;
+  }
 
   /// Gives host memory for a value of `type`.
   Result<void *> reserve(Device &receiver) {
+    if (type.getByteSize() > smallSendBytes && receiver.usesHostMemory())
+      return allocate(receiver);
+    bytes.resize(type.getByteSize());
+    return bytes.data();
+  }
+
+  /// Copies a value of `type` from the sender's memory.
+  Status fill(Device &sender, Device &receiver, const void *value,
+              bool isDirect) {
     size_t size = type.getByteSize();
-    if (size <= smallSendBytes || !receiver.usesHostMemory()) {
-      bytes.resize(size);
-      return bytes.data();
-    }
-    Result<void *> data = receiver.allocate(size);
-    if (data)
-      delivered = {*data, {&receiver, size}};
-    return data;
+    Result<void *> data = isDirect ? allocate(receiver) : reserve(receiver);
+    if (!data)
+      return data.error();
+    if (!isDirect)
+      return sender.copyOut(*data, value, size);
+    Result<void *> mark = sender.send(receiver, *data, value, size);
+    if (!mark)
+      return mark.error();
+    delivered.get_deleter().mark = *mark;
+    return {};
   }
 
   std::atomic<Entry *> next = nullptr;
@@ -63,6 +93,12 @@ public:
   void push(Entry &entry) {
     entry.next.store(nullptr, std::memory_order_relaxed);
     std::exchange(newest, &entry)->next = &entry;
+  }
+  bool holdsAtLeast(int count) const {
+    const Entry *entry = consumed;
+    for (; entry && count > 0; --count)
+      entry = entry->next;
+    return entry != nullptr;
   }
 
   /// For the consumer: the oldest waiting entry, or null.
@@ -143,13 +179,14 @@ Status Channels::send(const Endpoint &self, const pdev_exchange_t &exchange,
   Entry &entry = queue.getFreeEntry();
   entry.location = exchange.location;
   entry.type.assign(input);
-  Result<void *> data = entry.reserve(*devices[exchange.peer]);
-  if (!data)
-    return data.error();
-  if (Status status =
-          self.device.copyOut(*data, input.data, entry.type.getByteSize());
-      !status)
+  Device &receiver = *devices[exchange.peer];
+  bool isDirect = self.device.sendsDirectlyTo(receiver) &&
+                  !queue.holdsAtLeast(maxDirectMessages);
+  if (Status status = entry.fill(self.device, receiver, input.data, isDirect);
+      !status) {
+    entry.delivered.reset();
     return status;
+  }
   queue.push(entry);
   coordinator.wake({&exchange.peer, 1});
   return {};
@@ -158,21 +195,32 @@ Status Channels::send(const Endpoint &self, const pdev_exchange_t &exchange,
 static Status take(Entry &entry, const Endpoint &self, pdev_buffer_t &output) {
   size_t size = entry.type.getByteSize();
   auto delivered = std::move(entry.delivered);
+  const void *value = delivered ? delivered.get() : entry.bytes.data();
   std::span dims(output.dims, output.rank);
-  if (!output.data || std::ranges::count(dims, dynamicSize) > 0) {
+  bool hasMemory = output.data && std::ranges::count(dims, dynamicSize) == 0;
+  if (!hasMemory)
     std::ranges::copy(entry.type.getShape(), dims.begin());
-    if (delivered) {
-      Status status = self.allocations.adopt(delivered.get(), size);
-      output.data = status ? delivered.release() : nullptr;
+
+  if (auto &mark = delivered.get_deleter().mark; delivered && mark) {
+    void *arrival = *mark;
+    mark.reset();
+    if (Status status = self.device.receive(arrival, output.data, value,
+                                            hasMemory ? size : 0);
+        !status || hasMemory)
       return status;
-    }
-    Result<void *> data = self.allocations.allocate(entry.type.getByteSize());
-    if (!data)
-      return data.error();
-    output.data = *data;
   }
-  return self.device.copyIn(
-      output.data, delivered ? delivered.get() : entry.bytes.data(), size);
+  if (hasMemory)
+    return self.device.copyIn(output.data, value, size);
+  if (delivered) {
+    Status status = self.allocations.adopt(delivered.get(), size);
+    output.data = status ? delivered.release() : nullptr;
+    return status;
+  }
+  Result<void *> data = self.allocations.allocate(entry.type.getByteSize());
+  if (!data)
+    return data.error();
+  output.data = *data;
+  return self.device.copyIn(output.data, value, size);
 }
 
 Status Channels::receive(const Endpoint &self, const pdev_exchange_t &exchange,

@@ -19,9 +19,9 @@ namespace pd::runtime {
 
 class CallLink;
 
-/// A queue for each sender, receiver and tag. Messages wait in host memory, so
-/// any two kinds of device can talk. If that is the receiver's kind of memory,
-/// a large one is copied only once. Queues are kept between calls; only the
+/// A queue for each sender, receiver and tag. A message waits in the receiver's
+/// memory if the sender can write there, and otherwise in the host's, so any
+/// two kinds of device can talk. Queues are kept between calls; only the
 /// first use of one takes a lock.
 class Channels {
 public:

@@ -37,7 +37,8 @@ Result<DeviceRef> Device::create(DeviceName name,
   const pdev_device_table_t &known = device->table;
   if (!known.destroy || !known.allocate || !known.deallocate ||
       !known.copy_in || !known.copy_out || !known.execute ||
-      !known.record_event != !known.wait_event || !known.load != !known.unload)
+      !known.record_event != !known.wait_event ||
+      !known.load != !known.unload || !known.send != !known.receive)
     return invalidArgument(strCat("the table of device ",
                                   quote(device->name.shortStr()),
                                   " lacks a required entry"));
@@ -91,6 +92,20 @@ Status Device::pack(void *to, Device &source, const void *from, size_t bytes) {
       return status;
     return copyIn(to, staging.get(), bytes);
   });
+}
+
+Result<void *> Device::send(Device &receiver, void *to, const void *from,
+                            size_t bytes) {
+  void *mark = nullptr;
+  if (Status status =
+          toStatus(table.send(state, receiver.state, to, from, bytes, &mark));
+      !status)
+    return status.error();
+  return mark;
+}
+
+Status Device::receive(void *mark, void *to, const void *from, size_t bytes) {
+  return toStatus(table.receive(state, mark, to, from, bytes));
 }
 
 Result<void *> Device::load(const pdx::Code &code) {

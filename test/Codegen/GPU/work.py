@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from gputest import measure
 from pdtest import check, random, run
+from pipelinetest import stages
 from shardtest import plan, trace
 
 PAIR = [np.float32, np.int32]
@@ -52,6 +53,47 @@ def test_the_host_does_not_wait_around_collectives(disabled, monkeypatch):
         return work.host_waits
 
     assert count_waits(9) == count_waits(1)
+
+
+@pytest.mark.parametrize("rows", [16, 1024])
+def test_the_host_does_not_wait_around_sends(rows):
+    def predict(tf, x, v, w):
+        return tf.MatMul(tf.Tanh(tf.MatMul(x, v)), w)
+
+    inputs = random(rows, 16), random(16, 16, seed=1), random(16, 3, seed=2)
+    source = trace(predict, *inputs)
+
+    def count_waits(microbatches):
+        flags = [*stages(2, microbatches), "--devices=SIMGPU:0,SIMGPU:1"]
+        work = measure(source, *inputs, flags=flags, calls=5)
+        check([work.result], list(run(source, *inputs)))
+        return work.host_waits
+
+    assert count_waits(8) == count_waits(2)
+
+
+@pytest.mark.parametrize("received", [100, 3])
+def test_values_that_wait_for_their_receiver_do_not_fill_its_memory(received):
+    tensor = "tensor<65536xf32>"
+    source = f"""func.func @main(%x: {tensor}, %n: index, %m: index) -> {tensor} {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %last = scf.for %i = %c0 to %n step %c1 iter_args(%a = %x) -> {tensor} {{
+        %b = arith.addf %a, %x {{pdev.device = "SIMGPU:0"}} : {tensor}
+        pdev.send %b to "SIMGPU:1" channel 0 {{pdev.device = "SIMGPU:0"}} : {tensor}
+        scf.yield %b : {tensor}
+      }}
+      %sum = scf.for %i = %c0 to %m step %c1 iter_args(%a = %last) -> {tensor} {{
+        %got = pdev.recv from "SIMGPU:0" channel 0 {{pdev.device = "SIMGPU:1"}} : {tensor}
+        %b = arith.addf %a, %got {{pdev.device = "SIMGPU:1"}} : {tensor}
+        scf.yield %b : {tensor}
+      }}
+      return %sum : {tensor}
+    }}"""
+    # All of them would take 25 MiB.
+    x, flags = np.round(8 * random(65536)), ["--gpu-memory-limit=8M", "--steps=3"]
+    got = run(source, x, np.int64(100), np.int64(received), run_flags=flags)
+    check(got, [x * (101 + sum(range(2, received + 2)))], 0)
 
 
 def test_each_of_many_runs_becomes_a_graph():

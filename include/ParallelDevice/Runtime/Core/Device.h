@@ -66,6 +66,12 @@ public:
     return own && own == other.getBacking().table.collective;
   }
 
+  /// Whether `send` can reach `other`.
+  bool sendsDirectlyTo(const Device &other) const {
+    return table.send && table.send == other.table.send &&
+           table.collective == other.table.collective;
+  }
+
   bool usesHostMemory() const { return table.uses_host_memory != 0; }
 
   Result<void *> allocate(size_t bytes);
@@ -81,6 +87,11 @@ public:
   Status copyIn(void *to, const void *from, size_t bytes);
   Status copyOut(void *to, const void *from, size_t bytes);
   Status pack(void *to, Device &source, const void *from, size_t bytes);
+
+  /// Gives the mark that `receiver` must pass to `receive`, once.
+  Result<void *> send(Device &receiver, void *to, const void *from,
+                      size_t bytes);
+  Status receive(void *mark, void *to, const void *from, size_t bytes);
 
   /// Null for a device that needs only the code for the host.
   Result<void *> load(const pdx::Code &code);

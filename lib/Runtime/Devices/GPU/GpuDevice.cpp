@@ -85,8 +85,42 @@ static pdev_device_error_t runCollective(void *device,
 }
 
 static pdev_device_error_t beginCollective(void *device) {
-  return enter(
-      device, [](Gpu &gpu) { GpuProgram::getCurrent(gpu)->beginCollective(); });
+  return enter(device, [](Gpu &gpu) {
+    GpuProgram::getCurrent(gpu)->flushForPeers();
+    gpu.markReady();
+  });
+}
+
+static pdev_device_error_t sendToPeer(void *device, void *receiver, void *to,
+                                      const void *from, size_t bytes,
+                                      void **mark) {
+  // Work that the receiver has queued may still use the memory.
+  Gpu::Owned vacated;
+  if (pdev_device_error_t error =
+          enter(receiver, [&](Gpu &gpu) { vacated = gpu.recordEvent(); }))
+    return error;
+  return enter(device, [&](Gpu &gpu) {
+    GpuProgram::getCurrent(gpu)->flushForPeers();
+    gpu.reach(getGpu(receiver));
+    PDEV_CUDA(gpu, streamWaitEvent, gpu.getStream(), vacated.get(), 0);
+    gpu.copyAsync(to, from, bytes);
+    try {
+      *mark = new Gpu::Owned(gpu.recordEvent());
+    } catch (...) {
+      // Without the mark, the memory is the receiver's again on return.
+      gpu.synchronize();
+      throw;
+    }
+  });
+}
+
+static pdev_device_error_t receiveFromPeer(void *device, void *mark, void *to,
+                                           const void *from, size_t bytes) {
+  std::unique_ptr<Gpu::Owned> arrived(static_cast<Gpu::Owned *>(mark));
+  return enter(device, [&](Gpu &gpu) {
+    PDEV_CUDA(gpu, streamWaitEvent, gpu.getStream(), arrived->get(), 0);
+    gpu.copyAsync(to, from, bytes);
+  });
 }
 
 static pdev_device_error_t connect(const pdev_collective_t *collective,
@@ -158,6 +192,8 @@ static pdev_device_table_t getTable(const Gpu &gpu) {
       .connect = connect,
       .trim = [](void *device) { getGpu(device).trim(); },
       .begin_collective = beginCollective,
+      .send = sendToPeer,
+      .receive = receiveFromPeer,
   };
 }
 

@@ -258,10 +258,7 @@ void GpuProgram::drain() {
   throw Error{ErrorCode::Cancelled, "a kernel has stopped"};
 }
 
-void GpuProgram::beginCollective() {
-  mayHaveFailed ? drain() : flush();
-  gpu.markReady();
-}
+void GpuProgram::flushForPeers() { mayHaveFailed ? drain() : flush(); }
 
 void GpuProgram::watch(std::shared_ptr<Communicator> communicator) {
   unfinished.insert(std::move(communicator));

@@ -51,7 +51,7 @@ public:
 
   /// Flushes, and waits only if a kernel may have failed: its results must not
   /// reach a peer.
-  void beginCollective();
+  void flushForPeers();
   /// The stream has a collective of NCCL's, which waits for peers.
   void watch(std::shared_ptr<Communicator> communicator);
   /// Comes before any wait for the stream. A peer that has failed will never
