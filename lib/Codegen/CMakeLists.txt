@@ -77,6 +77,7 @@ pdev_compiler_library(PDCodegen
   Tensors/Structured/RadixSort.cpp
   Tensors/Structured/Scan.cpp
   Tensors/Structured/Sort.cpp
+  Tensors/UnitDims.cpp
   Tensors/Weights/HoistWeights.cpp
   Tensors/Weights/PackWeights.cpp
   Tensors/Weights/WeightAnalysis.cpp

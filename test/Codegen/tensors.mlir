@@ -90,3 +90,14 @@ func.func @a_matmul_takes_only_the_transpose(%x: !t) -> !t {
   %c = linalg.matmul ins(%a, %b : !t, !t) outs(%x : !t) -> !t
   return %c : !t
 }
+
+// FUSED-LABEL: @a_reshape_of_unit_dimensions_is_no_barrier
+// FUSED-NOT: tensor.expand_shape
+// FUSED: math.exp
+// FUSED-NEXT: math.tanh
+func.func @a_reshape_of_unit_dimensions_is_no_barrier(%x: !t) -> tensor<8x1x8xf32> {
+  %a = math.exp %x : !t
+  %b = tensor.expand_shape %a [[0, 1], [2]] output_shape [8, 1, 8] : !t into tensor<8x1x8xf32>
+  %c = math.tanh %b : tensor<8x1x8xf32>
+  return %c : tensor<8x1x8xf32>
+}

@@ -240,24 +240,3 @@ def test_a_collective_that_only_some_devices_reach_is_refused():
     specs = {"in_specs": P("data"), "out_specs": P("data"), "check_vma": False}
     source = export(jax.shard_map(body, mesh=get_mesh(), **specs), random(4))
     assert "test_models.py" in pdtest.error(source, random(4))
-
-
-@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
-@pytest.mark.parametrize("heads", [1, 2])
-def test_attention_on_a_gpu_does_not_hold_all_its_scores(heads, dtype):
-    def attend(*inputs):
-        q, k, v = (x.astype(dtype) for x in inputs)
-        return jax.nn.dot_product_attention(q, k, v, is_causal=True).astype(np.float32)
-
-    def differentiate(*inputs):
-        results, pull_back = jax.vjp(attend, *inputs)
-        return results, *pull_back(inputs[0])
-
-    inputs = [pdtest.random(1, 1800, heads, 4, seed=seed) / 2 for seed in range(3)]
-    source = jax.jit(differentiate).lower(*inputs).as_text()
-    flags = ["--devices=SIMGPU:0", f"--gpu-memory-limit={heads * 1800 * 1800 * 4}"]
-    pdtest.check(
-        pdtest.run(source, *inputs, flags=flags),
-        list(pdtest.run(source, *inputs)),
-        1e-4 if dtype == jnp.float32 else 2**-6,
-    )

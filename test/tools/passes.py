@@ -11,7 +11,7 @@ import pytest
 from pdtest import tool
 
 ROOT = Path(__file__).parents[2]
-PASSES = re.findall(r"^  (--pdev-[\w-]+)(?<!-pipeline)\s", tool("pd-opt", "--help"), re.M)
+PASSES = re.findall(r"^--pdev-[\w-]+", tool("pd-opt", "--show-passes"), re.M)
 DEFINITIONS = "".join(path.read_text() for path in ROOT.glob("include/**/Passes.td"))
 # Flags, of which the last is the pass, and a program; then what pd-opt prints.
 EXAMPLE = re.compile(r"// Before (--.*)\n([^`]*)```\s+```(mlir\s+// After|text)\n([^`]*)```")

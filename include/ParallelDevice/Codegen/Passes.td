@@ -125,7 +125,8 @@ def FusePass : Pdev_CodegenPass<"fuse"> {
   let description = [{
     An elementwise op moves into the body of its user, if no arithmetic is then
     done twice. A matmul or another contraction takes in only transposes and
-    broadcasts, so that code generation still recognises it.
+    broadcasts, so that code generation still recognises it. A reshape that only
+    adds or removes dimensions of size 1 does not keep two ops apart.
 
     ```mlir
     // Before --pdev-fuse
@@ -227,7 +228,9 @@ def RecomputeScoresPass : Pdev_CodegenPass<"recompute-scores"> {
     The gradient needs the probabilities, of which there is one for each query
     and key. With at least 512 of both, a loop computes them again for 128
     queries at a time, and adds up the gradients of the keys and the values. That
-    leaves the attention itself to `pdev-form-attention`.
+    leaves the attention itself to `pdev-form-attention`. On a GPU, or if the
+    softmax has a form that that pass does not know, the attention gets such a
+    loop too.
 
     ```mlir
     // Before --pdev-import-pipeline --canonicalize --pdev-cpu-form-contractions --pdev-fuse --pdev-recompute-scores

@@ -7,6 +7,7 @@
 #include "Kernels/Products.h"
 #include "PassDetail.h"
 #include "Tensors/Contractions/Factor.h"
+#include "Tensors/UnitDims.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
@@ -102,6 +103,45 @@ static bool castsReshaped(OpOperand *operand) {
          producer.getNumReductionLoops() == 0;
 }
 
+/// If `input` is the result of a linalg op with dimensions of size 1 added or
+/// removed: that result, and the map by which `user` would read it.
+static std::optional<std::pair<Value, AffineMap>>
+findBehindUnitReshape(linalg::GenericOp user, OpOperand *input) {
+  Operation *reshape = input->get().getDefiningOp();
+  if (!isa_and_nonnull<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(reshape))
+    return std::nullopt;
+  Value source = reshape->getOperand(0);
+  auto producer = source.getDefiningOp<linalg::GenericOp>();
+  if (!producer || multipliesMatrices(producer) ||
+      getLargeSizes(source) != getLargeSizes(input->get()))
+    return std::nullopt;
+  return std::pair(source, getMapByLargeDims(source, user.getNumLoops(),
+                                             getLargeIndices(*input)));
+}
+
+/// JAX's `keepdims` and `vmap` put such reshapes between ops that could fuse.
+static LogicalResult readThroughUnitReshapes(linalg::GenericOp op,
+                                             PatternRewriter &rewriter) {
+  if (multipliesMatrices(op))
+    return failure();
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    auto found = findBehindUnitReshape(op, input);
+    if (!found)
+      continue;
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    maps[input->getOperandNumber()] = found->second;
+    // Each loop takes its size from some operand.
+    if (!inversePermutation(concatAffineMaps(maps, op.getContext())))
+      continue;
+    rewriter.modifyOpInPlace(op, [&] {
+      input->set(found->first);
+      op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+    });
+    return success();
+  }
+  return failure();
+}
+
 /// An output that is only overwritten needs its shape, and not its producer.
 /// Upstream's pattern for this takes quadratic time on dynamic shapes.
 static void detachOutputs(linalg::GenericOp op) {
@@ -144,6 +184,7 @@ struct Fuse : pdev::impl::FusePassBase<Fuse> {
                                                         castsReshaped);
       tensor::populateFoldTensorEmptyPatterns(patterns);
     }
+    patterns.add(readThroughUnitReshapes);
     linalg::populateEraseUnnecessaryInputsPatterns(patterns);
     linalg::GenericOp::getCanonicalizationPatterns(patterns, context);
     CheckOp::getCanonicalizationPatterns(patterns, context);

@@ -8,6 +8,7 @@
 #include "Tensors/Contractions/Factor.h"
 #include "Tensors/Contractions/Formulas.h"
 #include "Tensors/Contractions/Softmax.h"
+#include "Tensors/UnitDims.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -89,27 +90,23 @@ static bool formAttention(exec::ContractOp last, size_t side) {
 
   // The loops are the large dimensions of the scores, the depth and the column.
   ImplicitLocOpBuilder b(last.getLoc(), last);
-  SmallVector<int64_t> sizes;
-  SmallVector<AffineExpr> dims;
-  for (int64_t size : cast<ShapedType>(probabilities.getType()).getShape()) {
-    dims.push_back(size == 1 ? b.getAffineConstantExpr(0)
-                             : b.getAffineDimExpr(sizes.size()));
-    if (size != 1)
-      sizes.push_back(ShapedType::isDynamic(size) ? INT32_MAX : size);
-  }
-  unsigned depth = sizes.size(), column = depth + 1;
-  AffineMap scores = AffineMap::get(column + 1, 0, dims, b.getContext());
+  SmallVector<int64_t> sizes = getLargeSizes(probabilities);
+  llvm::replace(sizes, ShapedType::kDynamic, int64_t{INT32_MAX});
+  unsigned depth = sizes.size(), column = depth + 1, key = softmax->axis;
+  AffineMap all = b.getMultiDimIdentityMap(column + 1),
+            logits = getMapByLargeDims(softmax->logits, column + 1,
+                                       all.getResults()),
+            scores =
+                getMapByLargeDims(probabilities, column + 1, all.getResults());
   auto first = cast<exec::FusedOp>(*product),
        second = cast<exec::FusedOp>(*last);
   SmallVector<AffineMap> firstMaps = first.getIndexingMapsArray(),
                          secondMaps = second.getIndexingMapsArray();
-  AffineMap firstLoops = mapLoops(first, firstMaps.back(), scores, depth),
+  AffineMap firstLoops = mapLoops(first, firstMaps.back(), logits, depth),
             secondLoops = mapLoops(second, secondMaps[side], scores, column);
-  auto keyDim = dyn_cast<AffineDimExpr>(dims[softmax->axis]);
-  if (!firstLoops || !secondLoops || !keyDim)
+  if (!firstLoops || !secondLoops)
     return false;
 
-  unsigned key = keyDim.getPosition();
   Factor q{product.getInputs()[0], firstMaps[0].compose(firstLoops),
            product.getLhsUnsigned()},
       k{product.getInputs()[1], firstMaps[1].compose(firstLoops),
@@ -168,7 +165,10 @@ static bool formAttention(exec::ContractOp last, size_t side) {
   }
   if (!onlyRounds) {
     FormulaEditor probability(op, op.getProbability(), f32);
-    ScalarCode code(softmax->last, Value(), scores);
+    ScalarCode code(
+        softmax->last, Value(),
+        inversePermutation(softmax->last.getIndexingMapsArray().back())
+            .compose(scores));
     code.chainedOp = softmax->division;
     probability.append(code);
     if (!probability.getResult().getType().isF32())

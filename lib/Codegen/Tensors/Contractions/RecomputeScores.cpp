@@ -9,10 +9,14 @@
 #include "Tensors/Contractions/Factor.h"
 #include "Tensors/Contractions/Formulas.h"
 #include "Tensors/Contractions/Softmax.h"
+#include "Tensors/UnitDims.h"
 #include "Tensors/Weights/WeightAnalysis.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <algorithm>
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -24,13 +28,6 @@ namespace mlir::pdev {
 
 /// Shorter sequences have scores that are small beside their activations.
 constexpr int64_t leastLength = 512;
-
-/// Dimensions of size 1 come and go, as JAX maps over heads.
-static SmallVector<int64_t> getLargeSizes(Value tensor) {
-  auto type = dyn_cast<RankedTensorType>(tensor.getType());
-  return llvm::filter_to_vector(type ? type.getShape() : ArrayRef<int64_t>(),
-                                [](int64_t size) { return size != 1; });
-}
 
 namespace {
 /// A tensor, and the dimension along which it is cut into blocks of queries.
@@ -46,12 +43,23 @@ public:
   bool run();
 
 private:
-  bool isScores(Value value) const { return getLargeSizes(value) == shape; }
+  /// With grouped heads, JAX transposes them on their way.
+  bool isScores(Value value) const {
+    SmallVector<int64_t> sizes = getLargeSizes(value);
+    return std::is_permutation(sizes.begin(), sizes.end(), shape.begin(),
+                               shape.end());
+  }
+  /// Records the result of the op that has this use of scores.
+  void addScores(OpOperand &use);
   /// Fails unless the scores go through a softmax, and are large.
   bool findQueryDim();
   /// Finds the contractions that take scores and give none. Fails if the scores
   /// go anywhere else.
   bool findSinks();
+  bool hasUsualSoftmax() const;
+  /// Whether something that is reduced from them, such as a classifier's loss,
+  /// needs the scores outside the sinks.
+  bool areNeededElsewhere() const;
   bool isRecomputed(Value value, int depth = 0) const;
   /// The loop of a sink that runs over the queries.
   std::optional<AffineExpr> getQueryLoop(Operation *sink) const;
@@ -70,8 +78,9 @@ private:
   Value logits;
   /// Both leave out the dimensions of size 1.
   SmallVector<int64_t> shape;
-  unsigned queryDim = 0;
-  llvm::SetVector<Value> scores;
+  int64_t queryDim = 0;
+  /// For each large dimension, the one of the logits that it stands for, or -1.
+  llvm::MapVector<Value, SmallVector<int64_t>> scores;
   DominanceInfo &dominance;
   bool forGpu;
   SmallVector<Operation *> sinks;
@@ -95,17 +104,6 @@ static AffineMap getMapOf(OpOperand &use) {
       .getMatchingIndexingMap(&use);
 }
 
-/// The indices along an operand's dimensions that have several elements.
-static SmallVector<AffineExpr> getLargeIndices(OpOperand &use) {
-  SmallVector<AffineExpr> indices;
-  for (auto [size, index] :
-       llvm::zip_equal(cast<ShapedType>(use.get().getType()).getShape(),
-                       getMapOf(use).getResults()))
-    if (size != 1)
-      indices.push_back(index);
-  return indices;
-}
-
 static bool isReshape(Operation *op) {
   return isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
 }
@@ -125,17 +123,34 @@ static std::optional<unsigned> getSourceDim(Operation *reshape, unsigned dim) {
   return std::nullopt;
 }
 
+void ScoreBlocks::addScores(OpOperand &use) {
+  Operation *op = use.getOwner();
+  SmallVector<int64_t> origins = scores.lookup(use.get());
+  if (!isReshape(op)) {
+    SmallVector<AffineExpr> read = getLargeIndices(use);
+    origins = llvm::map_to_vector(
+        getLargeIndices(op->getOpOperands().back()), [&](AffineExpr index) {
+          const AffineExpr *found = llvm::find(read, index);
+          return found == read.end() ? -1 : origins[found - read.begin()];
+        });
+  }
+  scores.try_emplace(op->getResult(0), origins);
+}
+
 bool ScoreBlocks::findSinks() {
-  scores.insert(logits);
+  scores[logits] = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
   for (size_t next = 0; next < scores.size(); ++next) {
-    for (Operation *user : scores[next].getUsers()) {
+    Value value = scores.begin()[next].first;
+    for (OpOperand &use : value.getUses()) {
+      Operation *user = use.getOwner();
       if (!(isa<exec::ContractOp, linalg::GenericOp>(user) ||
-            (isReshape(user) && isScores(user->getResult(0)))) ||
+            (isReshape(user) &&
+             getLargeSizes(user->getResult(0)) == getLargeSizes(value))) ||
           user->getNumResults() != 1 ||
           user->getBlock() != logits.getParentBlock())
         return false;
       if (isScores(user->getResult(0)))
-        scores.insert(user->getResult(0));
+        addScores(use);
       else if (isProduct(user) && !llvm::is_contained(sinks, user))
         sinks.push_back(user);
     }
@@ -143,6 +158,27 @@ bool ScoreBlocks::findSinks() {
   llvm::sort(sinks,
              [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
   return true;
+}
+
+bool ScoreBlocks::hasUsualSoftmax() const {
+  return llvm::any_of(scores.keys(), [](Value value) {
+    return FusedSoftmax::match(value.getDefiningOp<linalg::GenericOp>())
+        .has_value();
+  });
+}
+
+bool ScoreBlocks::areNeededElsewhere() const {
+  llvm::SetVector<Value> values(llvm::from_range, scores.keys());
+  for (size_t next = 0; next < values.size(); ++next) {
+    for (Operation *user : values[next].getUsers()) {
+      if (llvm::is_contained(sinks, user))
+        continue;
+      if (isProduct(user) || !(isa<linalg::GenericOp>(user) || isReshape(user)))
+        return true;
+      values.insert_range(user->getResults());
+    }
+  }
+  return false;
 }
 
 /// That holds for scores and masks, and for what is computed of their rows.
@@ -154,8 +190,9 @@ bool ScoreBlocks::isRecomputed(Value value, int depth) const {
     return false;
   if (isProduct(op))
     return isScores(value) && op->getNumOperands() == 3;
-  bool isSquare = ArrayRef<int64_t>(getLargeSizes(value)).take_back(2) ==
-                  ArrayRef(shape).take_back(2);
+  bool isSquare =
+      isScores(value) || ArrayRef<int64_t>(getLargeSizes(value)).take_back(2) ==
+                             ArrayRef(shape).take_back(2);
   return (isa<linalg::GenericOp>(op) || isReshape(op)) &&
          ((isSquare && isa<linalg::GenericOp>(op)) ||
           llvm::any_of(op->getOperands(), [&](Value operand) {
@@ -165,8 +202,13 @@ bool ScoreBlocks::isRecomputed(Value value, int depth) const {
 }
 
 std::optional<AffineExpr> ScoreBlocks::getQueryLoop(Operation *sink) const {
-  AffineExpr loop = getLargeIndices(
-      sink->getOpOperand(isScores(sink->getOperand(0)) ? 0 : 1))[queryDim];
+  OpOperand &use =
+      sink->getOpOperand(scores.contains(sink->getOperand(0)) ? 0 : 1);
+  SmallVector<int64_t> origins = scores.lookup(use.get());
+  const int64_t *query = llvm::find(origins, queryDim);
+  if (query == origins.end())
+    return std::nullopt;
+  AffineExpr loop = getLargeIndices(use)[query - origins.begin()];
   auto type = cast<ShapedType>(sink->getResult(0).getType());
   auto contraction = dyn_cast<exec::ContractOp>(sink);
   auto start =
@@ -366,14 +408,14 @@ void ScoreBlocks::rewrite(ArrayRef<Operation *> group) {
 bool ScoreBlocks::findQueryDim() {
   bool hasExp = false;
   std::optional<size_t> keyDim;
-  for (Value value : scores) {
+  for (const auto &[value, origins] : scores) {
     for (OpOperand &use : value.getUses()) {
       auto op = dyn_cast<linalg::GenericOp>(use.getOwner());
       if (!op || isProduct(op))
         continue;
       hasExp |= !op.getBody()->getOps<math::ExpOp>().empty();
-      for (auto [dim, index] : llvm::enumerate(getLargeIndices(use)))
-        if (!keyDim &&
+      for (auto [dim, index] : llvm::zip_equal(origins, getLargeIndices(use)))
+        if (!keyDim && dim >= 0 &&
             !op.getIndexingMapsArray().back().getResultPosition(index))
           keyDim = dim;
     }
@@ -387,12 +429,17 @@ bool ScoreBlocks::findQueryDim() {
 }
 
 bool ScoreBlocks::run() {
-  // The first sink is the attention itself. On a CPU, that gets an op of its
-  // own.
-  size_t skipped = forGpu ? 0 : 1;
   if (ShapedType::isDynamicShape(shape) || shape.size() < 2 ||
       *llvm::max_element(shape) < leastLength || !findSinks() ||
-      !findQueryDim() || sinks.size() <= skipped)
+      !findQueryDim() || areNeededElsewhere())
+    return false;
+  // These scores have been reached from other logits already.
+  if (llvm::any_of(sinks, [](Operation *sink) { return sink->use_empty(); }))
+    return false;
+  // The first sink is the attention itself. On a CPU, that may get an op of its
+  // own.
+  size_t skipped = !forGpu && hasUsualSoftmax() ? 1 : 0;
+  if (sinks.size() <= skipped)
     return false;
   // A sink shares the loop of an earlier one if its inputs are ready by then.
   SmallVector<SmallVector<Operation *>> groups;
@@ -409,13 +456,19 @@ bool ScoreBlocks::run() {
   return true;
 }
 
-/// A deeper product, such as a classifier's, would cost too much to repeat.
-static bool isShallowProduct(linalg::GenericOp op) {
-  constexpr int64_t mostDepth = 256;
-  return isProduct(op) && !op.hasDynamicShape() &&
-         ShapedType::getNumElements(op.getStaticLoopRanges()) <=
-             mostDepth * ShapedType::getNumElements(
-                             op.getShape(op.getDpsInitOperand(0)));
+/// Whether its sum is as short as a head. Following the results of all products
+/// would take quadratic time.
+static bool isShallowProduct(Operation *op) {
+  constexpr double mostDepth = 256;
+  if (!isProduct(op) || op->getNumResults() != 1)
+    return false;
+  auto count = [](ArrayRef<int64_t> sizes) {
+    return llvm::product_of(sizes, 1.0);
+  };
+  SmallVector<int64_t> loops =
+      cast<IndexingMapOpInterface>(op).getStaticLoopRanges();
+  return ShapedType::isStaticShape(loops) &&
+         count(loops) <= mostDepth * count(getLargeSizes(op->getResult(0)));
 }
 
 namespace {
@@ -423,11 +476,11 @@ struct RecomputeScores : pdev::impl::RecomputeScoresPassBase<RecomputeScores> {
   using Base::Base;
   void runOnOperation() override {
     llvm::SetVector<Value> all;
-    getOperation().walk([&](linalg::GenericOp op) {
-      if (forGpu && isShallowProduct(op))
-        all.insert(op.getResult(0));
+    getOperation().walk([&](Operation *op) {
+      if (isShallowProduct(op))
+        all.insert(op->getResult(0));
       else if (std::optional<FusedSoftmax> softmax =
-                   forGpu ? std::nullopt : FusedSoftmax::match(op))
+                   FusedSoftmax::match(dyn_cast<linalg::GenericOp>(op)))
         all.insert(softmax->logits);
     });
     DominanceInfo dominance;

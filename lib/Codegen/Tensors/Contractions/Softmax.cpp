@@ -8,25 +8,11 @@
 
 #include "Tensors/Contractions/Factor.h"
 #include "Tensors/Contractions/Formulas.h"
+#include "Tensors/UnitDims.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
-
-/// The loops along the dimensions of an operand that have several elements.
-static SmallVector<int64_t> getLargeLoops(linalg::GenericOp op,
-                                          OpOperand *operand) {
-  SmallVector<int64_t> loops;
-  for (auto [size, index] :
-       llvm::zip_equal(op.getShape(operand),
-                       op.getMatchingIndexingMap(operand).getResults()))
-    if (size != 1)
-      loops.push_back(isa<AffineDimExpr>(index)
-                          ? cast<AffineDimExpr>(index).getPosition()
-                          : -1);
-  return loops;
-}
 
 static OpOperand *getOperandOf(linalg::GenericOp op, Value scalar) {
   auto argument = dyn_cast<BlockArgument>(scalar);
@@ -35,9 +21,22 @@ static OpOperand *getOperandOf(linalg::GenericOp op, Value scalar) {
              : nullptr;
 }
 
-static Value skipReshape(Value rows) {
-  auto expand = rows.getDefiningOp<tensor::ExpandShapeOp>();
-  return expand && expand->hasOneUse() ? expand.getSrc() : rows;
+/// Where a reduction's loop is among the large dimensions of its input.
+static size_t getReducedDim(linalg::GenericOp op) {
+  SmallVector<unsigned> loops;
+  op.getReductionDims(loops);
+  SmallVector<AffineExpr> indices = getLargeIndices(op->getOpOperand(0));
+  return llvm::find(indices, getAffineDimExpr(loops.front(), op.getContext())) -
+         indices.begin();
+}
+
+/// Whether `rows` has the large indices of `elements`, except the one at `dim`.
+static bool isRowOf(OpOperand &elements, OpOperand &rows, size_t dim) {
+  SmallVector<AffineExpr> indices = getLargeIndices(elements);
+  if (dim >= indices.size())
+    return false;
+  indices.erase(indices.begin() + dim);
+  return indices == getLargeIndices(rows);
 }
 
 /// If the scalars `whole` and `row` of `user` are an element of a tensor and
@@ -48,15 +47,15 @@ static linalg::GenericOp matchRowReduction(linalg::GenericOp user, Value whole,
   OpOperand *elements = getOperandOf(user, whole),
             *rows = getOperandOf(user, row);
   if (!elements || !rows ||
-      !user.getMatchingIndexingMap(elements).isIdentity() ||
-      !user.getIndexingMapsArray().back().isIdentity())
+      getLargeIndices(*elements) != getLargeIndices(*user.getDpsInitOperand(0)))
     return {};
-  auto op = skipReshape(rows->get()).getDefiningOp<linalg::GenericOp>();
+  auto op = rows->get().getDefiningOp<linalg::GenericOp>();
   if (!op || op.getNumReductionLoops() != 1 || op->getNumOperands() != 2 ||
       op->getOperand(0) != elements->get() ||
-      !op.getIndexingMapsArray().front().isIdentity() ||
+      !op.getIndexingMapsArray().front().isPermutation() ||
       op.getBody()->getOperations().size() != 2 ||
-      getLargeLoops(op, op.getDpsInitOperand(0)) != getLargeLoops(user, rows))
+      !isRowOf(op->getOpOperand(0), op->getOpOperand(1), getReducedDim(op)) ||
+      !isRowOf(*elements, *rows, getReducedDim(op)))
     return {};
   auto combiner = op.getBody()->back().getOperand(0).getDefiningOp<Combiner>();
   auto start = dyn_cast_or_null<FloatAttr>(getSplat(op.getOutputs().front()));
@@ -66,12 +65,6 @@ static linalg::GenericOp matchRowReduction(linalg::GenericOp user, Value whole,
       !getOperandOf(op, combiner.getRhs()))
     return {};
   return op;
-}
-
-static unsigned getReducedDim(linalg::GenericOp op) {
-  SmallVector<unsigned> dims;
-  op.getReductionDims(dims);
-  return dims.front();
 }
 
 std::optional<FusedSoftmax> FusedSoftmax::match(linalg::GenericOp last) {

@@ -20,8 +20,8 @@ struct FusedSoftmax {
   bool isClosed() const;
 
   Value logits;
-  /// Of the logits and of the result, which have one shape.
-  unsigned axis;
+  /// Among the large dimensions, which the logits and the result share.
+  size_t axis;
   linalg::GenericOp maxima, exponentials, sums, last;
   arith::DivFOp division;
 };
