@@ -63,6 +63,21 @@ def test_forms(name, has_gradient, tmp_path):
     check_results_and_memory(function, make_inputs(*heads), tmp_path)
 
 
+def test_a_metric_of_the_weights_does_not_keep_each_layers_scores(tmp_path):
+    def get_loss(x):
+        peaks = []
+        for _ in range(6):
+            weights = nn.dot_product_attention_weights(x, x)
+            x += jnp.einsum("bhqk,bkhd->bqhd", weights, x) / 4
+            peaks.append(weights.max())
+        return jnp.sum(x * x), peaks
+
+    report = tmp_path / "report.json"
+    x = make_inputs(2, 2, 600)[0]
+    compare(jax.grad(get_loss, has_aux=True), x, flags=["--report", report], tolerance=1e-3)
+    assert json.loads(report.read_text())["peak_bytes_per_device"][0] < 3 * (4 * 600 * 600 * 4)
+
+
 def test_a_softmax_in_bfloat16(tmp_path):
     def narrow(*inputs):
         return with_a_mask(*(x.astype(jnp.bfloat16) for x in inputs)).astype(np.float32)

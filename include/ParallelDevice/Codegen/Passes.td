@@ -228,9 +228,10 @@ def RecomputeScoresPass : Pdev_CodegenPass<"recompute-scores"> {
     The gradient needs the probabilities, of which there is one for each query
     and key. With at least 512 of both, a loop computes them again for 128
     queries at a time, and adds up the gradients of the keys and the values. That
-    leaves the attention itself to `pdev-form-attention`. On a GPU, or if the
-    softmax has a form that that pass does not know, the attention gets such a
-    loop too.
+    leaves the attention itself to `pdev-form-attention`. On a GPU, or if that
+    pass does not recognise the softmax, the attention gets such a loop too. What
+    else the program computes from the scores, such as the gradient of a learned
+    bias, still takes them whole.
 
     ```mlir
     // Before --pdev-import-pipeline --canonicalize --pdev-cpu-form-contractions --pdev-fuse --pdev-recompute-scores

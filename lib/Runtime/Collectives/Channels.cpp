@@ -56,6 +56,8 @@ struct alignas(sharingDistance) Entry {
               bool isDirect) {
     size_t size = type.getByteSize();
     Result<void *> data = isDirect ? allocate(receiver) : reserve(receiver);
+    if (!data && isDirect && data.error().code == ErrorCode::OutOfMemory)
+      return fill(sender, receiver, value, /*isDirect=*/false);
     if (!data)
       return data.error();
     if (!isDirect)

@@ -73,7 +73,8 @@ def test_the_host_does_not_wait_around_sends(rows):
 
 
 @pytest.mark.parametrize("received", [100, 3])
-def test_values_that_wait_for_their_receiver_do_not_fill_its_memory(received):
+@pytest.mark.parametrize("limit", [[], ["--gpu-memory-limit=1280K"]])
+def test_a_sender_that_is_far_ahead(received, limit):
     tensor = "tensor<65536xf32>"
     source = f"""func.func @main(%x: {tensor}, %n: index, %m: index) -> {tensor} {{
       %c0 = arith.constant 0 : index
@@ -91,7 +92,7 @@ def test_values_that_wait_for_their_receiver_do_not_fill_its_memory(received):
       return %sum : {tensor}
     }}"""
     # All of them would take 25 MiB.
-    x, flags = np.round(8 * random(65536)), ["--gpu-memory-limit=8M", "--steps=3"]
+    x, flags = np.round(8 * random(65536)), [*limit, "--steps=3"]
     got = run(source, x, np.int64(100), np.int64(received), run_flags=flags)
     check(got, [x * (101 + sum(range(2, received + 2)))], 0)
 

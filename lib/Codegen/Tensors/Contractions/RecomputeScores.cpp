@@ -431,7 +431,11 @@ bool ScoreBlocks::findQueryDim() {
 bool ScoreBlocks::run() {
   if (ShapedType::isDynamicShape(shape) || shape.size() < 2 ||
       *llvm::max_element(shape) < leastLength || !findSinks() ||
-      !findQueryDim() || areNeededElsewhere())
+      !findQueryDim())
+    return false;
+  // Attention with its gradient has more sinks. It gains in any case, since its
+  // scores no longer last from one pass to the other.
+  if (sinks.size() <= 2 && areNeededElsewhere())
     return false;
   // These scores have been reached from other logits already.
   if (llvm::any_of(sinks, [](Operation *sink) { return sink->use_empty(); }))

@@ -162,6 +162,8 @@ static pdev_device_error_t load(void *device, const pdev_module_t *module,
 }
 
 static pdev_device_table_t getTable(const Gpu &gpu) {
+  // Values that wait for their receive would count against the limit.
+  bool isLimited = gpu.options.memoryLimit != 0;
   return {
       .size = sizeof(pdev_device_table_t),
       .code_kind = PDEV_CODE_CUDA,
@@ -192,8 +194,8 @@ static pdev_device_table_t getTable(const Gpu &gpu) {
       .connect = connect,
       .trim = [](void *device) { getGpu(device).trim(); },
       .begin_collective = beginCollective,
-      .send = sendToPeer,
-      .receive = receiveFromPeer,
+      .send = isLimited ? nullptr : sendToPeer,
+      .receive = isLimited ? nullptr : receiveFromPeer,
   };
 }
 
