@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import random as draws
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,6 +116,26 @@ def test_any_contraction(seed):
     }
     case = draw.choice(SPECS), sizes, draw.choice(TYPES), draw.choice(ALL_TARGETS)
     check_case(*case, is_weight=draw.random() < 0.5, is_dynamic=draw.random() < 0.15)
+
+
+@pytest.mark.parametrize(
+    "flag, target",
+    [
+        ("avx_vnni", "x86-64-v3+avxvnni"),
+        ("avx512_vnni", "x86-64-v4+avx512vnni"),
+        ("avx512_bf16", "x86-64-v4+avx512bf16"),
+    ],
+)
+def test_the_dot_products_of_this_cpu(flag, target):
+    if flag not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this CPU lacks {flag}")
+    narrow = {"bf16"} if "bf16" in flag else {"i8", "u8"}
+    cases = [types for types in TYPES if set(types[:2]) <= narrow]
+    assert cases
+    for types in cases:
+        for rows, is_weight in (1, True), (40, True), (40, False):
+            sizes = {"i": rows, "j": 100, "k": 260, "c": 2}
+            check_case(SPECS[0], sizes, types, target, is_weight, is_dynamic=False)
 
 
 @pytest.mark.parametrize("spec", SPECS[::5])
