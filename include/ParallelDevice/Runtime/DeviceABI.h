@@ -163,7 +163,7 @@ struct pdev_device_table_t {
   /// both or neither. By default, a value passes through the host.
   ///
   /// `send` queues a copy to memory that `receiver` has just allocated, and
-  /// gives a mark for the end of that copy.
+  /// gives a mark, which is not NULL, for the end of that copy.
   pdev_device_error_t (*send)(void *device, void *receiver, void *to,
                               const void *from, size_t bytes, void **mark);
   /// Makes the receiver's later work wait for `mark`, and releases that even if

@@ -12,7 +12,7 @@
 
 #include <algorithm>
 #include <deque>
-#include <optional>
+#include <utility>
 
 using namespace pd;
 using namespace pd::runtime;
@@ -26,20 +26,20 @@ struct alignas(sharingDistance) Entry {
   struct Release {
     void operator()(void *data) const {
       if (mark)
-        std::ignore = device->receive(*mark, nullptr, nullptr, 0);
+        std::ignore = device->receive(mark, nullptr, nullptr, 0);
       device->deallocate(data, bytes);
     }
     Device *device;
     size_t bytes;
-    /// Of a direct send that the device has not yet received.
-    std::optional<void *> mark;
+    /// Of a direct send that the device has not yet received, or null.
+    void *mark;
   };
 
   Result<void *> allocate(Device &receiver) {
     size_t size = type.getByteSize();
     Result<void *> data = receiver.allocate(size);
     if (data)
-      delivered = {*data, {&receiver, size, std::nullopt}};
+      delivered = {*data, {&receiver, size, nullptr}};
     return data;
   }
 
@@ -203,11 +203,10 @@ static Status take(Entry &entry, const Endpoint &self, pdev_buffer_t &output) {
   if (!hasMemory)
     std::ranges::copy(entry.type.getShape(), dims.begin());
 
-  if (auto &mark = delivered.get_deleter().mark; delivered && mark) {
-    void *arrival = *mark;
-    mark.reset();
-    if (Status status = self.device.receive(arrival, output.data, value,
-                                            hasMemory ? size : 0);
+  if (void *mark = std::exchange(delivered.get_deleter().mark, nullptr);
+      delivered && mark) {
+    if (Status status =
+            self.device.receive(mark, output.data, value, hasMemory ? size : 0);
         !status || hasMemory)
       return status;
   }
