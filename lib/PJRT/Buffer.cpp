@@ -59,6 +59,16 @@ ContentsRef Buffer::take() {
   return std::move(contents);
 }
 
+/// For a yes, JAX asks for the address, and Ctrl-C could not end that wait. A
+/// no is final: JAX asks twice in one read, and aborts if the answer has
+/// changed.
+bool Buffer::canShowMemory() {
+  std::lock_guard lock(mutex);
+  mustBeCopied = mustBeCopied || !device.own->usesHostMemory() || !contents ||
+                 !contents->completion->isReady() || !contents->tensor;
+  return !mustBeCopied;
+}
+
 Status Buffer::lendOut() {
   std::lock_guard lock(mutex);
   if (!contents)
@@ -293,12 +303,8 @@ void pjrt::addBufferCalls(Table &table) {
     if (!contents)
       args.event->completion->finish(getDeletedError());
   });
-  // For a yes, JAX asks for the address, and Ctrl-C could not end that wait.
-  table.add<abi::Buffer_IsOnCpu>([](auto &args) {
-    ContentsRef contents = args.buffer->get();
-    args.is_on_cpu = args.buffer->device.own->usesHostMemory() && contents &&
-                     contents->completion->isReady() && contents->tensor;
-  });
+  table.add<abi::Buffer_IsOnCpu>(
+      [](auto &args) { args.is_on_cpu = args.buffer->canShowMemory(); });
   table.add<abi::Buffer_IncreaseExternalReferenceCount>(
       [](auto &args) { return args.buffer->lendOut(); });
   table.add<abi::Buffer_DecreaseExternalReferenceCount>(

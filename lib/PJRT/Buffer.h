@@ -33,6 +33,8 @@ struct Buffer {
   /// Keeps the memory alive and unchanged for another library.
   Status lendOut();
   Status takeBack();
+  /// Whether the host may read it in place.
+  bool canShowMemory();
 
   Device &device;
   const TensorSpec type;
@@ -41,6 +43,7 @@ private:
   std::mutex mutex;
   ContentsRef contents;
   std::vector<ContentsRef> loans;
+  bool mustBeCopied = false;
 };
 
 Error getDeletedError();

@@ -84,6 +84,16 @@ def test_donation_spares_all_that_share_the_memory():
     np.testing.assert_array_equal(swapped, [X + 1, X])
 
 
+def test_reading_a_result_at_the_moment_that_it_becomes_ready():
+    # With a loop, a call runs on another thread.
+    step = jax.jit(lambda x: lax.while_loop(lambda x: x[0] < 1, lambda x: x + 1, x))
+    x = jnp.zeros(8)
+    for call in range(30000):
+        result = step(x)
+        sum(range(call % 1000))
+        assert np.asarray(result)[0] == 1
+
+
 def test_weights_that_stay_and_then_change():
     function, rng = jax.jit(lambda x, w: jnp.tanh(x @ w.T)), np.random.default_rng(0)
     x, w = None, None
