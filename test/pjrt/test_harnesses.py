@@ -17,6 +17,7 @@ DIFFERENT = {
     "eig_|schur": "there is no lowering for general eigenvalues",
     "sort_multiple_arrays.*int32.*isstable_False": "XLA leaves equal keys in another order",
     "approx_top_k_large_True.*bfloat16": "XLA leaves equal values in another order",
+    "approx_top_k_large_True_max_True_op_float16": "XLA leaves equal values in another order",
     "conv.*lhs_complex64.*preferred_complex128": "XLA sums in f32, and we sum in f64",
 }
 TOLERANCES = {"bfloat16": 4e-2, "float16": 1e-2, "float32": 1e-3, "float64": 1e-8}
