@@ -63,24 +63,24 @@ make_root() {
 # It needs root. The new system has Python, and no LLVM or compiler.
 check_standalone() {
   make_root python3-venv
-  mkdir root/work root/work/tar
-  tar -xf "$build"/packages/*.tar.gz -C root/work/tar --strip-components 1
-  "$build/tensorflow/bin/pip" download --quiet --dest root/work/wheels \
+  mkdir root/trial root/trial/tar
+  tar -xf "$build"/packages/*.tar.gz -C root/trial/tar --strip-components 1
+  "$build/tensorflow/bin/pip" download --quiet --dest root/trial/wheels \
     --constraint "$checkout/test/requirements.txt" tensorflow-cpu "$build"/packages/pdev-*.whl
-  write_python README.md root/work/readme.py
+  write_python README.md root/trial/readme.py
   test -z "$(find root -name 'libLLVM*' -o -name 'libMLIR*')"
   # shellcheck disable=SC2016
   unshare --mount sh -ec '
     for folder in dev proc sys; do mount --rbind /$folder root/$folder; done
-    chroot root env -i -C /work PATH=/usr/bin HOME=/root sh -ecx "$1"' sh '
+    chroot root env -i -C /trial PATH=/usr/bin HOME=/trial sh -ecx "$1"' sh '
     python3 -m venv venv
     venv/bin/pip install --quiet --no-index --find-links wheels pdev tensorflow-cpu
     venv/bin/python readme.py
-    examples=/work/tar/share/doc/ParallelDevice/examples
-    for prefix in /work/tar /work/venv; do
+    examples=/trial/tar/share/doc/ParallelDevice/examples
+    for prefix in /trial/tar /trial/venv; do
       $examples/data-parallel/run.sh $prefix/bin/pd-run | grep result_0.d1
       $prefix/bin/pd-opt $examples/sharding/ffn.mlir --pdev-import-pipeline | grep -c linalg
-      rm -r /root/.cache/pdev
+      rm -r "$HOME/.cache/pdev"
     done'
 }
 
