@@ -54,7 +54,7 @@ struct Session {
     if (!pdev::prepareSource(text, ""))
       return {};
     ParserConfig config(&context);
-    pdev::limitBytecodeReads(config, text.size());
+    pdev::configureBytecodeReader(config, text.size());
     // The parser can succeed after its lexer has reported an error.
     OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, config);
     return hasError ? nullptr : std::move(module);

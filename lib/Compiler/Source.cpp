@@ -13,6 +13,7 @@
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
@@ -143,7 +144,7 @@ pd::Status pdev::prepareSource(std::string &source, const std::string &name) {
   return {};
 }
 
-void pdev::limitBytecodeReads(ParserConfig &config, size_t size) {
+void pdev::configureBytecodeReader(ParserConfig &config, size_t size) {
   // An entry is read again for each deeply nested one that it refers to.
   auto count = [left = std::make_shared<size_t>(8 * size)](
                    DialectBytecodeReader &reader) -> LogicalResult {
@@ -157,7 +158,9 @@ void pdev::limitBytecodeReads(ParserConfig &config, size_t size) {
         return count(reader);
       });
   config.getBytecodeReaderConfig().attachTypeCallback(
-      [count](DialectBytecodeReader &reader, StringRef, Type &) {
+      [count](DialectBytecodeReader &reader, StringRef dialect, Type &type) {
+        if (dialect == BuiltinDialect::getDialectNamespace())
+          type = readNewerBuiltinType(reader);
         return count(reader);
       });
 }
@@ -168,7 +171,7 @@ OwningOpRef<ModuleOp> pdev::parseProgram(const llvm::SourceMgr &sources,
       *sources.getMemoryBuffer(sources.getMainFileID());
   if (isBytecode(file) || !file.getBuffer().contains("loc(")) {
     ParserConfig config(&context);
-    limitBytecodeReads(config, file.getBufferSize());
+    configureBytecodeReader(config, file.getBufferSize());
     return parseSourceFile<ModuleOp>(sources, config);
   }
 

@@ -140,7 +140,7 @@ static LogicalResult runPasses(const std::shared_ptr<llvm::SourceMgr> &sources,
 
   FallbackAsmResourceMap resources;
   ParserConfig parser(&context, config.shouldVerifyOnParsing(), &resources);
-  pdev::limitBytecodeReads(
+  pdev::configureBytecodeReader(
       parser,
       sources->getMemoryBuffer(sources->getMainFileID())->getBufferSize());
   PassReproducerOptions reproducer;

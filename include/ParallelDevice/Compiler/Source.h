@@ -20,9 +20,10 @@ namespace mlir::pdev {
 /// refuses text that would exhaust MLIR's parser. Bytecode stays as it is.
 pd::Status prepareSource(std::string &source, const std::string &name);
 
-/// MLIR's reader would never finish damaged bytecode in which an attribute or a
-/// type contains itself. This ends it, for a file of `size` bytes.
-void limitBytecodeReads(ParserConfig &config, size_t size);
+/// Prepares for a file of `size` bytes. MLIR's reader does not know the types
+/// of its later versions, and would never finish damaged bytecode in which an
+/// attribute or a type contains itself.
+void configureBytecodeReader(ParserConfig &config, size_t size);
 
 /// Parses the main file of `sources`. An op or an argument whose own location
 /// names no file gets its place in that one. Null after an error.

@@ -11,6 +11,7 @@
 
 #include "Dialects.h"
 
+#include "ParallelDevice/Import/StableHLO/Passes.h"
 #include "ParallelDevice/Support/TensorSpec.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -349,6 +350,27 @@ Attribute Decoder::readShardyAttribute() {
   default:
     return reject("attribute " + Twine(code) + " of sdy is not supported");
   }
+}
+
+Type pdev::readNewerBuiltinType(DialectBytecodeReader &reader) {
+  constexpr uint64_t first = 21;
+  Builder b(reader.getContext());
+  uint64_t code = 0;
+  if (failed(reader.readVarInt(code)) || code < first)
+    return nullptr;
+  Type floats[] = {b.getTF32Type(),
+                   b.getType<Float8E5M2Type>(),
+                   b.getType<Float8E4M3Type>(),
+                   b.getType<Float8E4M3FNType>(),
+                   b.getType<Float8E5M2FNUZType>(),
+                   b.getType<Float8E4M3FNUZType>(),
+                   b.getType<Float8E4M3B11FNUZType>(),
+                   b.getType<Float8E3M4Type>(),
+                   b.getType<Float4E2M1FNType>(),
+                   b.getType<Float6E2M3FNType>(),
+                   b.getType<Float6E3M2FNType>(),
+                   b.getType<Float8E8M0FNUType>()};
+  return code - first < std::size(floats) ? floats[code - first] : nullptr;
 }
 
 Type hlo::readVersionedType(DialectBytecodeReader &reader) {
