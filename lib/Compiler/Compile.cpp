@@ -247,10 +247,17 @@ LogicalResult Compiler::instrument(func::FuncOp function) {
 }
 
 static pd::PjrtReply describeForPjrt(ModuleOp module) {
-  pd::PjrtReply reply{.aliases = {}, .isBounded = true};
-  if (auto aliases = dyn_cast_or_null<DenseI64ArrayAttr>(
-          module->removeAttr(aliasesAttrName)))
-    reply.aliases = aliases.asArrayRef();
+  auto take = [&](StringRef name) {
+    auto list = dyn_cast_or_null<DenseI64ArrayAttr>(module->removeAttr(name));
+    return list ? list.asArrayRef().vec() : std::vector<int64_t>();
+  };
+  pd::PjrtReply reply{.aliases = take(aliasesAttrName),
+                      .emptyArguments = take(emptyArgumentsAttrName),
+                      .isBounded = true};
+  if (auto kinds =
+          dyn_cast_or_null<ArrayAttr>(module->removeAttr(memoryKindsAttrName)))
+    for (StringRef kind : kinds.getAsValueRange<StringAttr>())
+      reply.memoryKinds.push_back(kind.str());
   module.walk([&](Operation *op) {
     if (auto call = dyn_cast<HostCallOp>(op))
       reply.callbacks.push_back(call.getIdAttr().getInt());

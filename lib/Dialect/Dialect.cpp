@@ -216,5 +216,8 @@ LogicalResult PdevDialect::verifyRegionArgAttribute(Operation *op, unsigned,
 LogicalResult
 PdevDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
                                          NamedAttribute attribute) {
+  if (attribute.getName() == layoutAttrName)
+    return verifyKind(op, attribute, isa<LayoutAttr>(attribute.getValue()),
+                      "a layout");
   return verifyDeviceAttribute(op, attribute);
 }

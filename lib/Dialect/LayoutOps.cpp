@@ -17,12 +17,10 @@ LogicalResult pdev::verifyLayout(function_ref<InFlightDiagnostic()> emitError,
     return emitError() << "has a layout for " << splits.size()
                        << " dimensions, but the tensor has " << rank;
   // C2
-  SmallVector<StringAttr> axes(layout.getPartialAxes());
-  for (SplitAttr split : splits) {
+  for (SplitAttr split : splits)
     if (split.getBlock() < 1)
       return emitError() << "has blocks of " << split.getBlock();
-    llvm::append_range(axes, split.getAxes());
-  }
+  SmallVector<StringAttr> axes = getNamedAxes(layout);
   for (StringAttr axis : axes) {
     if (!mesh)
       return emitError() << "names axis " << axis << ", but no mesh";

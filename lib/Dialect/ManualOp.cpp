@@ -24,7 +24,10 @@ static LogicalResult verifyPieces(ManualOp op, MeshOp mesh, TypeRange wholes,
                             type.getRank(), mesh)))
       return failure();
     SmallVector<int64_t> shape(type.getShape());
-    bool fits = layout.getPartialAxes().empty();
+    bool fits = layout.getPartialReduction() == Reduction::Sum &&
+                llvm::all_of(layout.getPartialAxes(), [&](StringAttr axis) {
+                  return llvm::is_contained(op.getAxes(), axis);
+                });
     for (auto [size, split] : llvm::zip(shape, layout.getSplits())) {
       for (StringAttr axis : split.getAxes()) {
         int64_t count = mesh.getAxisSizes()[*mesh.findAxis(axis)];
@@ -44,10 +47,9 @@ static LogicalResult verifyPieces(ManualOp op, MeshOp mesh, TypeRange wholes,
 static LogicalResult verifyInside(ManualOp manual, Operation *op) {
   if (auto constraint = dyn_cast<ConstrainOp>(op);
       constraint && constraint.getMeshAttr() == manual.getMeshAttr())
-    for (SplitAttr split : constraint.getLayout().getSplits())
-      for (StringAttr axis : split.getAxes())
-        if (llvm::is_contained(manual.getAxes(), axis))
-          return op->emitOpError("names the manual axis ") << axis;
+    for (StringAttr axis : getNamedAxes(constraint.getLayout()))
+      if (llvm::is_contained(manual.getAxes(), axis))
+        return op->emitOpError("names the manual axis ") << axis;
   auto isDynamic = [](Type type) {
     return isa<ShapedType>(type) && !cast<ShapedType>(type).hasStaticShape();
   };

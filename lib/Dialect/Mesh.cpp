@@ -114,6 +114,13 @@ SmallVector<StringAttr> pdev::getNamedAxes(ParallelTensorType type) {
   return axes;
 }
 
+SmallVector<StringAttr> pdev::getNamedAxes(LayoutAttr layout) {
+  SmallVector<StringAttr> axes(layout.getPartialAxes());
+  for (SplitAttr split : layout.getSplits())
+    llvm::append_range(axes, split.getAxes());
+  return axes;
+}
+
 FailureOr<MeshOp> pdev::verifyOnMesh(ParallelTensorType type, Operation *user,
                                      SymbolTableCollection &symbols) {
   auto module = user->getParentOfType<ModuleOp>();

@@ -64,8 +64,9 @@ ContentsRef Buffer::take() {
 /// changed.
 bool Buffer::canShowMemory() {
   std::lock_guard lock(mutex);
-  mustBeCopied = mustBeCopied || !device.own->usesHostMemory() || !contents ||
-                 !contents->completion->isReady() || !contents->tensor;
+  mustBeCopied = mustBeCopied || !memory.device.own->usesHostMemory() ||
+                 !contents || !contents->completion->isReady() ||
+                 !contents->tensor;
   return !mustBeCopied;
 }
 
@@ -124,12 +125,12 @@ static void copyStrided(char *to, const int64_t *toStrides, const char *from,
                 fromStrides + 1, shape.subspan(1), width);
 }
 
-static Status makeBuffer(Device &device, const Result<Tensor> &tensor,
+static Status makeBuffer(Memory &memory, const Result<Tensor> &tensor,
                          Buffer *&buffer) {
   if (!tensor)
     return tensor.error();
   buffer =
-      new Buffer(device, tensor->getType(),
+      new Buffer(memory, tensor->getType(),
                  std::make_shared<Contents>(Contents{getSuccess(), *tensor}));
   return {};
 }
@@ -150,9 +151,9 @@ static Result<Tensor> allocateFor(Device &device, int number,
 
 /// It always copies, since the owner of an array may change it afterwards.
 static Status copyFromHost(abi::Client_BufferFromHostBuffer &args) {
-  Device &device = args.memory ? *args.memory : *args.device;
+  Memory &memory = args.memory ? *args.memory : args.device->getMemory();
   Result<Tensor> tensor = allocateFor(
-      device, args.type, {args.dims, args.num_dims}, args.device_layout);
+      memory.device, args.type, {args.dims, args.num_dims}, args.device_layout);
   if (!tensor)
     return tensor.error();
   const TensorSpec &type = tensor->getType();
@@ -169,13 +170,13 @@ static Status copyFromHost(abi::Client_BufferFromHostBuffer &args) {
                 static_cast<int64_t>(getByteWidth(type.elementType)));
     from = staged.data();
   }
-  if (Status status = size > 0
-                          ? device.own->copyIn(tensor->getData(), from, size)
-                          : Status();
+  if (Status status =
+          size > 0 ? memory.device.own->copyIn(tensor->getData(), from, size)
+                   : Status();
       !status)
     return status;
   args.done_with_host_buffer = new Event{getSuccess()};
-  return makeBuffer(device, tensor, args.buffer);
+  return makeBuffer(memory, tensor, args.buffer);
 }
 
 static Status readInto(char *to, const Strides &strides, const Tensor &tensor) {
@@ -221,13 +222,13 @@ static Status copyToHost(abi::Buffer_ToHostBuffer &args) {
 }
 
 /// Devices in the host's memory share the tensor, until one of them writes it.
-static Status copyToDevice(Buffer &source, Device &device, Buffer *&copy) {
+static Status copyToDevice(Buffer &source, Memory &memory, Buffer *&copy) {
   ContentsRef from = source.get();
   if (!from)
     return getDeletedError();
   auto to =
       std::make_shared<Contents>(Contents{std::make_shared<Completion>(), {}});
-  auto move = [from, to, own = device.own]() -> Status {
+  auto move = [from, to, own = memory.device.own]() -> Status {
     Result<Tensor> moved = own == from->tensor->getDevice()
                                ? from->tensor->copyTo(own)
                                : from->tensor->shareOrCopy(own);
@@ -242,7 +243,7 @@ static Status copyToDevice(Buffer &source, Device &device, Buffer *&copy) {
         completion->finish(status ? runtime::catchOutOfMemory(std::cref(move))
                                   : status);
       });
-  copy = new Buffer(device, source.type, to);
+  copy = new Buffer(memory, source.type, to);
   return {};
 }
 
@@ -259,9 +260,9 @@ void pjrt::addBufferCalls(Table &table) {
   table.add<abi::Client_BufferFromHostBuffer>(
       [](auto &args) { return copyFromHost(args); });
   table.add<abi::Client_CreateUninitializedBuffer>([](auto &args) {
-    Device &device = args.memory ? *args.memory : *args.device;
-    return makeBuffer(device,
-                      allocateFor(device, args.shape_element_type,
+    Memory &memory = args.memory ? *args.memory : args.device->getMemory();
+    return makeBuffer(memory,
+                      allocateFor(memory.device, args.shape_element_type,
                                   {args.shape_dims, args.shape_num_dims},
                                   args.shape_layout),
                       args.buffer);
@@ -269,7 +270,8 @@ void pjrt::addBufferCalls(Table &table) {
   table.add<abi::Buffer_ToHostBuffer>(
       [](auto &args) { return copyToHost(args); });
   table.add<abi::Buffer_CopyToDevice>([](auto &args) {
-    return copyToDevice(*args.buffer, *args.dst_device, args.dst_buffer);
+    return copyToDevice(*args.buffer, args.dst_device->getMemory(),
+                        args.dst_buffer);
   });
   table.add<abi::Buffer_CopyToMemory>([](auto &args) {
     return copyToDevice(*args.buffer, *args.dst_memory, args.dst_buffer);
@@ -293,9 +295,9 @@ void pjrt::addBufferCalls(Table &table) {
     args.on_device_size_in_bytes = *args.buffer->type.getByteSize();
   });
   table.add<abi::Buffer_Device>(
-      [](auto &args) { args.device = &args.buffer->device; });
+      [](auto &args) { args.device = &args.buffer->memory.device; });
   table.add<abi::Buffer_Memory>(
-      [](auto &args) { args.memory = &args.buffer->device; });
+      [](auto &args) { args.memory = &args.buffer->memory; });
   table.add<abi::Buffer_ReadyEvent>([](auto &args) {
     ContentsRef contents = args.buffer->get();
     args.event = new Event{contents ? contents->completion

@@ -24,8 +24,8 @@ struct Contents {
 using ContentsRef = std::shared_ptr<Contents>;
 
 struct Buffer {
-  Buffer(Device &device, TensorSpec type, ContentsRef contents)
-      : device(device), type(std::move(type)), contents(std::move(contents)) {}
+  Buffer(Memory &memory, TensorSpec type, ContentsRef contents)
+      : memory(memory), type(std::move(type)), contents(std::move(contents)) {}
 
   /// Null once it has been deleted or donated.
   ContentsRef get();
@@ -36,7 +36,7 @@ struct Buffer {
   /// Whether the host may read it in place.
   bool canShowMemory();
 
-  Device &device;
+  Memory &memory;
   const TensorSpec type;
 
 private:

@@ -19,22 +19,34 @@
 using namespace pd;
 using namespace pd::pjrt;
 
-Device::Device(Client &client, int id, runtime::DeviceRef given)
-    : client(client), id(id), own(std::move(given)),
-      name(own->getName().shortStr()),
-      description(strCat("PdevDevice(id=", id, ", ", name, ')')) {
+Memory::Memory(Device &device, int kind) : device(device), kind(kind) {
   static const abi::Memory_FunctionTable functions = {
       {sizeof(functions), nullptr},
       sizeof(void *),
-      [](Device *memory, const void *key) {
+      [](Memory *memory, const void *key) {
         std::lock_guard lock(memory->mutex);
         return memory->userData[key].get();
       },
-      [](Device *memory, const void *key, void *data, void (*destroy)(void *)) {
+      [](Memory *memory, const void *key, void *data, void (*destroy)(void *)) {
         std::lock_guard lock(memory->mutex);
         memory->userData[key].reset(data, destroy ? destroy : [](void *) {});
       }};
   table = &functions;
+}
+
+Device::Device(Client &client, int id, runtime::DeviceRef given)
+    : client(client), id(id), own(std::move(given)),
+      name(own->getName().shortStr()),
+      description(strCat("PdevDevice(id=", id, ", ", name, ')')) {
+  int count = own->usesHostMemory() ? std::ssize(memoryKinds) : 1;
+  for (int kind = 0; kind < count; ++kind)
+    client.memories.push_back(
+        memories.emplace_back(&storage.emplace_back(*this, kind)));
+}
+
+Memory &Device::getMemory(std::string_view kind) const {
+  auto found = std::ranges::find(memories, kind, &Memory::getKind);
+  return found == memories.end() ? *memories.front() : **found;
 }
 
 Status Client::submit(const CompletionRef &completion, Job job) {
@@ -154,23 +166,27 @@ static void addDeviceCalls(Table &table) {
   table.add<abi::Device_LocalHardwareId>(
       [](auto &args) { args.local_hardware_id = args.device->id; });
   table.add<abi::Device_AddressableMemories>([](auto &args) {
-    args.memories = &args.device->self;
-    args.num_memories = 1;
+    lend(args.memories, args.num_memories, args.device->memories);
   });
   table.add<abi::Device_DefaultMemory>(
-      [](auto &args) { args.memory = args.device; });
-  table.add<abi::Memory_Id>([](auto &args) { args.id = args.memory->id; });
-  table.add<abi::Memory_Kind>(
-      [](auto &args) { lend(args.kind, args.kind_size, memoryKind); });
-  table.add<abi::Memory_Kind_Id>([](auto &args) { args.kind_id = 0; });
+      [](auto &args) { args.memory = &args.device->getMemory(); });
+  table.add<abi::Memory_Id>([](auto &args) {
+    args.id =
+        args.memory->device.id * std::ssize(memoryKinds) + args.memory->kind;
+  });
+  table.add<abi::Memory_Kind>([](auto &args) {
+    lend(args.kind, args.kind_size, memoryKinds[args.memory->kind]);
+  });
+  table.add<abi::Memory_Kind_Id>(
+      [](auto &args) { args.kind_id = args.memory->kind; });
   table.add<abi::Memory_DebugString>([](auto &args) {
-    lend(args.debug_string, args.debug_string_size, args.memory->name);
+    lend(args.debug_string, args.debug_string_size, args.memory->device.name);
   });
   table.add<abi::Memory_ToString>([](auto &args) {
-    lend(args.to_string, args.to_string_size, args.memory->name);
+    lend(args.to_string, args.to_string_size, args.memory->device.name);
   });
   table.add<abi::Memory_AddressableByDevices>([](auto &args) {
-    args.devices = &args.memory->self;
+    args.devices = &args.memory->device.self;
     args.num_devices = 1;
   });
 }
@@ -209,7 +225,7 @@ void pjrt::addClientCalls(Table &table) {
   });
   table.add<abi::Client_AddressableMemories>([](auto &args) {
     lend(args.addressable_memories, args.num_addressable_memories,
-         args.client->devices);
+         args.client->memories);
   });
   table.add<abi::Client_LookupDevice>([](auto &args) {
     return findDevice(*args.client, args.id, args.device);

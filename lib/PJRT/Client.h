@@ -16,20 +16,39 @@
 
 namespace pd::pjrt {
 
-/// It is also its own description, and its one memory.
+/// The first is the default. A device that computes in the host's memory has
+/// the others too, as further names for that.
+inline constexpr std::string_view memoryKinds[] = {"device", "pinned_host",
+                                                   "unpinned_host"};
+
+struct Memory {
+  Memory(Device &device, int kind);
+  std::string_view getKind() const { return memoryKinds[kind]; }
+
+  /// PJRT needs it first.
+  const abi::Memory_FunctionTable *table;
+  Device &device;
+  int kind;
+  std::mutex mutex;
+  std::map<const void *, std::shared_ptr<void>> userData;
+};
+
+/// It is also its own description.
 struct Device {
   Device(Client &client, int id, runtime::DeviceRef own);
+  /// The default one, if it has none of that kind.
+  Memory &getMemory(std::string_view kind = {}) const;
 
-  /// As a memory, it must start with this.
-  const abi::Memory_FunctionTable *table;
   Client &client;
   int id;
   runtime::DeviceRef own;
   std::string name, description;
+  std::vector<Memory *> memories;
   /// For the lists that hold it alone.
   Device *self = this;
-  std::mutex mutex;
-  std::map<const void *, std::shared_ptr<void>> userData;
+
+private:
+  std::deque<Memory> storage;
 };
 
 /// All work runs in the order in which it came, so a job never waits for an
@@ -50,6 +69,7 @@ struct Client {
   runtime::Context context;
   std::deque<Device> storage;
   std::vector<Device *> devices;
+  std::vector<Memory *> memories;
   std::string version;
 
 private:
@@ -58,8 +78,6 @@ private:
   std::shared_ptr<runtime::Cancellation> cancellation =
       std::make_shared<runtime::Cancellation>();
 };
-
-inline constexpr std::string_view memoryKind = "device";
 
 } // namespace pd::pjrt
 

@@ -110,12 +110,12 @@ static Status takeInputs(const abi::LoadedExecutable_Execute &args,
   for (size_t index = 0; index < args.num_args; ++index) {
     for (size_t partition : signature.partitions[index]) {
       Buffer &buffer = *args.argument_lists[partition][index];
-      if (&buffer.device != devices[partition] ||
+      if (&buffer.memory.device != devices[partition] ||
           buffer.type != signature.types[index])
         return invalidArgument(strCat(
             "argument ", index, " must be ", signature.types[index].str(),
             " on ", devices[partition]->name, ", but is ", buffer.type.str(),
-            " on ", buffer.device.name));
+            " on ", buffer.memory.device.name));
       if (!execution.inputs.emplace_back(buffer.get()))
         return invalidArgument(
             strCat("argument ", index, ": ", getDeletedError().message));
@@ -153,7 +153,8 @@ static Status execute(abi::LoadedExecutable_Execute &args) {
   for (size_t index = 0; index < results.types.size(); ++index)
     for (size_t partition : results.partitions[index])
       buffers.push_back(std::make_unique<Buffer>(
-          *program->source.devices[partition], results.types[index],
+          program->source.devices[partition]->getMemory(results.kinds[index]),
+          results.types[index],
           execution.outputs.emplace_back(
               std::make_shared<Contents>(Contents{completion, {}}))));
 

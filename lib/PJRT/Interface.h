@@ -21,6 +21,7 @@ namespace pd::pjrt {
 struct Buffer;
 struct Client;
 struct Device;
+struct Memory;
 struct Event;
 struct Failure;
 struct ProgramRef;
@@ -98,8 +99,8 @@ struct Error_FunctionTable {
 
 struct Memory_FunctionTable : Sized {
   size_t instance_struct_size;
-  void *(*get_user_data)(Device *, const void *);
-  void (*set_user_data)(Device *, const void *, void *, void (*)(void *));
+  void *(*get_user_data)(Memory *, const void *);
+  void (*set_user_data)(Memory *, const void *, void *, void (*)(void *));
 };
 
 struct NamedValue : Sized {
@@ -189,7 +190,7 @@ PDEV_CALL(16, Client_AddressableDevices, Client* client; Device* const*
 PDEV_CALL(17, Client_LookupDevice, Client* client; int id; Device* device;)
 PDEV_CALL(18, Client_LookupAddressableDevice, Client* client; int
           local_hardware_id; Device* addressable_device;)
-PDEV_CALL(19, Client_AddressableMemories, Client* client; Device* const*
+PDEV_CALL(19, Client_AddressableMemories, Client* client; Memory* const*
           addressable_memories; size_t num_addressable_memories;)
 PDEV_CALL(20, Client_Compile, Client* client; const Program* program; const
           char* compile_options; size_t compile_options_size; ProgramRef*
@@ -200,11 +201,11 @@ PDEV_CALL(21, Client_DefaultDeviceAssignment, Client* client; int num_replicas;
 PDEV_CALL(22, Client_BufferFromHostBuffer, Client* client; const void* data; int
           type; const int64_t* dims; size_t num_dims; const int64_t*
           byte_strides; size_t num_byte_strides; int host_buffer_semantics;
-          Device* device; Device* memory; Buffer_MemoryLayout* device_layout;
+          Device* device; Memory* memory; Buffer_MemoryLayout* device_layout;
           Event* done_with_host_buffer; Buffer* buffer;)
 PDEV_CALL(112, Client_CreateUninitializedBuffer, Client* client; const int64_t*
           shape_dims; size_t shape_num_dims; int shape_element_type;
-          Buffer_MemoryLayout* shape_layout; Device* device; Device* memory;
+          Buffer_MemoryLayout* shape_layout; Device* device; Memory* memory;
           Buffer* buffer;)
 PDEV_CALL(23, DeviceDescription_Id, Device* device_description; int id;)
 PDEV_CALL(24, DeviceDescription_ProcessIndex, Device* device_description; int
@@ -221,20 +222,20 @@ PDEV_CALL(29, Device_GetDescription, Device* device; Device*
           device_description;)
 PDEV_CALL(30, Device_IsAddressable, Device* device; bool is_addressable;)
 PDEV_CALL(31, Device_LocalHardwareId, Device* device; int local_hardware_id;)
-PDEV_CALL(32, Device_AddressableMemories, Device* device; Device* const*
+PDEV_CALL(32, Device_AddressableMemories, Device* device; Memory* const*
           memories; size_t num_memories;)
-PDEV_CALL(33, Device_DefaultMemory, Device* device; Device* memory;)
+PDEV_CALL(33, Device_DefaultMemory, Device* device; Memory* memory;)
 PDEV_CALL(128, Device_GetAttributes, Device* device; const NamedValue*
           attributes; size_t num_attributes; void* device_attributes; void
           (*attributes_deleter)(void *);)
-PDEV_CALL(35, Memory_Id, Device* memory; int id;)
-PDEV_CALL(36, Memory_Kind, Device* memory; const char* kind; size_t kind_size;)
-PDEV_CALL(97, Memory_Kind_Id, Device* memory; int kind_id;)
-PDEV_CALL(37, Memory_DebugString, Device* memory; const char* debug_string;
+PDEV_CALL(35, Memory_Id, Memory* memory; int id;)
+PDEV_CALL(36, Memory_Kind, Memory* memory; const char* kind; size_t kind_size;)
+PDEV_CALL(97, Memory_Kind_Id, Memory* memory; int kind_id;)
+PDEV_CALL(37, Memory_DebugString, Memory* memory; const char* debug_string;
           size_t debug_string_size;)
-PDEV_CALL(38, Memory_ToString, Device* memory; const char* to_string; size_t
+PDEV_CALL(38, Memory_ToString, Memory* memory; const char* to_string; size_t
           to_string_size;)
-PDEV_CALL(39, Memory_AddressableByDevices, Device* memory; Device* const*
+PDEV_CALL(39, Memory_AddressableByDevices, Memory* memory; Device* const*
           devices; size_t num_devices;)
 PDEV_CALL(40, Executable_Destroy, ProgramRef* executable;)
 PDEV_CALL(41, Executable_Name, ProgramRef* executable; const char*
@@ -312,12 +313,12 @@ PDEV_CALL(62, Buffer_DynamicDimensionIndices, Buffer* buffer; const size_t*
 PDEV_CALL(64, Buffer_OnDeviceSizeInBytes, Buffer* buffer; size_t
           on_device_size_in_bytes;)
 PDEV_CALL(65, Buffer_Device, Buffer* buffer; Device* device;)
-PDEV_CALL(66, Buffer_Memory, Buffer* buffer; Device* memory;)
+PDEV_CALL(66, Buffer_Memory, Buffer* buffer; Memory* memory;)
 PDEV_CALL(67, Buffer_Delete, Buffer* buffer;)
 PDEV_CALL(68, Buffer_IsDeleted, Buffer* buffer; bool is_deleted;)
 PDEV_CALL(69, Buffer_CopyToDevice, Buffer* buffer; Device* dst_device; Buffer*
           dst_buffer;)
-PDEV_CALL(92, Buffer_CopyToMemory, Buffer* buffer; Device* dst_memory; Buffer*
+PDEV_CALL(92, Buffer_CopyToMemory, Buffer* buffer; Memory* dst_memory; Buffer*
           dst_buffer;)
 PDEV_CALL(70, Buffer_ToHostBuffer, Buffer* src; Buffer_MemoryLayout*
           host_layout; void* dst; size_t dst_size; Event* event;)

@@ -25,7 +25,8 @@ static std::string getRowMajor(size_t rank) {
   return text + '}';
 }
 
-void Signature::add(const pdx::Parameter &parameter, std::vector<size_t> own) {
+void Signature::add(const pdx::Parameter &parameter, std::vector<size_t> own,
+                    std::string_view memoryKind) {
   const TensorSpec &type =
       types.emplace_back(parameter.components.front().type);
   shardings.push_back(
@@ -33,6 +34,7 @@ void Signature::add(const pdx::Parameter &parameter, std::vector<size_t> own) {
   layouts.push_back(getRowMajor(type.shape.size()));
   typeNumbers.push_back(getTypeNumber(type.elementType));
   dims.insert(dims.end(), type.shape.begin(), type.shape.end());
+  lend(kinds.emplace_back(), kindSizes.emplace_back(), memoryKind);
   ranks.push_back(type.shape.size());
   bytes += static_cast<int64_t>(*type.getByteSize());
 }
@@ -41,7 +43,6 @@ void Signature::finish() {
   for (size_t i = 0; i < types.size(); ++i) {
     lend(shardingTexts.emplace_back(), shardingSizes.emplace_back(),
          shardings[i]);
-    lend(kinds.emplace_back(), kindSizes.emplace_back(), memoryKind);
     layoutPointers.push_back(&layouts[i]);
   }
 }
@@ -112,7 +113,7 @@ static Result<Compilation> compileEvenly(Source &source) {
 }
 
 static Status describe(Program &program, const pdx::Parameter &parameter,
-                       Signature &signature) {
+                       std::string_view memoryKind, Signature &signature) {
   const std::vector<Device *> &devices = program.source.devices;
   std::vector<size_t> partitions;
   for (const runtime::DeviceRef &device :
@@ -125,7 +126,8 @@ static Status describe(Program &program, const pdx::Parameter &parameter,
                  "each argument and result must have equal pieces on all the "
                  "program's devices",
                  parameter.location};
-  signature.add(parameter, std::move(partitions));
+  signature.add(parameter, std::move(partitions),
+                devices.front()->getMemory(memoryKind).getKind());
   return {};
 }
 
@@ -168,13 +170,21 @@ static Status loadProgram(Source source, Compilation compiled,
        ++partition)
     program->logicalIds.push_back({0, partition});
   const pdx::File &file = executable->getFile();
+  program->traits.memoryKinds.resize(file.arguments.size() +
+                                     program->traits.aliases.size());
+  auto memoryKind = program->traits.memoryKinds.begin();
   for (const pdx::Parameter &argument : file.arguments)
-    if (Status status = describe(*program, argument, program->arguments);
+    if (Status status =
+            describe(*program, argument, *memoryKind++, program->arguments);
         !status)
       return status;
   for (const pdx::Parameter *result : getResults(file, program->traits))
-    if (Status status = describe(*program, *result, program->results); !status)
+    if (Status status =
+            describe(*program, *result, *memoryKind++, program->results);
+        !status)
       return status;
+  for (int64_t index : program->traits.emptyArguments)
+    program->arguments.shardings.at(index) = writeManualSharding();
   program->arguments.finish();
   program->results.finish();
   loaded = new ProgramRef{std::move(program)};

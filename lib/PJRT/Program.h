@@ -17,7 +17,8 @@ namespace pd::pjrt {
 /// The arguments or the results of a program, in the forms that PJRT asks for.
 struct Signature {
   /// Takes one of the file's parameters.
-  void add(const pdx::Parameter &parameter, std::vector<size_t> partitions);
+  void add(const pdx::Parameter &parameter, std::vector<size_t> partitions,
+           std::string_view memoryKind);
   /// Fills in the lists that point at the others.
   void finish();
 

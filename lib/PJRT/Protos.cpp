@@ -117,9 +117,16 @@ bool pjrt::isEven(const pdx::Parameter &parameter) {
       });
 }
 
+std::string pjrt::writeManualSharding() {
+  enum { Kind = 1, Manual = 4 };
+  return writeNumber(Kind, Manual);
+}
+
 std::string pjrt::writeSharding(const pdx::Parameter &parameter,
                                 std::span<const size_t> partitions) {
   enum { Kind = 1, TileCounts = 3, TileDevices, HasCopies = 6, Tiled = 3 };
+  if (parameter.distribution == pdx::Distribution::PerDevice)
+    return writeManualSharding();
   const TensorSpec &piece = parameter.components.front().type;
   // The empty message means replicated.
   if (!parameter.globalType || *parameter.globalType == piece)

@@ -20,6 +20,10 @@ std::string writeAssignment(std::span<const int> ids);
 /// Whether the pieces have one size, and so form a grid.
 bool isEven(const pdx::Parameter &parameter);
 
+/// An `OpSharding` that leaves each device's piece to the caller. JAX then
+/// keeps the sharding that it asked for.
+std::string writeManualSharding();
+
 /// An `OpSharding` for even pieces. `partitions` go with the components.
 std::string writeSharding(const pdx::Parameter &parameter,
                           std::span<const size_t> partitions);

@@ -19,7 +19,8 @@ using namespace pd;
 namespace pd {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Diagnostic, severity, location, message,
                                    excerpt)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PjrtReply, aliases, callbacks, isBounded,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PjrtReply, aliases, emptyArguments,
+                                   memoryKinds, callbacks, isBounded,
                                    multiplies)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, op, location)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reports, text, json, html)

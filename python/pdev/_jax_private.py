@@ -58,6 +58,23 @@ def _borrow_lowerings() -> None:
         mlir.register_lowering(primitive, rule, PLATFORM, cacheable=primitive in primitives[:3])
 
 
+def _lower_on_host(primitive: Any, ctx: Any, *operands: Any, **parameters: Any) -> Any:
+    def compute(*arrays: Any) -> list[Any]:
+        return list(primitive.bind(*arrays, **parameters))
+
+    types = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in ctx.avals_out]
+    call = functools.partial(jax.pure_callback, compute, types)
+    return mlir.lower_fun(call, multiple_results=True)(ctx, *operands)
+
+
+def _borrow_lapack() -> None:
+    """The compiler lacks these, so a callback has JAX's CPU device compute them."""
+    for name in "eig", "geqp3", "hessenberg", "schur", "tridiagonal":
+        primitive = getattr(linalg, f"{name}_p")
+        rule = functools.partial(_lower_on_host, primitive)
+        mlir.register_lowering(primitive, rule, PLATFORM, cacheable=False)
+
+
 def _lower_callbacks() -> None:
     names = "ctx", "callback", "token", "operands", "operand_avals", "result_avals"
 
@@ -77,9 +94,13 @@ def _lower_callbacks() -> None:
         if options.get("partitioned"):
             raise NotImplementedError("pdev has no partitioned callbacks; use shard_map")
 
+        # The setting may be this thread's alone.
+        has_x64 = jax.config.values["jax_enable_x64"]
+
         def run(*arrays: Any) -> list[Any]:
-            results = map(np.asarray, function(*arrays))
-            return [x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False) for x in results]
+            with jax.enable_x64(has_x64):
+                results = map(np.asarray, function(*arrays))
+                return [np.asarray(x, jax.dtypes.canonicalize_dtype(x.dtype)) for x in results]
 
         own = _pjrt.Registration(_pjrt.Callback(run, inputs, outputs))
         ctx.module_context.add_keepalive(own)
@@ -172,6 +193,7 @@ def register() -> None:
         xla_bridge.register_plugin(PLATFORM, library_path=_pjrt.PATH, options=options)
         _pjrt.load()
         _borrow_lowerings()
+        _borrow_lapack()
         _lower_callbacks()
         _allow_persistent_cache()
         _reshard_by_pieces()

@@ -45,6 +45,18 @@ def test_linear_algebra():
     compare(function, 1e-4)
 
 
+@pytest.mark.parametrize("has_x64", [False, True])
+def test_linear_algebra_through_lapack(has_x64):
+    def factor(x):
+        linalg = jax.scipy.linalg
+        pivoted = linalg.qr(x, pivoting=True), lax.linalg.tridiagonal(x + x.T)
+        gradient = jax.grad(lambda x: abs(jnp.linalg.eigvals(x)).sum())(x)
+        return *jnp.linalg.eig(x), linalg.schur(x), linalg.hessenberg(x), pivoted, gradient
+
+    with jax.enable_x64(has_x64):
+        compare(lambda _: jax.jit(jax.vmap(factor))(X.reshape(2, 4, 4).astype(float)), 1e-4)
+
+
 @pytest.mark.parametrize("dtype", [bool, "i1", "f4", "c8", jnp.bfloat16, jnp.int4, jnp.float8_e5m2])
 def test_transfers_keep_values_and_own_their_memory(dtype):
     for view in [

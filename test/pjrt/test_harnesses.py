@@ -14,7 +14,6 @@ with jax.enable_x64():
 
 #: By a pattern for their names.
 DIFFERENT = {
-    "eig_|schur": "there is no lowering for general eigenvalues",
     "sort_multiple_arrays.*int32.*isstable_False": "XLA leaves equal keys in another order",
     "approx_top_k_large_True.*bfloat16": "XLA leaves equal values in another order",
     "approx_top_k_large_True_max_True_op_float16": "XLA leaves equal values in another order",

@@ -10,7 +10,7 @@ import pytest
 from jax import lax
 from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
-from pjrttest import X, compare, get_mesh, put
+from pjrttest import X, compare, get_mesh, put, run
 
 SPECS = [(), ("a",), (None, "b"), ("b", "a"), (("b", "a"),)]
 
@@ -66,6 +66,57 @@ def test_shard_map_pmap_and_explicit_axes():
         return jax.jit(jax.grad(lambda x: (mapped(x) ** 2).sum()))(X), mapped(X), centred, total
 
     compare(function)
+
+
+def test_unreduced_arrays_hold_the_terms_of_each_device():
+    terms = P("a", None, unreduced={"b"})
+
+    def function(platform):
+        with jax.set_mesh(jax.make_mesh((2, 2), ("a", "b"), devices=jax.devices(platform))):
+            x, w = jax.device_put(X, P("a", "b")), jax.device_put(X[:4], P("b"))
+            total = jax.sharding.reshard(jnp.ones((8, 4)), terms)
+            add = jax.jit(lambda z, x, w: z + jnp.dot(x, w, out_sharding=terms), donate_argnums=0)
+            for _ in range(2):
+                total = add(total, x, w)
+            total += total
+            return [x.data for x in total.addressable_shards], jax.sharding.reshard(total, P())
+
+    compare(function)
+
+
+def test_a_sharded_array_without_elements():
+    for spec in SPECS:
+        empty = put(X[:0], get_mesh(), *spec)
+        np.testing.assert_array_equal(jnp.concatenate([empty, X]), X)
+
+
+def test_what_has_no_layout_is_refused():
+    run(
+        """
+        import pytest
+        grids = [np.reshape(jax.devices(), (n, -1)) for n in (2, 3)]
+        meshes = [jax.sharding.Mesh(grid, ("a", "b")) for grid in grids]
+        x, y = (jax.device_put(np.ones(6), jax.NamedSharding(m, jax.P("a"))) for m in meshes)
+        with pytest.raises(jax.errors.JaxRuntimeError, match="axes do not nest"):
+            x + y
+        jax.config.update("jax_use_shardy_partitioner", False)
+        with pytest.raises(jax.errors.JaxRuntimeError, match="jax_use_shardy_partitioner"):
+            x * x
+        """,
+        PDEV_DEVICES=",".join(f"CPU:{k}" for k in range(6)),
+    )
+
+
+@pytest.mark.parametrize("kind", ["pinned_host", "unpinned_host"])
+def test_offloading_to_the_hosts_memory(kind):
+    near = NamedSharding(get_mesh(), P("a"))
+    far = near.with_memory_kind(kind)
+    step = jax.jit(lambda x: [jax.device_put(x, near) * 2] * 2, out_shardings=[far, near])
+    results = step(step(jax.device_put(X, far))[0])
+    results.append(jax.device_put(results[0], near))
+    for y, wanted in zip(results, [kind, "device", "device"], strict=True):
+        assert y.addressable_data(0).sharding.memory_kind == y.sharding.memory_kind == wanted
+        np.testing.assert_array_equal(y, X * 4)
 
 
 def test_sharded_donation_is_in_place():

@@ -215,6 +215,32 @@ def test_a_branch_on_another_axis_keeps_its_collective_matched():
     compare(jax.shard_map(body, mesh=get_mesh(), **specs), random(4, 4), flags=["--strict"])
 
 
+@pytest.mark.parametrize(
+    "name",
+    "float8_e3m4 float8_e4m3 float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2 "
+    "float8_e5m2fnuz float4_e2m1fn".split(),
+)
+def test_a_small_float_keeps_its_type_in_the_bytecode_of_a_sharding(name):
+    sharding = NamedSharding(get_mesh(), P("data"))
+
+    def function(x):
+        small = lax.with_sharding_constraint(x.astype(getattr(jnp, name)), sharding)
+        return lax.optimization_barrier(small).astype(np.float32)
+
+    compare(function, random(64), form="bytecode")
+
+
+@pytest.mark.parametrize("flags", [["--verify"], ["--one-device"]])
+def test_groups_of_unequal_sizes(flags):
+    def body(x):
+        groups = [[2], [3, 0, 1]]
+        return [f(x, ("data", "model"), axis_index_groups=groups) for f in (lax.psum, lax.pmax)]
+
+    specs = {"in_specs": P(("data", "model")), "out_specs": P(("data", "model"))}
+    function = jax.shard_map(body, mesh=get_mesh(), check_vma=False, **specs)
+    compare(function, random(8, 3), flags=flags)
+
+
 def test_truncated_bytecode_is_refused():
     x = random(4)
     whole = export(jnp.cumsum, x, form="bytecode")

@@ -167,6 +167,17 @@ def test_scatter_that_replaces_or_applies(r):
     compare_at_random(r, function, x, r.rng.permutation(9)[:5], whole(r, [5, 3], x.dtype))
 
 
+def test_a_scatter_applies_any_function_once_for_each_update(r):
+    def function(x, rows, updates):
+        return x.at[rows].apply(lambda y: (y * y + 1) % 11), x.at[rows].multiply(updates * 1j)
+
+    count, dtype = r.int(2, 90), r.pick(np.float32, np.int32)
+    rows, updates = r.rng.integers(-9, 12, count), whole(r, [count, 3], dtype) % 2 + 1
+    x = whole(r, [7, 3], dtype)
+    compare_at_random(r, function, x, rows, updates)
+    compare(function, x, rows, updates, flags=["--devices=SIMGPU:0"])
+
+
 def test_a_few_slices_of_a_large_tensor(r):
     def function(x, i, j):
         return x[i, :, j], x[i, 1:3, j], x.at[i, 0, j].add(1)
@@ -199,6 +210,19 @@ def test_reductions(r):
         return pair, *plain, lax.cumlogsumexp(x.astype(np.float32), axis)
 
     compare_at_random(r, function, x)
+
+
+def test_a_long_reduction_keeps_the_order_of_its_terms(r):
+    shape = r.rng.permutation([r.int(1, 3), r.int(2, 40), r.int(30, 1200)])
+    axes = sorted(r.rng.permutation(3)[: r.int(1, 3)].tolist())
+
+    def function(scales, offsets):
+        def compose(f, g):
+            return f[0] * g[0], f[1] * g[0] + g[1]
+
+        return lax.reduce((scales, offsets), (np.uint32(3), np.uint32(5)), compose, axes)
+
+    compare_at_random(r, function, 2 * whole(r, shape, np.uint32) + 1, whole(r, shape, np.uint32))
 
 
 def test_windows(r):

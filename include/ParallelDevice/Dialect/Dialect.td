@@ -29,7 +29,7 @@ def Pdev_Dialect : Dialect {
     | `pdev.initial = dense<...>` | trailing argument | Its value, which the executable holds; it takes no input. |
     | `pdev.input = [types]` | argument | The actual type: one, or one per device. |
     | `pdev.mesh = @mesh` | function | It is to be partitioned over the mesh. |
-    | `pdev.layout = #pdev.layout<...>` | argument | Its layout on that mesh. |
+    | `pdev.layout = #pdev.layout<...>` | argument, result | Its layout on that mesh. Only with this can a result be partial. |
     | `pdev.layouts = [...]` | op | While it is partitioned: the layouts of its results, then of the first arguments of an `scf.while`. |
     | `pdev.microbatches = 8` | function, loop | Its batch is to run in this many pieces, or it runs some of them. |
     | `pdev.batch` | argument | Its first dimension is the batch. |

@@ -31,6 +31,7 @@ DenseIntElementsAttr getGroupsAttr(MLIRContext *context,
 
 /// The partial axes, the varying ones, then those of each split.
 SmallVector<StringAttr> getNamedAxes(ParallelTensorType type);
+SmallVector<StringAttr> getNamedAxes(LayoutAttr layout);
 
 /// The part of each dimension that the device at `position` holds. A dynamic
 /// dimension is whole, with a dynamic size.

@@ -92,8 +92,9 @@ def Pdev_ManualOp : Pdev_MeshUserOp<"manual", [
     Along `axes`, the region sees the pieces that `from` gives it, and
     communicates with its own collectives. What it yields are the pieces of the
     results, as `to` says. Along an axis that a result's layout does not name,
-    all devices must yield the same value. Along the mesh's other axes the
-    region is partitioned as any other code.
+    all devices must yield the same value. Along a `partial sum` axis, the
+    pieces are terms that add up to the tensor. Along the mesh's other axes
+    the region is partitioned as any other code.
 
     ```mlir
     %sums = pdev.manual @m over ["x"] (%a) from [#pdev.layout<[[x]]>]

@@ -28,7 +28,8 @@ def Pdev_ReshardStep : I32EnumAttr<"ReshardStep", "one step between layouts", [
     I32EnumAttrCase<"AllGather", 3, "all_gather">,
     I32EnumAttrCase<"AllToAll", 4, "all_to_all">,
     I32EnumAttrCase<"Permute", 5, "permute">,
-    I32EnumAttrCase<"Fetch", 6, "fetch">]> {
+    I32EnumAttrCase<"Fetch", 6, "fetch">,
+    I32EnumAttrCase<"KeepFirst", 7, "keep_first">]> {
   let cppNamespace = "::mlir::pdev";
 }
 

@@ -46,6 +46,12 @@ struct Probe {
 struct PjrtReply {
   /// For each of the source's results: the variable that stands for it, or -1.
   std::vector<int64_t> aliases;
+  /// Those that have a sharding but no elements, so that their pieces do not
+  /// show it.
+  std::vector<int64_t> emptyArguments = {};
+  /// For each of the source's arguments, and then its results. Empty where it
+  /// names none.
+  std::vector<std::string> memoryKinds = {};
   /// Of its `pdev.host_call`s.
   std::vector<int64_t> callbacks = {};
   /// Whether only the shapes decide how long a call takes.

@@ -775,7 +775,8 @@ def ChooseCollectivesPass : Pdev_ShardingPass<"choose-collectives"> {
     step. Slicing comes first, since it needs no communication and leaves less
     to move. Partial values are combined next, by a reduce-scatter where they
     end up split. What remains is done by all-gathers, or by one all-to-all,
-    permute or fetch.
+    permute or fetch. Last, `keep_first` makes a value partial, by leaving it
+    with the first device of each group.
 
     An all-reduce of up to 16 KiB is delayed until a larger op needs its result.
     Those that meet by then are marked `joined`, and will run as one.

@@ -33,12 +33,14 @@ public:
 
 private:
   /// Applies the sharding among the attributes of an argument or a result.
-  FailureOr<Tensor> applySharding(const Tensor &tensor,
+  FailureOr<Tensor> applySharding(const Tensor &tensor, Type element,
                                   DictionaryAttr attributes);
+  LogicalResult adaptToCaller(Sharding &sharding);
   FailureOr<RankedTensorType> getType(BlockArgument argument);
   void findAliases();
   LogicalResult addArgument(BlockArgument argument);
   LogicalResult addResults(ArrayRef<Tensor> leaves);
+  void describeForPjrt();
 
   func::FuncOp function;
   SymbolTable &symbols;
@@ -48,6 +50,8 @@ private:
   Region region;
   Tensors arguments;
   SmallVector<NamedAttrList> argumentAttributes;
+  SmallVector<std::pair<unsigned, LayoutAttr>> partialResults;
+  SmallVector<int64_t> emptyArguments;
   /// For each result: the donated argument that it overwrites, or -1.
   SmallVector<int64_t> aliases;
   /// The one that the layouts of the arguments are on.
@@ -60,16 +64,38 @@ static RankedTensorType getTokenType(Builder &b) {
   return RankedTensorType::get(0, b.getI1Type());
 }
 
-FailureOr<Tensor> Entry::applySharding(const Tensor &tensor,
+/// PJRT passes each device's own piece, which must be just as the sharding
+/// says. All other callers pass whole values, and no terms of a sum.
+LogicalResult Entry::adaptToCaller(Sharding &sharding) {
+  if (!options.isForPjrt)
+    sharding.layout =
+        LayoutAttr::get(b.getContext(), sharding.layout.getSplits());
+  else if (mesh && sharding.mesh->op != mesh &&
+           !getNamedAxes(sharding.layout).empty())
+    return emitError(b.getLoc(),
+                     "arguments and results are split over meshes whose axes "
+                     "do not nest, such as 2 x 3 and 3 x 2; move them to one "
+                     "mesh with jax.device_put");
+  return success();
+}
+
+FailureOr<Tensor> Entry::applySharding(const Tensor &tensor, Type element,
                                        DictionaryAttr attributes) {
   Tensor result = tensor;
   for (NamedAttribute attribute :
        attributes ? attributes.getValue() : ArrayRef<NamedAttribute>()) {
     if (attribute.getName() == "sdy.sharding") {
-      PDEV_TRY(sharding,
-               importer.meshes.getSharding(attribute.getValue(),
-                                           tensor.getRank(), b.getLoc()));
+      PDEV_TRY(sharding, importer.meshes.getSharding(
+                             attribute.getValue(),
+                             tensor.getType().clone(element), b.getLoc()));
+      if (failed(adaptToCaller(sharding)))
+        return failure();
       result = constrain(b, tensor, sharding);
+    } else if (attribute.getName() == "mhlo.sharding" && options.isForPjrt &&
+               options.devices.size() > 1) {
+      return emitError(b.getLoc(),
+                       "shardings must be Shardy's; do not turn off "
+                       "jax_use_shardy_partitioner");
     } else if (attribute.getName() == "mhlo.layout_mode" && options.isForPjrt) {
       std::string rowMajor =
           "{" + pd::strJoin(llvm::reverse(llvm::seq(tensor.getRank())), ",") +
@@ -117,8 +143,9 @@ void Entry::findAliases() {
         function.getResultTypes()[result] != donor.getType())
       return false;
     Attribute wanted = function.getResultAttr(result, "sdy.sharding");
-    if (wanted &&
-        wanted != function.getArgAttr(donor.getArgNumber(), "sdy.sharding"))
+    auto given = function.getArgAttrOfType<DictionaryAttr>(donor.getArgNumber(),
+                                                           "sdy.sharding");
+    if (wanted ? wanted != given : given && given.contains("unreduced"))
       return false;
     aliases[result] = donor.getArgNumber();
     return true;
@@ -148,7 +175,8 @@ LogicalResult Entry::addArgument(BlockArgument argument) {
     given = ReadVariableOp::create(b, given);
   }
   Tensor stored = toStorage(b, given);
-  PDEV_TRY(tensor, applySharding(stored, function.getArgAttrDict(index)));
+  PDEV_TRY(tensor, applySharding(stored, type.getElementType(),
+                                 function.getArgAttrDict(index)));
   // As the argument's own layout, it gives way to --shard.
   auto constraint = tensor.value.getDefiningOp<ConstrainOp>();
   bool isOwn = constraint &&
@@ -157,6 +185,8 @@ LogicalResult Entry::addArgument(BlockArgument argument) {
   if (isOwn) {
     mesh = symbols.lookup<MeshOp>(constraint.getMeshAttr().getAttr());
     attributes.set(PdevDialect::layoutAttrName, constraint.getLayout());
+    if (type.getNumElements() == 0)
+      emptyArguments.push_back(index);
   }
   arguments.push_back(isOwn ? stored : tensor);
   return success();
@@ -175,25 +205,51 @@ LogicalResult Entry::addResults(ArrayRef<Tensor> leaves) {
       if (!getRuntimeElementType(type.getElementType()))
         return emitError(b.getLoc(), "result ")
                << index << " has the unsupported type " << type;
-      PDEV_TRY(tensor, applySharding(leaves.consume_front(),
-                                     function.getResultAttrDict(index)));
+      PDEV_TRY(tensor,
+               applySharding(leaves.consume_front(), type.getElementType(),
+                             function.getResultAttrDict(index)));
       if (mesh && llvm::is_contained(options.wholeResults, index))
         tensor.value = ConstrainOp::create(b, tensor.value,
                                            LayoutAttr::get(b.getContext(), {}),
                                            mesh.getRef());
       Value result = fromStorage(b, tensor, type.getElementType());
-      if (!aliases.empty() && aliases[index] >= 0)
+      if (!aliases.empty() && aliases[index] >= 0) {
         AssignVariableOp::create(b, region.getArgument(aliases[index]), result);
-      else
-        results.push_back(result);
+        continue;
+      }
+      if (auto constraint = tensor.value.getDefiningOp<ConstrainOp>();
+          constraint && !constraint.getLayout().getPartialAxes().empty() &&
+          function.getResultAttr(index, "sdy.sharding"))
+        partialResults.emplace_back(results.size(), constraint.getLayout());
+      results.push_back(result);
     }
   }
   func::ReturnOp::create(b, results);
   return success();
 }
 
+void Entry::describeForPjrt() {
+  SmallVector<StringRef> kinds;
+  auto addKind = [&](Attribute given) {
+    auto kind = dyn_cast_or_null<StringAttr>(given);
+    kinds.push_back(kind ? kind.strref() : "");
+  };
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    addKind(function.getArgAttr(index, "mhlo.memory_kind"));
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    addKind(function.getResultAttr(index, "mhlo.memory_kind"));
+  Operation *module = function->getParentOp();
+  module->setAttr(aliasesAttrName, b.getDenseI64ArrayAttr(aliases));
+  module->setAttr(emptyArgumentsAttrName,
+                  b.getDenseI64ArrayAttr(emptyArguments));
+  module->setAttr(memoryKindsAttrName, b.getStrArrayAttr(kinds));
+}
+
 LogicalResult Entry::run() {
   Block &body = *b.createBlock(&region);
+  importer.isForGpus = llvm::any_of(options.devices, [](StringRef device) {
+    return device.contains_insensitive("GPU:");
+  });
   if (options.isForPjrt)
     findAliases();
   for (BlockArgument argument : function.getArguments())
@@ -212,6 +268,8 @@ LogicalResult Entry::run() {
   }
   if (failed(addResults(leaves)))
     return failure();
+  if (options.isForPjrt)
+    describeForPjrt();
   region.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isOpTriviallyDead(op))
       op->erase();
@@ -225,11 +283,10 @@ LogicalResult Entry::run() {
         return attributes.getDictionary(b.getContext());
       }));
   function.removeResAttrsAttr();
+  for (auto [index, layout] : partialResults)
+    function.setResultAttr(index, PdevDialect::layoutAttrName, layout);
   if (mesh)
     function->setAttr(PdevDialect::meshAttrName, mesh.getRef());
-  if (options.isForPjrt)
-    function->getParentOp()->setAttr(aliasesAttrName,
-                                     b.getDenseI64ArrayAttr(aliases));
   return success();
 }
 

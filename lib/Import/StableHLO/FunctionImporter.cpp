@@ -28,10 +28,8 @@ SmallVector<RankedTensorType> hlo::getLeafTypes(TypeRange types) {
 
 Tensor hlo::constrain(ImplicitLocOpBuilder &b, const Tensor &tensor,
                       const Sharding &sharding) {
-  bool saysNothing =
-      std::ssize(sharding.openDims) == tensor.getRank() &&
-      llvm::all_of(sharding.layout.getSplits(),
-                   [](SplitAttr split) { return split.getAxes().empty(); });
+  bool saysNothing = std::ssize(sharding.openDims) == tensor.getRank() &&
+                     getNamedAxes(sharding.layout).empty();
   if (!sharding.mesh->op || (saysNothing && tensor.getRank() > 0))
     return tensor;
   auto op = ConstrainOp::create(b, tensor.value, sharding.layout,

@@ -47,6 +47,8 @@ public:
 
   Meshes &meshes;
   Evaluator evaluator;
+  /// Where an op has two lowerings, this only decides which is faster.
+  bool isForGpus = false;
   /// Set inside a manual computation.
   MergedMesh *manualMesh = nullptr;
   /// The regions that are being imported.

@@ -8,6 +8,7 @@
 
 #include "Common/OpReader.h"
 #include "Dialects.h"
+#include "ParallelDevice/Dialect/Utils/Values.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -215,13 +216,14 @@ Meshes::getAxes(Attribute mesh, Attribute list, Location loc) {
   return axes;
 }
 
-FailureOr<Sharding> Meshes::getSharding(Attribute sharding, int64_t rank,
-                                        Location loc) {
+FailureOr<Sharding> Meshes::getSharding(Attribute sharding,
+                                        RankedTensorType type, Location loc) {
+  int64_t rank = type.getRank();
   auto dims = getField<ArrayAttr>(sharding, "dims");
   if (!dims)
     return emitError(loc, "expected a sharding");
   for (NamedAttribute field : cast<DictionaryAttr>(sharding))
-    if (!llvm::is_contained({"mesh", "dims", "replicated"},
+    if (!llvm::is_contained({"mesh", "dims", "replicated", "unreduced"},
                             field.getName().strref()))
       return emitError(loc, "a sharding with ")
              << field.getName().strref() << " axes is not supported";
@@ -240,7 +242,19 @@ FailureOr<Sharding> Meshes::getSharding(Attribute sharding, int64_t rank,
         isOpen && isOpen.getValue())
       result.openDims.push_back(static_cast<int64_t>(index));
   }
-  result.layout = LayoutAttr::get(loc.getContext(), splits);
+  SmallVector<StringAttr> partial;
+  if (auto unreduced = getField<Attribute>(sharding, "unreduced")) {
+    PDEV_TRY(axes, getAxes(mesh, unreduced, loc));
+    partial = axes;
+    llvm::sort(partial,
+               [](StringAttr a, StringAttr b) { return a.compare(b) < 0; });
+  }
+  // The sum of their stored integers would not be theirs.
+  if (Type element = type.getElementType();
+      !partial.empty() && (isEncoded(element) || element.isInteger(1)))
+    return emitError(loc, "a tensor of ") << element << " cannot be unreduced";
+  result.layout =
+      LayoutAttr::get(loc.getContext(), splits, Reduction::Sum, partial);
   if (own->op &&
       failed(verifyLayout([&] { return emitError(loc, "a sharding "); },
                           result.layout, rank, own->op)))

@@ -28,6 +28,7 @@ struct MergedMesh {
   MeshOp op;
 };
 
+/// Unreduced axes are the layout's partial ones.
 struct Sharding {
   MergedMesh *mesh;
   LayoutAttr layout;
@@ -51,7 +52,7 @@ public:
   /// Ours for a list of a mesh's axes and sub-axes.
   FailureOr<SmallVector<StringAttr>> getAxes(Attribute mesh, Attribute list,
                                              Location loc);
-  FailureOr<Sharding> getSharding(Attribute sharding, int64_t rank,
+  FailureOr<Sharding> getSharding(Attribute sharding, RankedTensorType type,
                                   Location loc);
 
 private:

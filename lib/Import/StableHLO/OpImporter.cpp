@@ -103,8 +103,8 @@ Lowered OpImporter::run(const OpRule &rule) {
                      << " for these inputs, but is declared to give " << type;
     result.isUnsigned = isStoredUnsigned(type.getElementType());
     if (shardings && index < shardings.size()) {
-      PDEV_TRY(sharding, state.meshes.getSharding(shardings[index],
-                                                  type.getRank(), getLoc()));
+      PDEV_TRY(sharding,
+               state.meshes.getSharding(shardings[index], type, getLoc()));
       result = constrain(*this, result, sharding);
     }
   }

@@ -70,7 +70,7 @@ static double timeReshard(const Grid &grid, Type type, const Layout &from,
                           const Layout &to) {
   double seconds = 0;
   for (const Step &step : planReshard(grid, type, from, to))
-    if (step.kind != ReshardStep::Slice)
+    if (step.communicates())
       seconds += secondsPerCollective + step.bytes / linkBytesPerSecond;
   return seconds;
 }

@@ -97,8 +97,13 @@ void Graph::addControlFlow(Operation *op, double runs) {
 }
 
 Layout Node::getNeeded(Layout target) const {
+  if (kind == Return) {
+    target.setPartial(0, {});
+    return cut.value_or(target);
+  }
   if (!cut)
     return target;
+  target.setPartial(isa<ManualOp>(op) ? cut->partial : 0, cut->reduction);
   for (auto [split, manual] : llvm::zip_equal(target.dims, cut->dims))
     if (!manual.isWhole())
       split = isa<ManualOp>(op) ? manual : Split();
@@ -136,6 +141,16 @@ void Graph::addManual(ManualOp op, double runs) {
     addBorder(use, result, op, layout, runs);
 }
 
+void Graph::addReturn(func::ReturnOp op) {
+  for (OpOperand &use : op->getOpOperands()) {
+    addNode(Node::Return, op, FactorRule::getIdentity(use, {}), 1);
+    if (auto declared = op.getParentOp().getResultAttrOfType<LayoutAttr>(
+            use.getOperandNumber(), PdevDialect::layoutAttrName);
+        declared && hasLayout(use.get().getType()))
+      nodes.back().cut = grid.read(declared, use.get().getType());
+  }
+}
+
 void Graph::addBlock(Block &block, double runs) {
   for (Operation &op : block) {
     if (canSpanDevices(&op) || isa<StageOp>(op)) {
@@ -144,9 +159,11 @@ void Graph::addBlock(Block &block, double runs) {
       addManual(manual, runs);
     } else if (isa<YieldOp>(op) && isa<ManualOp>(op.getParentOp())) {
       return;
+    } else if (auto end = dyn_cast<func::ReturnOp>(op)) {
+      addReturn(end);
     } else if (&op == &block.back()) {
       for (OpOperand &use : op.getOpOperands())
-        addNode(isa<func::ReturnOp>(op) ? Node::Return : Node::Sink, &op,
+        addNode(Node::Sink, &op,
                 FactorRule::getIdentity(use, targets.lookup(&use)), runs);
     } else if (auto read = dyn_cast<ReadVariableOp>(op)) {
       unsigned variable = getSlot(read.getVariable());

@@ -34,7 +34,8 @@ struct Node {
     /// A value goes to a constraint, a variable or control flow, and must take
     /// its layout.
     Sink,
-    /// A result of the function, which has any layout that is not partial.
+    /// A result of the function. Unless the function declares its layout, it
+    /// has any that is not partial.
     Return,
   };
 
@@ -46,7 +47,7 @@ struct Node {
   /// A guess at how often it runs in a call.
   double runs;
   /// For a sink at the border of a `pdev.manual`: how that cuts the whole
-  /// tensor.
+  /// tensor. For a result: the layout that the function declares.
   std::optional<Layout> cut = {};
 
   /// The layout that a sink needs of its operand, given that of its target.
@@ -78,6 +79,7 @@ private:
   void addBorder(OpOperand &use, Value target, ManualOp op, Attribute layout,
                  double runs);
   void addManual(ManualOp op, double runs);
+  void addReturn(func::ReturnOp op);
   void addBlock(Block &block, double runs);
 
   DenseMap<Value, unsigned> slotOf;

@@ -108,8 +108,9 @@ std::optional<std::string> Inserter::explainGather(const Node &node,
 
 std::string Inserter::explain(const Node &node, const NodeStrategy &chosen,
                               size_t index) const {
-  StringRef need = node.kind == Node::Compute ? "the op needs"
-                   : node.cut                 ? "the manual computation has"
+  StringRef need = node.kind == Node::Compute  ? "the op needs"
+                   : node.kind == Node::Return ? "the result has"
+                   : node.cut                  ? "the manual computation has"
                    : isa<AssignVariableOp>(node.op)
                        ? "the variable has"
                        : "control flow carries it as";

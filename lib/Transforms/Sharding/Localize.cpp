@@ -27,27 +27,6 @@ using namespace mlir::pdev::sharding;
 
 static void localize(PieceBuilder &b, Block &block);
 
-/// The other devices of the group start from the neutral element.
-static Value keepOnFirst(PieceBuilder &b, Value initial,
-                         const Layout &partial) {
-  TypedAttr neutral =
-      getNeutral(b, partial.reduction, getElementTypeOrSelf(initial));
-  bool isIdempotent = partial.reduction != Reduction::Sum &&
-                      partial.reduction != Reduction::Prod;
-  TypedAttr filler = getFiller(initial);
-  if (isIdempotent || filler == neutral ||
-      (partial.reduction == Reduction::Sum &&
-       filler == b.getZeroAttr(neutral.getType())))
-    return initial;
-  Value isFirst =
-      arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
-                            b.getRank(toList(partial.partial)), b.index(0));
-  return mapElements(b, initial, neutral.getType(), [&](Value x) {
-    return arith::SelectOp::create(b, isFirst, x,
-                                   arith::ConstantOp::create(b, neutral));
-  });
-}
-
 static void localizeCompute(PieceBuilder &b, Operation *op) {
   FactorRule rule = FactorRule::get(op);
   auto partitionable = dyn_cast<PartitionableOpInterface>(op);
@@ -63,7 +42,8 @@ static void localizeCompute(PieceBuilder &b, Operation *op) {
                             ? b.grid.getLayout(tensor.initializes)
                             : Layout();
         layout.partial)
-      b.replace(*tensor.use, keepOnFirst(b, b.get(*tensor.use).local, layout));
+      b.replace(*tensor.use, keepOnFirst(b, b.get(*tensor.use).local,
+                                         layout.partial, layout.reduction));
   b.cause =
       b.getStringAttr("the op reads across the pieces of a split dimension");
   SmallVector<Value> locals = partitionable.buildPiece(b);
@@ -279,6 +259,7 @@ static LogicalResult localize(func::FuncOp function) {
     own = list.getDictionary(function.getContext());
   }
   function.setAllArgAttrs(attributes);
+  function.removeResAttrsAttr();
   return success();
 }
 

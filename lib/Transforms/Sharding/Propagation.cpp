@@ -55,7 +55,8 @@ private:
 void Propagator::refine(unsigned slot, const TensorRule &tensor,
                         const FactorSplits &splits) {
   Layout &layout = layouts[slot];
-  AxisSet before = layout.getSplitAxes() | graph.slots[slot].manualAxes,
+  AxisSet before = layout.getSplitAxes() | layout.partial |
+                   graph.slots[slot].manualAxes,
           used = before;
   for (auto [index, dim, size] :
        llvm::enumerate(tensor.dims, getShape(tensor.value.getType())))

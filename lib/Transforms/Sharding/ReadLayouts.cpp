@@ -56,6 +56,8 @@ static void dropConstraints(func::FuncOp function) {
       [](ConstrainOp op) { IRRewriter(op).replaceOp(op, op.getInput()); });
   for (unsigned index : llvm::seq(function.getNumArguments()))
     function.removeArgAttr(index, PdevDialect::layoutAttrName);
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    function.removeResultAttr(index, PdevDialect::layoutAttrName);
   function->removeAttr(PdevDialect::meshAttrName);
 }
 
@@ -245,7 +247,16 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
   std::optional<Location> request = dropPlacement(function);
   for (unsigned index : llvm::seq(function.getNumArguments()))
     function.removeArgAttr(index, PdevDialect::deviceAttrName);
-  function.removeResAttrsAttr();
+  for (unsigned index : llvm::seq(function.getNumResults())) {
+    // A layout means nothing on another mesh.
+    Attribute layout =
+        function.getResultAttr(index, PdevDialect::layoutAttrName);
+    NamedAttrList kept;
+    if (layout && *target &&
+        function->getAttr(PdevDialect::meshAttrName) == target->getRef())
+      kept.set(PdevDialect::layoutAttrName, layout);
+    function.setResultAttrs(index, kept.getAttrs());
+  }
   auto convert = [&](LayoutAttr layout, FlatSymbolRefAttr from, Location loc) {
     return from && *target
                ? translateLayout(layout, getMesh(function, from), *target, loc)
@@ -273,9 +284,7 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
                             PdevDialect::layoutAttrName,
                             convert(layout, own, argument.getLoc()));
       }
-  WalkResult walk = function.walk([&](ConstrainOp op) -> WalkResult {
-    if (!op.getLayout().getPartialAxes().empty())
-      return op.emitOpError("cannot ask for a partial value");
+  function.walk([&](ConstrainOp op) {
     op.setLayoutAttr(convert(op.getLayout(), op.getMeshAttr(), op.getLoc()));
     op.setMeshAttr(name);
     for (auto [dim, split] : llvm::enumerate(op.getLayout().getSplits()))
@@ -284,10 +293,7 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
         emitWarning(op.getLoc(), "dimension ")
             << dim << " of " << op.getType()
             << " is dynamic, so it stays whole; give the arguments input types";
-    return WalkResult::advance();
   });
-  if (walk.wasInterrupted())
-    return failure();
   convertTypes(function, name, [&](ParallelTensorType type, Location loc) {
     return convert(getLayoutOf(type), type.getMesh(), loc);
   });

@@ -6,6 +6,8 @@
 
 #include "Sharding/Reshard.h"
 
+#include "Sharding/Rules/Shared.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
@@ -145,7 +147,14 @@ SmallVector<Step, 2> sharding::planReshard(const Grid &grid, Type type,
                                            const Layout &to) {
   if (from == to)
     return {};
-  return Route(grid, type, from, to).find();
+  Layout kept = to;
+  kept.setPartial(from.reduction == to.reduction ? from.partial & to.partial
+                                                 : 0,
+                  to.reduction);
+  SmallVector<Step, 2> steps = Route(grid, type, from, kept).find();
+  if (kept != to)
+    steps.push_back({ReshardStep::KeepFirst, to, 0});
+  return steps;
 }
 
 /// For each rank of a group over `axes`, the nearest rank that holds its new
@@ -196,6 +205,24 @@ static Value fetchPiece(PieceBuilder &b, const Piece &piece, const Layout &to) {
   return b.fetch(piece, box, /*dest=*/{}, shared);
 }
 
+Value sharding::keepOnFirst(PieceBuilder &b, Value local, AxisSet axes,
+                            Reduction reduction) {
+  TypedAttr neutral = getNeutral(b, reduction, getElementTypeOrSelf(local));
+  bool isIdempotent =
+      reduction != Reduction::Sum && reduction != Reduction::Prod;
+  TypedAttr filler = getFiller(local);
+  if (isIdempotent || filler == neutral ||
+      (reduction == Reduction::Sum &&
+       filler == b.getZeroAttr(neutral.getType())))
+    return local;
+  Value isFirst = arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                        b.getRank(toList(axes)), b.index(0));
+  return mapElements(b, local, neutral.getType(), [&](Value x) {
+    return arith::SelectOp::create(b, isFirst, x,
+                                   arith::ConstantOp::create(b, neutral));
+  });
+}
+
 Value sharding::buildStep(PieceBuilder &b, const Piece &piece, ReshardStep kind,
                           const Layout &to) {
   const Layout &from = piece.layout;
@@ -208,6 +235,9 @@ Value sharding::buildStep(PieceBuilder &b, const Piece &piece, ReshardStep kind,
   case ReshardStep::Slice:
   case ReshardStep::Fetch:
     return fetchPiece(b, piece, to);
+  case ReshardStep::KeepFirst:
+    return keepOnFirst(b, piece.local, to.partial & ~from.partial,
+                       to.reduction);
   case ReshardStep::AllReduce:
     return b.explain(AllReduceOp::create(
         b, piece.local, from.reduction,

@@ -12,15 +12,24 @@
 namespace mlir::pdev::sharding {
 
 struct Step {
+  bool communicates() const {
+    return kind != ReshardStep::Slice && kind != ReshardStep::KeepFirst;
+  }
+
   ReshardStep kind;
   Layout result;
   /// About what a device receives.
   double bytes;
 };
 
-/// The steps that move the least. `to` is partial only where `from` is.
+/// The steps that move the least.
 SmallVector<Step, 2> planReshard(const Grid &grid, Type type,
                                  const Layout &from, const Layout &to);
+
+/// Makes a value partial over `axes`: all but the first device of each group
+/// get the neutral element.
+Value keepOnFirst(PieceBuilder &b, Value local, AxisSet axes,
+                  Reduction reduction);
 
 /// Gives the piece after a step that `planReshard` has chosen.
 Value buildStep(PieceBuilder &b, const Piece &piece, ReshardStep kind,

@@ -90,7 +90,7 @@ StrategyBuilder::getCost(const Node &node,
     for (const Step &step :
          tensor.use ? planReshard(grid, type, strategy.held[slot], layout)
                     : planReshard(grid, type, layout, propagated[slot])) {
-      cost.first += step.kind == ReshardStep::Slice ? 0 : 1;
+      cost.first += step.communicates() ? 1 : 0;
       cost.second += step.bytes;
     }
   }
@@ -202,9 +202,11 @@ void StrategyBuilder::run() {
     record(node, chosen);
   }
 
+  // What the program itself has made partial stays so.
   for (auto [slot, computed] : llvm::enumerate(strategy.computed))
-    if (const Layout *wanted = computed.partial ? findWanted(slot) : nullptr)
-      strategy.held[slot] = *wanted;
+    if (computed.partial && !strategy.held[slot].partial)
+      if (const Layout *wanted = findWanted(slot))
+        strategy.held[slot] = *wanted;
 }
 
 Strategy::Strategy(const Graph &graph, const Layouts &propagated)

@@ -48,12 +48,15 @@ LayoutAttr sharding::translateLayout(LayoutAttr layout, MeshOp from, MeshOp to,
     std::optional<size_t> index = mesh.findAxis(axis);
     return index ? mesh.getAxisSizes()[*index] : 0;
   };
+  auto isShared = [&](StringAttr axis) {
+    return getSize(from, axis) == getSize(to, axis);
+  };
   if (llvm::all_of(layout.getSplits(), [&](SplitAttr split) {
-        return llvm::all_of(split.getAxes(), [&](StringAttr axis) {
-          return getSize(from, axis) == getSize(to, axis);
-        });
+        return llvm::all_of(split.getAxes(), isShared);
       }))
-    return layout;
+    return llvm::all_of(layout.getPartialAxes(), isShared)
+               ? layout
+               : LayoutAttr::get(loc.getContext(), layout.getSplits());
   if (LayoutAttr same = translateByPosition(layout, from, to))
     return same;
   auto unused = llvm::to_vector(to.getAxisNames().getAsRange<StringAttr>());

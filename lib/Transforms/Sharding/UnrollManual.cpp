@@ -37,15 +37,18 @@ public:
 private:
   using Group = SmallVector<int64_t>;
   SmallVector<Group> getGroups(ArrayAttr axes, DenseIntElementsAttr table = {});
-  SmallVector<Group> getGroups(SplitAttr split) {
-    return getGroups(
-        getArrayAttr(llvm::to_vector_of<Attribute>(split.getAxes())));
+  /// None without axes.
+  SmallVector<Group> getGroupsOver(ArrayRef<StringAttr> axes) {
+    return axes.empty()
+               ? SmallVector<Group>()
+               : getGroups(getArrayAttr(llvm::to_vector_of<Attribute>(axes)));
   }
   SmallVector<Value> get(const Group &group, Value value) {
     return llvm::map_to_vector(
         group, [&](int64_t device) { return get(device, value); });
   }
   Value cut(Value tensor, size_t dim, size_t rank, size_t count);
+  Value combine(ArrayRef<Value> terms, Reduction reduction);
   SmallVector<Value> exchange(Operation *op, ArrayRef<Value> inputs);
   void unrollCollective(GroupedOpInterface op);
   SmallVector<Value> joinOperands(Operation &op, size_t numShared);
@@ -81,6 +84,15 @@ Value Unroller::cut(Value tensor, size_t dim, size_t rank, size_t count) {
                                         ValueRange(), starts, sizes, steps);
 }
 
+Value Unroller::combine(ArrayRef<Value> terms, Reduction reduction) {
+  Value total = terms.front();
+  for (Value next : terms.drop_front())
+    total = arith::getReductionOp(
+        getArithKind(reduction, getElementTypeOrSelf(next)), *this, getLoc(),
+        total, next);
+  return total;
+}
+
 /// The result of each rank of a group.
 SmallVector<Value> Unroller::exchange(Operation *op, ArrayRef<Value> inputs) {
   size_t count = inputs.size();
@@ -88,23 +100,16 @@ SmallVector<Value> Unroller::exchange(Operation *op, ArrayRef<Value> inputs) {
   auto forEach = [&](function_ref<Value(size_t)> get) {
     return llvm::map_to_vector(llvm::seq(count), get);
   };
-  auto combine = [&](Reduction reduction) {
-    Value total = inputs.front();
-    for (Value next : inputs.drop_front())
-      total = arith::getReductionOp(
-          getArithKind(reduction, getElementTypeOrSelf(next)), *this, getLoc(),
-          total, next);
-    return total;
-  };
   return llvm::TypeSwitch<Operation *, SmallVector<Value>>(op)
-      .Case(
-          [&](AllReduceOp own) { return forAll(combine(own.getReduction())); })
+      .Case([&](AllReduceOp own) {
+        return forAll(combine(inputs, own.getReduction()));
+      })
       .Case([&](BroadcastFromOp own) { return forAll(inputs[own.getRoot()]); })
       .Case([&](AllGatherOp own) {
         return forAll(tensor::ConcatOp::create(*this, own.getDim(), inputs));
       })
       .Case([&](ReduceScatterOp own) {
-        Value total = combine(own.getReduction());
+        Value total = combine(inputs, own.getReduction());
         return forEach(
             [&](size_t rank) { return cut(total, own.getDim(), rank, count); });
       })
@@ -149,11 +154,16 @@ void Unroller::unrollManual(ManualOp op) {
       devices[device].map(argument, get(device, input));
     for (auto [dim, split] :
          llvm::enumerate(cast<LayoutAttr>(layout).getSplits()))
-      for (const Group &group :
-           split.getAxes().empty() ? SmallVector<Group>() : getGroups(split))
+      for (const Group &group : getGroupsOver(split.getAxes()))
         for (auto [rank, device] : llvm::enumerate(group))
           devices[device].map(
               argument, cut(get(device, argument), dim, rank, group.size()));
+    for (const Group &group :
+         getGroupsOver(cast<LayoutAttr>(layout).getPartialAxes()))
+      for (int64_t device : llvm::drop_begin(group))
+        devices[device].map(argument,
+                            Value(arith::ConstantOp::create(
+                                *this, getZeroAttr(argument.getType()))));
   }
   unrollBlock(body);
   setLoc(op.getLoc());
@@ -161,10 +171,15 @@ void Unroller::unrollManual(ManualOp op) {
            op.getResults(), body.back().getOperands(), op.getResultLayouts())) {
     for (int64_t device : everyone)
       devices[device].map(result, get(device, yielded));
+    for (const Group &group :
+         getGroupsOver(cast<LayoutAttr>(layout).getPartialAxes())) {
+      Value total = combine(get(group, result), Reduction::Sum);
+      for (int64_t device : group)
+        devices[device].map(result, total);
+    }
     for (auto [dim, split] :
          llvm::enumerate(cast<LayoutAttr>(layout).getSplits())) {
-      for (const Group &group :
-           split.getAxes().empty() ? SmallVector<Group>() : getGroups(split)) {
+      for (const Group &group : getGroupsOver(split.getAxes())) {
         Value joined = tensor::ConcatOp::create(*this, dim, get(group, result));
         for (int64_t device : group)
           devices[device].map(result, joined);

@@ -6,7 +6,6 @@
 
 #include "Sharding/VerifyLayouts.h"
 
-#include "ParallelDevice/Dialect/Utils/Stages.h"
 #include "Sharding/Factors.h"
 #include "Sharding/Reshard.h"
 #include "Sharding/Rules/Shared.h"
@@ -34,6 +33,11 @@ static LogicalResult verifyAttributes(func::FuncOp function) {
   for (BlockArgument argument : function.getArguments())
     if (!verify(argument, function.getArgAttr(argument.getArgNumber(),
                                               PdevDialect::layoutAttrName)))
+      return failure();
+  for (OpOperand &result : function.front().back().getOpOperands())
+    if (!verify(result.get(),
+                function.getResultAttr(result.getOperandNumber(),
+                                       PdevDialect::layoutAttrName)))
       return failure();
   WalkResult walk = function.walk([&](Operation *op) -> WalkResult {
     if (auto constraint = dyn_cast<ConstrainOp>(op))
@@ -73,9 +77,6 @@ static LogicalResult verifyCompute(const Grid &grid, const Node &node,
 static LogicalResult verifyConstraint(const Grid &grid, ConstrainOp op,
                                       const Layout &from, const Layout &to,
                                       Stage stage) {
-  if ((to.partial & ~from.partial) ||
-      (to.partial && to.reduction != from.reduction))
-    return op.emitOpError("cannot make a value partial");
   if (stage < Stage::Collectives)
     return success();
   SmallVector<Step, 2> steps = planReshard(grid, op.getType(), from, to);
@@ -106,12 +107,9 @@ static LogicalResult verifyNode(const Grid &grid, const Node &node,
                &to = layouts[node.slots.back()];
   if (auto constraint = dyn_cast<ConstrainOp>(node.op))
     return verifyConstraint(grid, constraint, from, to, stage);
-  Operation *passer = node.op->hasTrait<OpTrait::IsTerminator>()
-                          ? node.op->getParentOp()
-                          : node.op;
-  if (from.partial && !isa<StageOp>(passer) && !isMicrobatchLoop(passer))
-    return node.op->emitOpError("cannot pass on a partial value");
   Layout needed = node.getNeeded(to);
+  if (from.partial && !needed.partial)
+    return node.op->emitOpError("cannot pass on a partial value");
   // Zeros are their own partial sums.
   if (!from.partial && needed.reduction == Reduction::Sum &&
       isZeros(node.rule.tensors.front().value))

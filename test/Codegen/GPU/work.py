@@ -37,6 +37,45 @@ def test_ten_times_the_elements(name, size):
     assert large.longest_thread_steps <= 2 * small.longest_thread_steps
 
 
+def combine_by_any_region(kind, n):
+    """Gives the source, its inputs and its result. No kernel knows `a + b + 1`."""
+    x, at = np.round(8 * random(n)), np.random.default_rng(0).integers(n, size=(n, 1), dtype="i")
+    vector, indices, scalar = f"tensor<{n}xf32>", f"tensor<{n}x1xi32>", "tensor<f32>"
+    region = f"""({{ ^bb0(%a: {scalar}, %b: {scalar}):
+        %sum = stablehlo.add %a, %b : {scalar}
+        %next = stablehlo.add %sum, %one : {scalar}
+        stablehlo.return %next : {scalar} }})"""
+    if kind == "reduce":
+        result, expected = scalar, x.sum() + n + 1
+        op = f"(%x, %one) {region} {{dimensions = array<i64: 0>}} : ({vector}, {scalar})"
+    else:
+        result, expected = vector, x + np.bincount(at[:, 0], x + 1, n)
+        op = f"""(%x, %at, %x) {region} {{scatter_dimension_numbers = #stablehlo.scatter<
+            inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>
+            }} : ({vector}, {indices}, {vector})"""
+    source = f"""func.func @main(%x: {vector}, %at: {indices}) -> {result} {{
+      %one = stablehlo.constant dense<1.0> : {scalar}
+      %r = "stablehlo.{kind}"{op} -> {result}
+      return %r : {result}
+    }}"""
+    return source, (x, at), np.float32(expected)
+
+
+@pytest.mark.parametrize("size", [300, 1000, 8192])
+@pytest.mark.parametrize("kind", ["reduce", "scatter"])
+def test_ten_times_the_elements_under_any_region(kind, size):
+    def count(n):
+        source, inputs, expected = combine_by_any_region(kind, n)
+        work = measure(source, *inputs)
+        check([work.result], [expected], 0)
+        return work
+
+    small, large = count(size), count(10 * size)
+    assert large.total_steps <= 15 * small.total_steps
+    assert large.longest_thread_steps <= 2 * small.longest_thread_steps
+    assert large.host_waits == small.host_waits
+
+
 @pytest.mark.parametrize("disabled", ["", "nccl"])
 def test_the_host_does_not_wait_around_collectives(disabled, monkeypatch):
     monkeypatch.setenv("PDEV_GPU_DISABLE", disabled)

@@ -149,6 +149,18 @@ static Scalar getRank(OpImporter &op, const Groups &groups) {
   return op.size(DeviceIdOp::create(op, groups.axes, groups.table).getResult());
 }
 
+/// Of the rows that `gatherAlong` has stacked, by their ranks.
+static Tensor combineRows(OpImporter &op, const Computation &computation,
+                          const Tensor &rows, ArrayRef<int64_t> ranks) {
+  auto getRow = [&](int64_t rank) {
+    return op.slice(rows, 0, op.getIndexAttr(rank), op.getIndexAttr(1));
+  };
+  Tensor total = getRow(ranks.front());
+  for (int64_t rank : ranks.drop_front())
+    total = computation.map({total, getRow(rank)}).front();
+  return op.reshapeTo(total, rows.getShape().drop_front());
+}
+
 /// With `dim`, each device gets its piece along that.
 static FailureOr<Tensor> combineAcross(OpImporter &op, const Groups &groups,
                                        unsigned index,
@@ -180,20 +192,60 @@ static FailureOr<Tensor> combineAcross(OpImporter &op, const Groups &groups,
                : exchange(input);
   }
   PDEV_TRY(all, gatherAlong(op, groups, op.insertUnitDim(input, 0), 0));
-  auto getRow = [&](int64_t rank) {
-    return op.slice(all, 0, op.getIndexAttr(rank), op.getIndexAttr(1));
-  };
-  Tensor total = getRow(0);
-  for (int64_t rank : llvm::seq<int64_t>(1, groups.size))
-    total = computation.map({total, getRow(rank)}).front();
-  total = op.reshapeTo(total, input.getShape());
+  Tensor total = combineRows(op, computation, all, op.getLoops(0, groups.size));
   return dim ? op.slice(total, *dim,
                         (getRank(op, groups) * op.size(shape[*dim])).asSize(),
                         op.getIndexAttr(shape[*dim]))
              : total;
 }
 
+/// Our groups have one size, so each device gets all values, and keeps the
+/// total of its own group.
+static Lowered reduceInUnequalGroups(OpImporter &op,
+                                     DenseIntElementsAttr table) {
+  op.ignore({"channel_id", "use_global_device_ids"});
+  MergedMesh &mesh = *op.state.manualMesh;
+  SmallVector<Shape> groups;
+  Shape members;
+  for (Shape row : getRows(table)) {
+    llvm::erase(row, -1);
+    PDEV_TRY(positions, getPositions(op, row));
+    llvm::append_range(members, positions);
+    if (!positions.empty())
+      groups.push_back(positions);
+  }
+  llvm::sort(members);
+  if (failed(op.require(llvm::equal(members, llvm::seq(mesh.size)),
+                        "each device in one group")))
+    return failure();
+  PDEV_TRY(region, op.getRegion(0));
+  Tensors results = op.operands;
+  for (auto [index, result] : llvm::enumerate(results)) {
+    PDEV_TRY(computation, Computation::getReducer(
+                              op, *region, op.getOperandType(index), result));
+    PDEV_TRY(all, gatherAlong(op, {{}, {}, mesh.size},
+                              op.insertUnitDim(result, 0), 0));
+    for (const Shape &group : groups) {
+      Scalar own = getRank(op, {}), isMember = own < 0;
+      for (int64_t position : group)
+        isMember = isMember | (own == op.size(position));
+      result = op.map({combineRows(op, computation, all, group), result},
+                      [&](ArrayRef<Scalar> x) {
+                        return select(isMember, x[0], Operand(x[1]));
+                      });
+    }
+  }
+  return results;
+}
+
 static Lowered lowerAllReduce(OpImporter &op) {
+  // Shorter groups are padded with -1.
+  if (auto table = dyn_cast_or_null<DenseIntElementsAttr>(
+          op.getAttribute<Attribute>("replica_groups"));
+      table && op.state.manualMesh && table.getType().getRank() == 2 &&
+      table.getElementType().isInteger(64) &&
+      llvm::is_contained(table.getValues<int64_t>(), -1))
+    return reduceInUnequalGroups(op, table);
   PDEV_TRY(groups, readGroups(op));
   Tensors results;
   for (unsigned index : llvm::seq(op.getSource()->getNumOperands())) {

@@ -30,6 +30,9 @@ private:
   Tensors updateOneSlice();
   void arrange();
   Tensor buildCoordinates(bool isFlat);
+  Tensors combineRuns(Tensor &rows);
+  Tensors updateInTurn(const Tensor &rows);
+  Tensors updateAtOnce(Tensor rows, bool isUnique);
   Tensors updateRows(bool isUnique);
 
   OpImporter &op;
@@ -154,53 +157,108 @@ Tensor Scatter::buildCoordinates(bool isFlat) {
   });
 }
 
+/// Sorts the updates by their `rows`. The first of each row's run then applies
+/// them all in turn, since the computation need not be associative, and the
+/// others are dropped from `rows`.
+Tensors Scatter::combineRuns(Tensor &rows) {
+  auto [sorted, order] = op.sort(rows, 0, /*isDescending=*/false);
+  int64_t count = rows.getShape().front();
+  rows = op.map(sorted, [&](ArrayRef<Scalar> x) {
+    Scalar at = op.position(0),
+           before = op.extract(sorted, max(at - 1, 0).value);
+    return select((at == 0) | (before != x[0]), x[0], -1);
+  });
+  auto applyRun = [&](const Scalar &row) {
+    Scalar column = op.position(1);
+    SmallVector<Value> first;
+    for (const Tensor &input : inputs)
+      first.push_back(op.extract(input, {max(op.toIndex(row), 0), column}));
+    first.push_back(op.position(0));
+    auto goesOn = [&](OpBuilder &, Location, ValueRange state) {
+      Scalar at = op.size(state.back()), last = op.size(count - 1),
+             own = op.extract(sorted, min(at, last).value);
+      scf::ConditionOp::create(
+          op, (row >= 0) & (at <= last) & areEqual(own, row), state);
+    };
+    auto step = [&](OpBuilder &, Location, ValueRange state) {
+      Scalar source = op.toIndex(op.extract(order, state.back()));
+      SmallVector<Scalar> arguments;
+      for (auto [input, value] : llvm::zip(inputs, state))
+        arguments.push_back({&op, value, input.isUnsigned});
+      for (const Tensor &update : updates)
+        arguments.push_back(op.extract(update, {source, column}));
+      auto next = llvm::to_vector_of<Value>(computation(arguments));
+      next.push_back(op.size(state.back()) + 1);
+      scf::YieldOp::create(op, next);
+    };
+    return scf::WhileOp::create(op, ValueRange(first).getTypes(), first, goesOn,
+                                step);
+  };
+  return llvm::map_to_vector(llvm::seq(inputs.size()), [&](size_t index) {
+    return op.generate(op.getSizes(updates[index]), Access{rows, {0}},
+                       [&](ArrayRef<Scalar> x) {
+                         return Scalar{&op, applyRun(x[0]).getResult(index)};
+                       });
+  });
+}
+
+Tensors Scatter::updateInTurn(const Tensor &rows) {
+  int64_t count = rows.getShape().front(),
+          width = inputs.front().getShape().back();
+  auto loop = scf::ForOp::create(
+      op, op.size(0), op.size(count), op.size(1),
+      llvm::to_vector_of<Value>(inputs),
+      [&](OpBuilder &, Location, Value counter, ValueRange state) {
+        Scalar row = op.toIndex(op.extract(rows, counter)), fits = row >= 0;
+        Box box{{max(row, 0).value, op.getIndexAttr(0)},
+                op.toSizes({1, width}),
+                {1, 1}};
+        Tensors arguments = llvm::map_to_vector(
+            state, [&](Value all) { return op.slice({all}, box); });
+        for (const Tensor &update : updates)
+          arguments.push_back(op.slice(update, 0, counter, op.getIndexAttr(1)));
+        SmallVector<Value> next;
+        for (auto [all, old, combined] :
+             llvm::zip(state, arguments, computation.map(arguments)))
+          next.push_back(op.insert(op.map({combined, old},
+                                          [&](ArrayRef<Scalar> x) {
+                                            return select(fits, x[0],
+                                                          Operand(x[1]));
+                                          }),
+                                   {all}, box));
+        scf::YieldOp::create(op, next);
+      });
+  return llvm::map_to_vector(loop.getResults(),
+                             [](Value result) { return Tensor{result}; });
+}
+
+Tensors Scatter::updateAtOnce(Tensor rows, bool isUnique) {
+  Tensors arguments, results;
+  if (isUnique) {
+    for (const Tensor &input : inputs)
+      arguments.push_back(op.gather(input, rows, 0, 0));
+    llvm::append_range(arguments, updates);
+  }
+  Tensors combined = isUnique ? computation.map(arguments) : combineRuns(rows);
+  for (auto [input, update] : llvm::zip_equal(inputs, combined))
+    results.push_back(
+        op.scatter(input, op.insertUnitDim(rows, 1), update, std::nullopt));
+  return results;
+}
+
 /// For any computation, with the tensors as matrices of rows.
 Tensors Scatter::updateRows(bool isUnique) {
-  int64_t count = ShapedType::getNumElements(listed),
-          width = ShapedType::getNumElements(
-              ArrayRef(shape).drop_front(numCoordinates));
-  Tensor rows = op.reshapeTo(buildCoordinates(/*isFlat=*/true), count);
+  int64_t width =
+      ShapedType::getNumElements(ArrayRef(shape).drop_front(numCoordinates));
+  Tensor rows = op.reshapeTo(buildCoordinates(/*isFlat=*/true),
+                             ShapedType::getNumElements(listed));
   for (Tensor &tensor : llvm::concat<Tensor>(inputs, updates))
     tensor = op.reshapeTo(tensor,
                           {tensor.getType().getNumElements() / width, width});
-  Tensors results;
-  if (isUnique) {
-    Tensors arguments = llvm::map_to_vector(inputs, [&](const Tensor &input) {
-      return op.gather(input, rows, 0, 0);
-    });
-    llvm::append_range(arguments, updates);
-    for (auto [input, combined] :
-         llvm::zip_equal(inputs, computation.map(arguments)))
-      results.push_back(
-          op.scatter(input, op.insertUnitDim(rows, 1), combined, std::nullopt));
-  } else {
-    auto loop = scf::ForOp::create(
-        op, op.size(0), op.size(count), op.size(1),
-        llvm::to_vector_of<Value>(inputs),
-        [&](OpBuilder &, Location, Value counter, ValueRange state) {
-          Scalar row = op.toIndex(op.extract(rows, counter)), fits = row >= 0;
-          Box box{{max(row, 0).value, op.getIndexAttr(0)},
-                  op.toSizes({1, width}),
-                  {1, 1}};
-          Tensors arguments = llvm::map_to_vector(
-              state, [&](Value all) { return op.slice({all}, box); });
-          for (const Tensor &update : updates)
-            arguments.push_back(
-                op.slice(update, 0, counter, op.getIndexAttr(1)));
-          SmallVector<Value> next;
-          for (auto [all, old, combined] :
-               llvm::zip(state, arguments, computation.map(arguments)))
-            next.push_back(op.insert(op.map({combined, old},
-                                            [&](ArrayRef<Scalar> x) {
-                                              return select(fits, x[0],
-                                                            Operand(x[1]));
-                                            }),
-                                     {all}, box));
-          scf::YieldOp::create(op, next);
-        });
-    results = llvm::map_to_vector(loop.getResults(),
-                                  [](Value result) { return Tensor{result}; });
-  }
+  // Both give the same bits, and on a CPU the loop is several times as fast.
+  Tensors results = isUnique || op.state.isForGpus
+                        ? updateAtOnce(rows, isUnique)
+                        : updateInTurn(rows);
   return llvm::map_to_vector(results, [&](const Tensor &result) {
     return op.reshapeTo(result, shape);
   });

@@ -13,9 +13,10 @@ using namespace mlir::pdev::hlo;
 
 static Lowered lowerConstraint(OpImporter &op) {
   Tensor input = op.operands[0];
-  PDEV_TRY(sharding, op.state.meshes.getSharding(
-                         op.getAttribute<Attribute>("sharding", false),
-                         input.getRank(), op.getLoc()));
+  PDEV_TRY(sharding,
+           op.state.meshes.getSharding(
+               op.getAttribute<Attribute>("sharding", false),
+               input.getType().clone(op.getOperandType()), op.getLoc()));
   return constrain(op, input, sharding);
 }
 
@@ -27,9 +28,9 @@ getShardings(OpImporter &op, StringRef name, TypeRange types) {
                         "an entry in '" + name + "' for each tensor")))
     return failure();
   for (auto [index, type] : llvm::enumerate(types)) {
-    PDEV_TRY(sharding, op.state.meshes.getSharding(
-                           list[index], cast<RankedTensorType>(type).getRank(),
-                           op.getLoc()));
+    PDEV_TRY(sharding, op.state.meshes.getSharding(list[index],
+                                                   cast<RankedTensorType>(type),
+                                                   op.getLoc()));
     shardings.push_back(sharding);
   }
   return shardings;
@@ -63,7 +64,11 @@ static FailureOr<Attribute> getCut(OpImporter &op, const Sharding &sharding,
   }
   if (failed(op.requireValid(shape)))
     return failure();
-  return Attribute(LayoutAttr::get(op.getContext(), splits));
+  auto partial = llvm::filter_to_vector(
+      sharding.layout.getPartialAxes(),
+      [&](StringAttr axis) { return llvm::is_contained(manual, axis); });
+  return Attribute(
+      LayoutAttr::get(op.getContext(), splits, Reduction::Sum, partial));
 }
 
 static Lowered lowerManual(OpImporter &op) {
@@ -146,20 +151,24 @@ static Lowered lowerManual(OpImporter &op) {
 static Lowered lowerNamed(OpImporter &op) {
   op.ignore({"name"});
   PDEV_TRY(body, op.getRegion(0));
-  auto constrainAll = [&](StringRef name, Tensors tensors) -> Lowered {
+  auto constrainAll = [&](StringRef name, TypeRange types,
+                          Tensors tensors) -> Lowered {
     if (!op.getSource()->hasAttr(name))
       return tensors;
-    PDEV_TRY(shardings,
-             getShardings(
-                 op, name,
-                 ValueRange(llvm::to_vector_of<Value>(tensors)).getTypes()));
+    PDEV_TRY(shardings, getShardings(op, name, types));
+    if (failed(op.require(tensors.size() == types.size(),
+                          "a body that gives each result")))
+      return failure();
     for (auto [tensor, sharding] : llvm::zip_equal(tensors, shardings))
       tensor = constrain(op, tensor, sharding);
     return tensors;
   };
-  PDEV_TRY(arguments, constrainAll("in_shardings", op.operands));
+  PDEV_TRY(arguments,
+           constrainAll("in_shardings", op.getSource()->getOperandTypes(),
+                        op.operands));
   PDEV_TRY(results, op.state.importRegion(op, *body, arguments));
-  return constrainAll("out_shardings", results);
+  return constrainAll("out_shardings", op.getSource()->getResultTypes(),
+                      results);
 }
 
 /// These only steer Shardy's own propagation.
