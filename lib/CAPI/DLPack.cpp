@@ -16,27 +16,31 @@ using namespace pd::capi;
 using namespace pd::runtime;
 
 /// By element type. DLPack 1.1 numbers the floats of 8 bits from 7 to 14, and
-/// packs integers of 4, which we do not.
-static constexpr std::array<uint8_t, size_t(ElementType::I4)> typeCodes = {
-    dlpack::boolCode,
-    kDLInt,
-    kDLInt,
-    kDLInt,
-    kDLInt,
-    kDLUInt,
-    kDLUInt,
-    kDLUInt,
-    kDLUInt,
-    kDLFloat,
-    kDLBfloat,
-    kDLFloat,
-    kDLFloat,
-    kDLComplex,
-    kDLComplex,
-    10,
-    12,
-    11,
-    13};
+/// packs smaller types, which we do not.
+static constexpr std::array<uint8_t, size_t(ElementType::F4E2M1FN)> typeCodes =
+    {dlpack::boolCode,
+     kDLInt,
+     kDLInt,
+     kDLInt,
+     kDLInt,
+     kDLUInt,
+     kDLUInt,
+     kDLUInt,
+     kDLUInt,
+     kDLFloat,
+     kDLBfloat,
+     kDLFloat,
+     kDLFloat,
+     kDLComplex,
+     kDLComplex,
+     10,
+     12,
+     11,
+     13,
+     8,
+     7,
+     9,
+     14};
 
 static DLDataType toDLPack(ElementType type) {
   if (static_cast<size_t>(type) >= typeCodes.size())

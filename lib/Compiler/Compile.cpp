@@ -77,6 +77,19 @@ private:
 };
 } // namespace
 
+/// The caller of a function of plain tensors passes and gets whole values.
+static LogicalResult verifyWholeSignature(func::FuncOp function) {
+  for (ArrayAttr all : {function.getArgAttrsAttr(), function.getResAttrsAttr()})
+    for (Attribute own : all ? all.getValue() : ArrayRef<Attribute>())
+      if (auto layout = cast<DictionaryAttr>(own).getAs<LayoutAttr>(
+              PdevDialect::layoutAttrName);
+          layout && !layout.getPartialAxes().empty())
+        return function.emitError(
+            "an argument or a result has a partial layout; to pass a term for "
+            "each device, give it a !pdev.tensor type");
+  return success();
+}
+
 LogicalResult Compiler::import() {
   ImportOptions import;
   import.function = plan.function;
@@ -96,6 +109,9 @@ LogicalResult Compiler::import() {
           "Select the entry", module, Verify::AtEnd,
           [&](OpPassManager &passes) { addEntrySelection(passes, import); })))
     return failure();
+  for (auto function : module.getOps<func::FuncOp>())
+    if (failed(verifyWholeSignature(function)))
+      return failure();
   fingerprint = getFingerprint(module);
   // These passes give the user's ops their actual types, and the verifier finds
   // those that do not fit them.

@@ -6,6 +6,7 @@
 
 #include "ParallelDevice/Dialect/Mesh.h"
 #include "ParallelDevice/Dialect/Ops.h"
+#include "ParallelDevice/Dialect/Utils/Terms.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -24,10 +25,13 @@ static LogicalResult verifyPieces(ManualOp op, MeshOp mesh, TypeRange wholes,
                             type.getRank(), mesh)))
       return failure();
     SmallVector<int64_t> shape(type.getShape());
-    bool fits = layout.getPartialReduction() == Reduction::Sum &&
-                llvm::all_of(layout.getPartialAxes(), [&](StringAttr axis) {
-                  return llvm::is_contained(op.getAxes(), axis);
-                });
+    for (StringAttr axis : layout.getPartialAxes())
+      if (layout.getPartialReduction() != Reduction::Sum ||
+          !llvm::is_contained(op.getAxes(), axis) || !canBeTerm(type))
+        return op.emitOpError("can only have partial sums along its own axes, "
+                              "of floats or signless integers, but has ")
+               << layout << " for " << type;
+    bool fits = true;
     for (auto [size, split] : llvm::zip(shape, layout.getSplits())) {
       for (StringAttr axis : split.getAxes()) {
         int64_t count = mesh.getAxisSizes()[*mesh.findAxis(axis)];

@@ -27,8 +27,11 @@ static constexpr int typeNumbers[] = {
     abi::Buffer_Type_F64,        abi::Buffer_Type_C64,
     abi::Buffer_Type_C128,       abi::Buffer_Type_F8E4M3FN,
     abi::Buffer_Type_F8E5M2,     abi::Buffer_Type_F8E4M3FNUZ,
-    abi::Buffer_Type_F8E5M2FNUZ, abi::Buffer_Type_S4,
-    abi::Buffer_Type_U4};
+    abi::Buffer_Type_F8E5M2FNUZ, abi::Buffer_Type_F8E4M3,
+    abi::Buffer_Type_F8E3M4,     abi::Buffer_Type_F8E4M3B11FNUZ,
+    abi::Buffer_Type_F8E8M0FNU,  abi::Buffer_Type_F4E2M1FN,
+    abi::Buffer_Type_S4,         abi::Buffer_Type_U4,
+    abi::Buffer_Type_S2,         abi::Buffer_Type_U2};
 
 int pjrt::getTypeNumber(ElementType type) {
   return typeNumbers[static_cast<size_t>(type)];

@@ -50,7 +50,10 @@ inline constexpr int Buffer_Type_PRED = 1, Buffer_Type_S8 = 2,
                      Buffer_Type_F8E4M3FN = 17, Buffer_Type_F8E4M3B11FNUZ = 18,
                      Buffer_Type_F8E5M2FNUZ = 19, Buffer_Type_F8E4M3FNUZ = 20,
                      Buffer_Type_S4 = 21, Buffer_Type_U4 = 22,
-                     Buffer_Type_TOKEN = 23;
+                     Buffer_Type_TOKEN = 23, Buffer_Type_S2 = 24,
+                     Buffer_Type_U2 = 25, Buffer_Type_F8E4M3 = 26,
+                     Buffer_Type_F8E3M4 = 27, Buffer_Type_F8E8M0FNU = 28,
+                     Buffer_Type_F4E2M1FN = 29;
 
 /// How nearly every structure starts.
 struct Sized {

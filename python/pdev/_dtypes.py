@@ -25,10 +25,19 @@ NAMES = (
     "float8_e5m2",
     "float8_e4m3fnuz",
     "float8_e5m2fnuz",
+    "float8_e4m3",
+    "float8_e3m4",
+    "float8_e4m3b11fnuz",
+    "float8_e8m0fnu",
+    "float4_e2m1fn",
     "int4",
     "uint4",
+    "int2",
+    "uint2",
     "void8",
 )
+#: DLPack would pack their elements.
+SUB_BYTE = NAMES[NAMES.index("float4_e2m1fn") : -1]
 
 
 def is_native(number: int) -> bool:

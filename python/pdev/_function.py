@@ -223,7 +223,12 @@ class Function:
         if self._front_end.find_dynamic(arguments) is not None:
             arguments = replace(arguments, dynamic=specialization.dynamic)
         with showing_progress(self._front_end.title):
-            Request(self._plan, self._get_named_program(arguments), arguments).export(path)
+            program = self._get_named_program(arguments)
+            if program.calls_back:
+                raise ValueError(
+                    f"{self._front_end.title} calls back into Python, so no file can hold it"
+                )
+            Request(self._plan, program, arguments).export(path)
         return [arguments.get_names()[position] for position in arguments.handles]
 
     def write_back(self, component: int | None = None) -> None:

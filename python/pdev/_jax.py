@@ -62,6 +62,8 @@ class Lowerer:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[list[Any], _nest.Structure]:
         leaves, structure = _nest.flatten((args, kwargs))
+        if any(sharding.spec.unreduced for sharding in map(get_named_sharding, leaves) if sharding):
+            raise TypeError(f"an argument of {self.title} is unreduced; reshard it to its total")
         if any(map(_is_key, leaves)):
             return _nest.flatten(_nest.unflatten(structure, list(map(_open_key, leaves))))
         return leaves, structure
@@ -94,4 +96,11 @@ class Lowerer:
         call.__name__ = self.title
         lowered = jax.jit(call, keep_unused=True).lower(*specs)
         text = lowered.as_text(debug_info=True).encode()
-        return Program("", text, [], lambda x: _close_keys(lowered.out_tree.unflatten(x)), names)
+        return Program(
+            "",
+            text,
+            [],
+            lambda x: _close_keys(lowered.out_tree.unflatten(x)),
+            names,
+            calls_back=b"custom_call @pdev_host_call(" in text,
+        )

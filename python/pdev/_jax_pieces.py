@@ -38,6 +38,8 @@ def cut_pieces(x: Any, devices: Sequence[Any], indices: Sequence[Sequence[slice]
             )
             if all(start < end for start, end in common):
                 part = next((own for own in copies if own.device == device), copies[0])
+                # JAX slices only what is in a device's default memory.
+                part = jax.device_put(part, jax.sharding.SingleDeviceSharding(part.device))
                 if common != held:
                     starts, ends = (
                         [span[k] - origin for span, (origin, _) in zip(common, held, strict=True)]

@@ -64,7 +64,9 @@ def _lower_on_host(primitive: Any, ctx: Any, *operands: Any, **parameters: Any) 
 
     types = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in ctx.avals_out]
     call = functools.partial(jax.pure_callback, compute, types)
-    return mlir.lower_fun(call, multiple_results=True)(ctx, *operands)
+    # The function may have been traced under another setting.
+    with jax.enable_x64():
+        return mlir.lower_fun(call, multiple_results=True)(ctx, *operands)
 
 
 def _borrow_lapack() -> None:
@@ -141,6 +143,9 @@ def _reshard_by_pieces() -> None:
 
     def join(x: Any, sharding: Any, pieces: list[Any]) -> Any:
         aval = jax.core.ShapedArray(x.shape, x.dtype, weak_type=x.weak_type)
+        pieces = [
+            jax.device_put(y, y.sharding.with_memory_kind(sharding.memory_kind)) for y in pieces
+        ]
         return array.ArrayImpl(
             core.update_aval_with_sharding(aval, sharding), sharding, pieces, committed=True
         )

@@ -71,6 +71,8 @@ class Program:
     #: Of all arguments, if the function was traced.
     argument_names: Sequence[str] = ()
     names: Names = field(default_factory=Names)
+    #: Whether it has a JAX callback.
+    calls_back: bool = False
 
     def get_size(self) -> int:
         """In bytes. Weights that are part of the source make up most of a large one."""

@@ -201,7 +201,7 @@ def to_handle(value: Any, runtime: Runtime, element_type: int | None = None) -> 
         _dtypes.to_number(value.dtype)
     # An array of JAX's that is on several devices has no one buffer, and it exports no nibbles.
     is_spread = len(getattr(getattr(value, "sharding", None), "device_set", ())) > 1
-    has_nibbles = getattr(getattr(value, "dtype", None), "name", "") in ("int4", "uint4")
+    has_nibbles = getattr(getattr(value, "dtype", None), "name", "") in _dtypes.SUB_BYTE
     if hasattr(value, "__dlpack__") and not is_spread and not has_nibbles:
         try:
             return _import(value, runtime)

@@ -17,6 +17,7 @@ from jax import lax
 from jax.experimental import checkify, io_callback
 from jax.experimental.layout import Format, Layout
 from jax.sharding import PartitionSpec as P
+from pdev._dtypes import NAMES
 from pjrttest import X, compare, get_mesh, put, run, start
 
 
@@ -71,6 +72,12 @@ def test_transfers_keep_values_and_own_their_memory(dtype):
         source[...] = 0
         for x in placed, jax.device_put(placed, jax.devices()[1]), jax.jit(lambda x: x)(placed):
             assert x.dtype == expected.dtype and np.asarray(x).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("name", NAMES[NAMES.index("float8_e4m3fn") : -1])
+def test_small_types(name):
+    x = np.float32([1, 2, 0.5, 3]).astype(getattr(jnp, name))
+    compare(lambda _: [y.astype(np.float32) for y in (jnp.asarray(x), jnp.flip(x))], 0)
 
 
 def test_donation_updates_in_place():

@@ -119,6 +119,23 @@ def test_offloading_to_the_hosts_memory(kind):
         np.testing.assert_array_equal(y, X * 4)
 
 
+def test_changes_of_sharding_in_the_hosts_memory():
+    targets = [NamedSharding(get_mesh(), P(*spec)) for spec in SPECS]
+    targets.append(jax.sharding.SingleDeviceSharding(jax.devices()[1]))
+    for target, given, wanted in itertools.product(targets, *[["device", "pinned_host"]] * 2):
+        x = jax.device_put(X, NamedSharding(get_mesh(), P("a"), memory_kind=given))
+        y = jax.device_put(x, target.with_memory_kind(wanted))
+        assert y.addressable_data(0).sharding.memory_kind == wanted
+        np.testing.assert_array_equal(y, X)
+
+
+def test_what_the_compiler_cannot_be_asked(tmp_path):
+    with pytest.raises(ValueError, match="calls back into Python"):
+        pdev.jax.export(tmp_path / "f.pdx", jnp.linalg.eigvals, X[:4])
+    with jax.set_mesh(jax.make_mesh((4,), ("a",))), pytest.raises(TypeError, match="is unreduced"):
+        pdev.jax.report(jnp.negative, jax.sharding.reshard(jnp.ones(4), P(unreduced={"a"})))
+
+
 def test_sharded_donation_is_in_place():
     def get_addresses(x):
         return [shard.data.unsafe_buffer_pointer() for shard in x.addressable_shards]

@@ -7,6 +7,7 @@ import pdev
 import pytest
 from flax import linen as nn
 from flax.training.train_state import TrainState
+from pdev._dtypes import NAMES
 
 X = np.random.default_rng(0).normal(size=(8, 4)).astype(np.float32)
 
@@ -38,9 +39,9 @@ def test_text_and_exported_files(device):
             np.testing.assert_allclose(part, X.cumsum(0), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["complex64", "float8_e4m3fn", "float8_e5m2", "int4", "uint4"])
+@pytest.mark.parametrize("name", NAMES[NAMES.index("float8_e4m3fn") : -1] + ("complex64",))
 def test_element_types(name):
-    x = np.arange(8).astype(getattr(ml_dtypes, name, name))
+    x = np.arange(1, 9).astype(getattr(ml_dtypes, name, name))
     reverse = pdev.Mesh(x=2).shard(jax.jit(lambda x: x[::-1]), {0: ("x",)})
     for given in x, jnp.asarray(x), pdev.tensor(x):
         result = np.asarray(reverse(given))

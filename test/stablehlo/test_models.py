@@ -217,8 +217,17 @@ def test_a_branch_on_another_axis_keeps_its_collective_matched():
 
 @pytest.mark.parametrize(
     "name",
-    "float8_e3m4 float8_e4m3 float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2 "
-    "float8_e5m2fnuz float4_e2m1fn".split(),
+    [
+        "float8_e3m4",
+        "float8_e4m3",
+        "float8_e4m3fn",
+        "float8_e4m3fnuz",
+        "float8_e4m3b11fnuz",
+        "float8_e5m2",
+        "float8_e5m2fnuz",
+        "float8_e8m0fnu",
+        "float4_e2m1fn",
+    ],
 )
 def test_a_small_float_keeps_its_type_in_the_bytecode_of_a_sharding(name):
     sharding = NamedSharding(get_mesh(), P("data"))

@@ -13,6 +13,7 @@ COMPLEXES = [np.complex64, np.complex128]
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 NUMBERS = [*FLOATS, *COMPLEXES, *INTEGERS]
 F8 = [jnp.float8_e4m3fn, jnp.float8_e5m2, jnp.float8_e4m3fnuz, jnp.float8_e5m2fnuz]
+F8 += [jnp.float8_e4m3, jnp.float8_e3m4, jnp.float8_e4m3b11fnuz]
 SPECIAL = np.array([0, -0.0, 1, -1, 0.5, -2.5, 1e10, -1e10, np.inf, -np.inf, np.nan], np.float32)
 
 
@@ -127,8 +128,22 @@ def test_every_float_of_8_bits(dtype):
     compare(function, every, wide)
 
 
-@pytest.mark.parametrize("dtype", [jnp.int4, jnp.uint4], ids=lambda x: x.__name__)
-def test_every_integer_of_4_bits(dtype):
+@pytest.mark.parametrize("dtype", [jnp.float4_e2m1fn, jnp.float8_e8m0fnu], ids=lambda x: x.__name__)
+def test_every_float_of_a_scaled_block(dtype):
+    def function(x, wide):
+        return x.astype(np.float32), wide.astype(dtype), x < x[::-1], lax.sort(x[::-1])
+
+    # XLA:CPU takes the least power of two, an f32 subnormal, for 0.
+    every = np.arange(1, min(2 ** jnp.finfo(dtype).bits, 255), dtype=np.uint8).view(dtype)
+    sizes = np.unique(every.astype(np.float64))
+    wide = np.concatenate([sizes, (sizes[1:] + sizes[:-1]) / 2, sizes * 1.1, SPECIAL[:-1]])
+    compare(function, every, wide.astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    "dtype", [jnp.int2, jnp.uint2, jnp.int4, jnp.uint4], ids=lambda x: x.__name__
+)
+def test_every_small_integer(dtype):
     def function(x, wide):
         return x.astype(np.int32), x.astype(np.float32) * 0.5, wide.astype(dtype), x
 

@@ -10,7 +10,7 @@ import pytest
 from jax import lax
 from jax.sharding import PartitionSpec as P
 from jax.sharding import reshard
-from jaxtest import FORMS, export
+from jaxtest import FORMS, check, export
 from pdtest import random
 
 TERMS = P("x", None, unreduced={"y"})
@@ -51,7 +51,13 @@ def in_a_loop(x, w):
     return lax.fori_loop(0, 3, lambda _, total: total + multiply(x, w), first)
 
 
+def in_a_branch(x, w):
+    z = lax.cond(jnp.float32(1) > 0, lambda: multiply(x, w), lambda: multiply(x, w * w))
+    return z + z
+
+
 CASES = {
+    in_a_branch: 2 * X @ W,
     multiply: X @ W,
     add_products: X @ W + X @ (W * W),
     into_a_map: X @ W,
@@ -75,7 +81,13 @@ def test_an_argument_is_whole():
 
 
 @pytest.mark.parametrize(
-    "function, kind", [(add_products, "all_reduce"), (into_a_map, "reduce_scatter")]
+    "function, kind",
+    [
+        (add_products, "all_reduce"),
+        (into_a_map, "reduce_scatter"),
+        (in_a_loop, "all_reduce"),
+        (in_a_branch, "all_reduce"),
+    ],
 )
 def test_the_terms_are_added_once(function, kind, tmp_path):
     flags = ["--report", tmp_path / "report.json"]
@@ -84,7 +96,16 @@ def test_the_terms_are_added_once(function, kind, tmp_path):
     assert [(x["kind"], x["axes"]) for x in collectives] == [(kind, ["y"])]
 
 
-def test_complex_terms_are_refused():
-    x, w = X.astype(np.complex64), W.astype(np.complex64)
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, np.int32])
+def test_terms_that_are_added_early(dtype):
+    x, w = np.round(X).astype(dtype), np.round(W).astype(dtype)
+    for function in add_products, out_of_a_map:
+        (result,) = pdtest.run(export(function, *place(x, w)), x, w)
+        check(result, reshard(function(*place(x, w)), P()))
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.uint32])
+def test_terms_of_other_types_are_refused(dtype):
+    x, w = abs(X).astype(dtype), abs(W).astype(dtype)
     message = pdtest.error(export(multiply, *place(x, w)), x, w)
     assert "cannot be unreduced" in message and "test_unreduced.py" in message

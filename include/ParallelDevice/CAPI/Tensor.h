@@ -35,12 +35,19 @@ typedef enum pdev_element_type_t {
   PDEV_F8E5M2 = 16,
   PDEV_F8E4M3FNUZ = 17,
   PDEV_F8E5M2FNUZ = 18,
-  /// In the low half of a byte each.
-  PDEV_I4 = 19,
-  PDEV_U4 = 20,
-  /// From a file in which NumPy has saved one of the six above without its
-  /// name.
-  PDEV_BYTE = 21
+  PDEV_F8E4M3 = 19,
+  PDEV_F8E3M4 = 20,
+  PDEV_F8E4M3B11FNUZ = 21,
+  PDEV_F8E8M0FNU = 22,
+  /// In the low bits of a byte each.
+  PDEV_F4E2M1FN = 23,
+  PDEV_I4 = 24,
+  PDEV_U4 = 25,
+  PDEV_I2 = 26,
+  PDEV_U2 = 27,
+  /// From a file in which NumPy has saved one of those from `PDEV_F8E4M3FN` on,
+  /// without its name.
+  PDEV_BYTE = 28
 } pdev_element_type_t;
 
 #define PDEV_MAX_RANK 32

@@ -1,4 +1,4 @@
-//===- ByteTypes.h - Floats of 8 bits and integers of 4 -------------------===//
+//===- ByteTypes.h - Small floats and integers, in a byte each ------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -10,28 +10,72 @@
 #include "ParallelDevice/Support/TensorSpec.h"
 
 #include <cmath>
+#include <optional>
 
 namespace pd {
+
+/// A float of up to 8 bits. A code is its bits without the sign.
+struct SmallFloatFormat {
+  /// Of the mantissa, after the point.
+  int digits;
+  int bias;
+  int signBit;
+  /// The code of the largest finite number.
+  int largest;
+  /// Whether the code after that is infinity. All others beyond it are NaN.
+  bool hasInfinity;
+  /// Whether the bits of a negative zero are NaN.
+  bool hasOneZero;
+};
+
+inline std::optional<SmallFloatFormat> getSmallFloatFormat(ElementType type) {
+  switch (type) {
+  case ElementType::F8E4M3FN:
+    return {{3, 7, 128, 126, false, false}};
+  case ElementType::F8E5M2:
+    return {{2, 15, 128, 123, true, false}};
+  case ElementType::F8E4M3FNUZ:
+    return {{3, 8, 128, 127, false, true}};
+  case ElementType::F8E5M2FNUZ:
+    return {{2, 16, 128, 127, false, true}};
+  case ElementType::F8E4M3:
+    return {{3, 7, 128, 119, true, false}};
+  case ElementType::F8E3M4:
+    return {{4, 3, 128, 111, true, false}};
+  case ElementType::F8E4M3B11FNUZ:
+    return {{3, 11, 128, 127, false, true}};
+  case ElementType::F8E8M0FNU:
+    return {{0, 127, 256, 254, false, false}};
+  case ElementType::F4E2M1FN:
+    return {{1, 1, 8, 7, false, false}};
+  default:
+    return std::nullopt;
+  }
+}
 
 /// The value of an element of a type that `isSavedAsByte`.
 inline float decodeByte(ElementType type, uint8_t bits) {
   using enum ElementType;
-  if (type == I4 || type == U4)
-    return static_cast<float>((bits & 15) - (type == I4 ? 2 * (bits & 8) : 0));
-  bool hasOneZero = type == F8E4M3FNUZ || type == F8E5M2FNUZ;
-  int digits = type == F8E4M3FN || type == F8E4M3FNUZ ? 3 : 2,
-      bias = (64 >> digits) - (hasOneZero ? 0 : 1), magnitude = bits & 127,
-      exponent = magnitude >> digits, mantissa = magnitude % (1 << digits);
-  if (hasOneZero ? bits == 128 : magnitude > (type == F8E5M2 ? 124 : 126))
+  std::optional<SmallFloatFormat> format = getSmallFloatFormat(type);
+  if (!format) {
+    int top = type == I4 || type == U4 ? 8 : 2;
+    return static_cast<float>(
+        bits % top + (type == I4 || type == I2 ? -(bits & top) : bits & top));
+  }
+  int code = bits % format->signBit, one = 1 << format->digits,
+      exponent = code / one;
+  // A type without a mantissa has no zero.
+  if (exponent == 0 && format->digits > 0)
+    exponent = 1;
+  else
+    code = code % one + one;
+  float value = std::ldexp(static_cast<float>(code),
+                           exponent - format->bias - format->digits);
+  if (int beyond = bits % format->signBit - format->largest; beyond > 0)
+    value = beyond == 1 && format->hasInfinity ? INFINITY : NAN;
+  if (format->hasOneZero && bits == format->signBit)
     return NAN;
-  float value =
-      exponent == 0
-          ? std::ldexp(static_cast<float>(mantissa), 1 - bias - digits)
-          : std::ldexp(static_cast<float>(mantissa + (1 << digits)),
-                       exponent - bias - digits);
-  if (type == F8E5M2 && magnitude == 124)
-    value = INFINITY;
-  return bits & 128 ? -value : value;
+  return bits & format->signBit && !std::isnan(value) ? -value : value;
 }
 
 } // namespace pd

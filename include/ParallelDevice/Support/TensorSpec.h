@@ -40,18 +40,26 @@ enum class ElementType : uint8_t {
   F8E5M2 = 16,
   F8E4M3FNUZ = 17,
   F8E5M2FNUZ = 18,
-  /// In the low half of a byte each.
-  I4 = 19,
-  U4 = 20,
-  /// How NumPy saves the six above, without saying which. No program has it.
-  Byte = 21,
+  F8E4M3 = 19,
+  F8E3M4 = 20,
+  F8E4M3B11FNUZ = 21,
+  F8E8M0FNU = 22,
+  /// In the low bits of a byte each.
+  F4E2M1FN = 23,
+  I4 = 24,
+  U4 = 25,
+  I2 = 26,
+  U2 = 27,
+  /// How NumPy saves those from `F8E4M3FN` on, without saying which. No program
+  /// has it.
+  Byte = 28,
 };
 
-inline constexpr int elementTypeCount = 22;
+inline constexpr int elementTypeCount = 29;
 
 /// Whether a tensor of `Byte`s may hold this type.
 inline bool isSavedAsByte(ElementType type) {
-  return type >= ElementType::F8E4M3FN && type <= ElementType::U4;
+  return type >= ElementType::F8E4M3FN && type < ElementType::Byte;
 }
 
 /// Of a complex number's parts. Any other type is its own.

@@ -131,8 +131,15 @@ getElementTypes(MLIRContext *context) {
           {ElementType::F8E5M2, b.getType<Float8E5M2Type>()},
           {ElementType::F8E4M3FNUZ, b.getType<Float8E4M3FNUZType>()},
           {ElementType::F8E5M2FNUZ, b.getType<Float8E5M2FNUZType>()},
+          {ElementType::F8E4M3, b.getType<Float8E4M3Type>()},
+          {ElementType::F8E3M4, b.getType<Float8E3M4Type>()},
+          {ElementType::F8E4M3B11FNUZ, b.getType<Float8E4M3B11FNUZType>()},
+          {ElementType::F8E8M0FNU, b.getType<Float8E8M0FNUType>()},
+          {ElementType::F4E2M1FN, b.getType<Float4E2M1FNType>()},
           {ElementType::I4, b.getI4Type()},
           {ElementType::U4, getUnsigned(4)},
+          {ElementType::I2, b.getI2Type()},
+          {ElementType::U2, getUnsigned(2)},
           {ElementType::Byte, b.getIntegerType(8, /*isSigned=*/true)},
           {ElementType::I64, b.getIndexType()},
           {ElementType::C128, b.getIntegerType(128)}};
@@ -159,8 +166,7 @@ bool pdev::isEncoded(Type element) {
   if (auto complex = dyn_cast<ComplexType>(element))
     return complex.getElementType().isF32() || complex.getElementType().isF64();
   if (auto real = dyn_cast<FloatType>(element))
-    return real.getWidth() <= 8 &&
-           APFloat::semanticsHasZero(real.getFloatSemantics());
+    return real.getWidth() <= 8;
   return !element.isSignedInteger() &&
          (element.isInteger(2) || element.isInteger(4));
 }

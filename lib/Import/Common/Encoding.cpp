@@ -119,6 +119,28 @@ Scalar SmallFloat::encode(const Scalar &x) const {
   return convert(select(isNegative, code | sign, code), b.getI8Type());
 }
 
+/// `f8E8M0FNU` is the exponent of an f32, and has neither a sign nor a zero.
+static Scalar decodePowerOfTwo(const Scalar &stored) {
+  ImplicitLocOpBuilder &b = *stored.builder;
+  Scalar code = convert(Scalar{&b, stored.value, /*isUnsigned=*/true},
+                        b.getI32Type()),
+         value = bitcast(code << 23, b.getF32Type());
+  return select(code == 255, value.like(NAN),
+                select(code == 0, value.like(0x1p-127), value));
+}
+
+/// A tie rounds up.
+static Scalar encodePowerOfTwo(const Scalar &x) {
+  ImplicitLocOpBuilder &b = *x.builder;
+  auto type = cast<FloatType>(x.getType());
+  int digits = static_cast<int>(type.getFPMantissaWidth()) - 1,
+      bias = APFloat::semanticsMaxExponent(type.getFloatSemantics());
+  Scalar halves = bitcast(x, b.getIntegerType(type.getWidth())) >> (digits - 1),
+         code = min(max(((halves + 1) >> 1) - (bias - 127), 1), 255);
+  return convert(select(x > 0, select(x > 0x1p-127, code, 0), 255),
+                 b.getI8Type());
+}
+
 Number frontend::decode(const Scalar &stored, Type element) {
   ImplicitLocOpBuilder &b = *stored.builder;
   Type part = getComputeType(element);
@@ -130,6 +152,8 @@ Number frontend::decode(const Scalar &stored, Type element) {
     return {getLow(stored),
             getLow(Scalar{&b, stored.value, /*isUnsigned=*/true} >> width)};
   }
+  if (isa<Float8E8M0FNUType>(element))
+    return decodePowerOfTwo(stored);
   if (element.isFloat() && isEncoded(element))
     return SmallFloat(element).decode(stored);
   return convert(Scalar{&b, stored.value, isStoredUnsigned(element)}, part);
@@ -148,9 +172,11 @@ Scalar frontend::encode(const Number &x, Type element) {
     return convert(x.re, element);
   if (element.isInteger())
     return wrap(x.re, element);
-  if (element.isFloat())
-    return SmallFloat(element).encode(
-        x.re.getType().isF64() ? x.re : convert(x.re, part));
+  if (element.isFloat()) {
+    Scalar wide = x.re.getType().isF64() ? x.re : convert(x.re, part);
+    return isa<Float8E8M0FNUType>(element) ? encodePowerOfTwo(wide)
+                                           : SmallFloat(element).encode(wide);
+  }
   unsigned width = part.getIntOrFloatBitWidth();
   auto getBits = [&](const Scalar &value) {
     return convert(bitcast(convert(value, part),

@@ -8,7 +8,7 @@
 
 #include "Common/OpReader.h"
 #include "Dialects.h"
-#include "ParallelDevice/Dialect/Utils/Values.h"
+#include "ParallelDevice/Dialect/Utils/Terms.h"
 
 using namespace mlir;
 using namespace mlir::pdev;
@@ -249,10 +249,9 @@ FailureOr<Sharding> Meshes::getSharding(Attribute sharding,
     llvm::sort(partial,
                [](StringAttr a, StringAttr b) { return a.compare(b) < 0; });
   }
-  // The sum of their stored integers would not be theirs.
-  if (Type element = type.getElementType();
-      !partial.empty() && (isEncoded(element) || element.isInteger(1)))
-    return emitError(loc, "a tensor of ") << element << " cannot be unreduced";
+  if (!partial.empty() && !canBeTerm(type))
+    return emitError(loc, "a tensor of ")
+           << type.getElementType() << " cannot be unreduced";
   result.layout =
       LayoutAttr::get(loc.getContext(), splits, Reduction::Sum, partial);
   if (own->op &&

@@ -70,13 +70,9 @@ static Number getLastPlace(ElementType type, Number value) {
     return std::ldexp(Number{1}, std::max(std::ilogb(value), leastExponent) +
                                      1 - precision);
   };
+  if (std::optional<SmallFloatFormat> format = getSmallFloatFormat(type))
+    return get(format->digits + 1, 1 - format->bias);
   switch (type) {
-  case ElementType::F8E4M3FN:
-  case ElementType::F8E4M3FNUZ:
-    return get(4, -6);
-  case ElementType::F8E5M2:
-  case ElementType::F8E5M2FNUZ:
-    return get(3, -14);
   case ElementType::F16:
     return get(11, -14);
   case ElementType::BF16:

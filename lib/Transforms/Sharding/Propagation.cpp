@@ -15,6 +15,7 @@
 
 #include "Sharding/Factors.h"
 #include "Utils/PassDetail.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <set>
 
@@ -41,6 +42,7 @@ private:
       backwards.insert(node);
     }
   }
+  void carryTerms(unsigned slot);
   void visit(const Node &node, bool isForward);
   void refine(unsigned slot, const TensorRule &tensor,
               const FactorSplits &splits);
@@ -84,7 +86,28 @@ void Propagator::visit(const Node &node, bool isForward) {
     refine(node.slots[index], rule.tensors[index], splits);
 }
 
+/// Control flow keeps a value partial if all that it is given are, in one
+/// layout.
+void Propagator::carryTerms(unsigned slot) {
+  const Layout *given = nullptr;
+  for (unsigned index : graph.slots[slot].nodes) {
+    const Node &node = graph.nodes[index];
+    if (node.kind != Node::Sink || node.slots.back() != slot ||
+        node.slots.front() == slot)
+      continue;
+    const Layout &source = layouts[node.slots.front()];
+    if (!isa<scf::SCFDialect>(node.op->getDialect()) || !source.partial ||
+        (given && *given != source))
+      return;
+    given = &source;
+  }
+  if (given)
+    layouts[slot] = *given;
+}
+
 void Propagator::run() {
+  for (size_t slot : llvm::seq(layouts.size()))
+    carryTerms(slot);
   for (auto [slot, layout] : llvm::enumerate(layouts))
     if (!layout.isWhole())
       touch(slot);

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ParallelDevice/Dialect/Utils/Terms.h"
 #include "ParallelDevice/Support/MeshFlags.h"
 #include "ParallelDevice/Transforms/Sharding/Layout.h"
 #include "Pipelining/Flags.h"
@@ -248,9 +249,12 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
   for (unsigned index : llvm::seq(function.getNumArguments()))
     function.removeArgAttr(index, PdevDialect::deviceAttrName);
   for (unsigned index : llvm::seq(function.getNumResults())) {
+    auto layout = function.getResultAttrOfType<LayoutAttr>(
+        index, PdevDialect::layoutAttrName);
+    if (Type type = function.getResultTypes()[index];
+        layout && !layout.getPartialAxes().empty() && !canBeTerm(type))
+      return function.emitOpError("cannot make ") << type << " partial";
     // A layout means nothing on another mesh.
-    Attribute layout =
-        function.getResultAttr(index, PdevDialect::layoutAttrName);
     NamedAttrList kept;
     if (layout && *target &&
         function->getAttr(PdevDialect::meshAttrName) == target->getRef())
@@ -284,7 +288,9 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
                             PdevDialect::layoutAttrName,
                             convert(layout, own, argument.getLoc()));
       }
-  function.walk([&](ConstrainOp op) {
+  WalkResult walk = function.walk([&](ConstrainOp op) -> WalkResult {
+    if (!op.getLayout().getPartialAxes().empty() && !canBeTerm(op.getType()))
+      return op.emitOpError("cannot make ") << op.getType() << " partial";
     op.setLayoutAttr(convert(op.getLayout(), op.getMeshAttr(), op.getLoc()));
     op.setMeshAttr(name);
     for (auto [dim, split] : llvm::enumerate(op.getLayout().getSplits()))
@@ -293,7 +299,10 @@ LogicalResult ReadLayouts::read(func::FuncOp function,
         emitWarning(op.getLoc(), "dimension ")
             << dim << " of " << op.getType()
             << " is dynamic, so it stays whole; give the arguments input types";
+    return WalkResult::advance();
   });
+  if (walk.wasInterrupted())
+    return failure();
   convertTypes(function, name, [&](ParallelTensorType type, Location loc) {
     return convert(getLayoutOf(type), type.getMesh(), loc);
   });

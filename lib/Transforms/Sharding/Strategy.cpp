@@ -134,8 +134,8 @@ void StrategyBuilder::keepPartial(const Node &node,
       continue;
     const Layout &computed = strategy.computed[slot];
     if (!computed.partial || computed.reduction != Reduction::Sum ||
-        !tensor.value.hasOneUse() || (axes && axes != computed.partial) ||
-        computed.dims != layout.dims)
+        !(tensor.value.hasOneUse() || strategy.held[slot].partial) ||
+        (axes && axes != computed.partial) || computed.dims != layout.dims)
       return;
     axes = computed.partial;
   }

@@ -1,6 +1,9 @@
 // RUN: pd-opt %s --pdev-partition-pipeline | FileCheck %s
 // RUN: pd-opt %s --pdev-propagate-layouts --pdev-insert-reshards --pdev-choose-collectives \
 // RUN:   --pdev-verify-layouts | FileCheck %s --check-prefix=STEPS
+// RUN: not pd-compile %s --function terms_stay_apart -o %t 2>&1 | FileCheck %s --check-prefix=REFUSED
+
+// REFUSED: error: an argument or a result has a partial layout
 
 pdev.mesh @m <x = 2> devices ["CPU:0", "CPU:1"]
 !t = tensor<4xf32>

@@ -60,6 +60,9 @@ Scalar hlo::getTotalOrder(const Scalar &stored, Type element) {
            spare = width - element.getIntOrFloatBitWidth();
   Scalar bits =
       bitcast(stored, stored.builder->getIntegerType(width)) << spare >> spare;
+  // It has no sign.
+  if (isa<Float8E8M0FNUType>(element))
+    return bits ^ getExtreme(bits, width, false);
   return select(bits < 0, bits ^ (getExtreme(bits, width, true) >> spare),
                 bits);
 }

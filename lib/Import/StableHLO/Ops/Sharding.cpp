@@ -17,6 +17,10 @@ static Lowered lowerConstraint(OpImporter &op) {
            op.state.meshes.getSharding(
                op.getAttribute<Attribute>("sharding", false),
                input.getType().clone(op.getOperandType()), op.getLoc()));
+  // No op keeps other terms apart, so each would add them up once more.
+  if (!op.getOperandType().isF32() && !op.getOperandType().isF64())
+    sharding.layout =
+        LayoutAttr::get(op.getContext(), sharding.layout.getSplits());
   return constrain(op, input, sharding);
 }
 
