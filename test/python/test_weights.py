@@ -74,9 +74,12 @@ def test_the_precisions_of_keras(mode, policy):
     elif mode:
         model.quantize(mode)
     function = pdev.Mesh(d=1).shard(lambda x: tf.cast(model(x), tf.float32))
+    # On some CPUs, TensorFlow's own bf16 matmul is further from f32's result than ours is.
+    multiplies_bf16 = policy != "float32" and mode != "int8"
+    reference = tf.function(model, jit_compile=True) if multiplies_bf16 else model
     for rows in 1, 20:
         x = random(rows, 256)
-        expected = tf.cast(model(x), tf.float32).numpy()
+        expected = tf.cast(reference(x), tf.float32).numpy()
         error = np.linalg.norm(np.asarray(function(x)) - expected) / np.linalg.norm(expected)
         assert error < (1e-5 if policy == "float32" else 1e-2)
 
