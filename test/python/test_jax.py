@@ -41,7 +41,8 @@ def test_text_and_exported_files(device):
 
 @pytest.mark.parametrize("name", NAMES[NAMES.index("float8_e4m3fn") : -1] + ("complex64",))
 def test_element_types(name):
-    x = np.arange(1, 9).astype(getattr(ml_dtypes, name, name))
+    first = 1 if name == "float8_e8m0fnu" else 0  # It has no zero.
+    x = np.arange(first, first + 8).astype(getattr(ml_dtypes, name, name))
     reverse = pdev.Mesh(x=2).shard(jax.jit(lambda x: x[::-1]), {0: ("x",)})
     for given in x, jnp.asarray(x), pdev.tensor(x):
         result = np.asarray(reverse(given))

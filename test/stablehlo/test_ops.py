@@ -133,8 +133,7 @@ def test_every_float_of_a_scaled_block(dtype):
     def function(x, wide):
         return x.astype(np.float32), wide.astype(dtype), x < x[::-1], lax.sort(x[::-1])
 
-    # XLA:CPU takes the least power of two, an f32 subnormal, for 0.
-    every = np.arange(1, min(2 ** jnp.finfo(dtype).bits, 255), dtype=np.uint8).view(dtype)
+    every = np.arange(min(2 ** jnp.finfo(dtype).bits, 255), dtype=np.uint8).view(dtype)
     sizes = np.unique(every.astype(np.float64))
     wide = np.concatenate([sizes, (sizes[1:] + sizes[:-1]) / 2, sizes * 1.1, SPECIAL[:-1]])
     compare(function, every, wide.astype(np.float32))
